@@ -1,0 +1,48 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Opaque is a part of a task that stores keep without reading.
+type Opaque interface{ task.Terms | task.Trail }
+
+// Pack encodes v as JSON, or as nil if it is zero, which it usually is.
+func Pack[T Opaque](v *T) []byte {
+	var zero T
+	if *v == zero {
+		return nil
+	}
+	return mustEncode(v)
+}
+
+// Unpack decodes what [Pack] encoded.
+func Unpack[T Opaque](data []byte, v *T) error {
+	if len(data) == 0 {
+		return nil
+	}
+	return json.Unmarshal(data, v)
+}
+
+// PackEntry encodes a history line.
+func PackEntry(e *task.Entry) []byte { return mustEncode(e) }
+
+// UnpackEntry decodes what [PackEntry] encoded.
+func UnpackEntry(data []byte) (task.Entry, error) {
+	var e task.Entry
+	err := json.Unmarshal(data, &e, task.AnyPayload)
+	return e, err
+}
+
+// mustEncode cannot fail: text, times and JSON are checked on their way into a task.
+func mustEncode[T task.Terms | task.Trail | task.Entry](v *T) []byte {
+	data, err := json.Marshal(v, task.AnyPayload)
+	if err != nil {
+		panic(fmt.Sprintf("weir: encoding %T: %v", v, err))
+	}
+	return data
+}

@@ -1,0 +1,160 @@
+package store
+
+import (
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Detail is how much of a task to read.
+type Detail uint8
+
+// The levels of detail.
+const (
+	Brief Detail = iota // all but Payload and Result
+	Full
+)
+
+// A Query selects tasks. Its zero fields select everything.
+type Query struct {
+	States      []task.State
+	Lane        task.Lane // a pattern for [task.Lane.Matches]
+	Worker      string    // with States = {Running}
+	Cause       string    // with States = {DeadLettered}
+	EndedBefore time.Time // with only finished States
+
+	Newest bool  // falling order of seq
+	Cursor int64 // a Page's Next
+	Limit  int   // required
+	Detail Detail
+}
+
+// A Page is part of a scan. To bound the time of one call it may be short,
+// even empty, before the end.
+type Page struct {
+	Tasks []*task.Task
+	Next  int64 // the last seq looked at, or 0 at the end
+}
+
+// A Key is a name that one task holds.
+type Key struct {
+	Name    string // valid UTF-8 without NUL, at most 1,500 bytes
+	Seq     int64
+	Nonce   int64
+	Holder  string // the holder's task.Task.Name
+	Digest  int64  // of what was enqueued under the key
+	Expires time.Time
+}
+
+// A KeyQuery selects the keys in Names, in any order, or, if Names is nil, up to
+// Limit keys that start with Prefix and sort after After, in byte order.
+type KeyQuery struct {
+	Names         []string
+	Prefix, After string
+	Limit         int
+}
+
+// An Edge says that Child comes after Parent.
+type Edge struct{ Child, Parent int64 }
+
+// An EdgeQuery selects, for each of From, up to Limit of its parents or its
+// children, in order of seq.
+type EdgeQuery struct {
+	From     []EdgeCursor
+	Children bool
+	Limit    int
+}
+
+// An EdgeCursor selects the edges of task Seq whose other end is above After.
+type EdgeCursor struct{ Seq, After int64 }
+
+// An Outlook is what a worker needs to plan its claims.
+type Outlook struct {
+	Heads      []Head
+	NextDue    time.Time // of any scheduled or retrying task; zero for none
+	NextAlarm  time.Time // zero for none
+	DocVersion int64     // the highest of any document
+}
+
+// A Head is the first task on a track: the highest priority, then the lowest seq.
+type Head struct {
+	task.Track
+	Priority int32
+	Seq      int64
+}
+
+// An Alarm asks for a task to be looked at again at a time.
+type Alarm struct {
+	At  time.Time
+	Seq int64
+}
+
+// AtOnce is the time of an alarm that is due whatever the clock says.
+var AtOnce = time.UnixMicro(1).UTC()
+
+// A CensusQuery selects lanes.
+type CensusQuery struct {
+	Lane        task.Lane // a pattern for [task.Lane.Matches]
+	OnlyRunning bool      // only lanes with running tasks, and only that count need be right
+	DueBy       time.Time // if set, fill in LastDue
+}
+
+// A LaneCount is one lane's tasks by state.
+type LaneCount struct {
+	Lane    task.Lane
+	Counts  task.Counts
+	LastDue time.Time // the latest due time up to CensusQuery.DueBy, or zero
+}
+
+// A CauseCount is a group of dead letters.
+type CauseCount struct {
+	Cause  string
+	Count  int64
+	Newest int64 // the highest seq among them
+}
+
+// A Flow counts what happened in one queue in one period. Flows with the same
+// At and Queue add up. The zero At holds totals that are never swept.
+type Flow struct {
+	At    time.Time
+	Queue string
+	FlowCounts
+}
+
+// FlowCounts are the counters of a [Flow].
+type FlowCounts struct {
+	Arrived      int64 `json:"arrived"`
+	Succeeded    int64 `json:"succeeded"`
+	Failed       int64 `json:"failed"` // attempts, not tasks
+	DeadLettered int64 `json:"deadLettered"`
+	Cancelled    int64 `json:"cancelled"`
+	Refused      int64 `json:"refused"`
+	Shed         int64 `json:"shed"`
+}
+
+// Add adds other to c.
+func (c *FlowCounts) Add(other FlowCounts) {
+	c.Arrived += other.Arrived
+	c.Succeeded += other.Succeeded
+	c.Failed += other.Failed
+	c.DeadLettered += other.DeadLettered
+	c.Cancelled += other.Cancelled
+	c.Refused += other.Refused
+	c.Shed += other.Shed
+}
+
+// A Doc is a small named JSON value that processes share: a dependency's
+// state, a schedule, the paused queues.
+type Doc struct {
+	Name    string // as Key.Name
+	Value   []byte
+	Version int64 // given by the store: higher than any before it, deleted ones too
+}
+
+// A DocQuery selects the documents that meet all of its non-zero fields.
+type DocQuery struct {
+	Names  []string
+	Prefix string
+	After  string // by name
+	Since  int64  // versions above this; costs no more than what it returns
+}

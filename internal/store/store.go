@@ -1,0 +1,150 @@
+// Package store is the contract between Weir and a database.
+//
+// Go decides and the store records: a store holds no policy. Every change goes
+// through one batch-shaped [Write], which is synced before it is acknowledged.
+// Times are kept to the microsecond and come back in UTC.
+package store
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Errors that callers act on. After ErrConflict, ErrBusy or ErrEvicted nothing was written.
+var (
+	// ErrConflict means that a task or key is no longer as it was read.
+	ErrConflict = errors.New("changed since it was read")
+	// ErrBusy means that a user's open transaction holds a task or key.
+	ErrBusy = errors.New("held by an open transaction")
+	// ErrEvicted means that the worker was taken for dead and must join anew.
+	ErrEvicted = errors.New("this worker was taken for dead")
+	// ErrClosed means that Close was called.
+	ErrClosed = errors.New("the store is closed")
+)
+
+// A Store is a database of tasks. It is safe for concurrent use. Outside
+// Atomically, each call is a transaction of its own.
+type Store interface {
+	Tx
+
+	// Now is the database's clock. It does no I/O.
+	Now() time.Time
+
+	// Atomically runs fn once, in one transaction that holds lock, and commits
+	// if fn returns nil. fn reads its own writes, and must use only the Tx that
+	// it is given. It must return an error if a Write does.
+	Atomically(ctx context.Context, lock Lock, fn func(Tx) error) error
+
+	// Join registers a worker under a name that no other has ever had.
+	Join(ctx context.Context, name string, report []byte) (Session, error)
+
+	// Workers lists those that have joined and have neither left nor been evicted.
+	Workers(ctx context.Context) ([]Worker, error)
+
+	// Watch signals on wake, without blocking, after a commit for which
+	// [Write.Wakes] holds: always for this Store's own, and as a hint for others'.
+	Watch(wake chan<- struct{}) (stop func())
+
+	// Hazards describes, a sentence each, what in the database will hurt the queue.
+	Hazards(ctx context.Context) ([]string, error)
+
+	Close() error
+}
+
+// A Guest is a transaction that belongs to the user. It writes only Insert,
+// Keys, Edges, Alarms, Flows and changes that leave a task running. It takes no
+// [Lock], holds up no one who is not after the same key or task, waits rather
+// than return ErrBusy for a key, and stays usable after ErrConflict.
+type Guest interface {
+	// Tasks returns those of seqs that exist, in the order given.
+	Tasks(ctx context.Context, seqs []int64, detail Detail) ([]*task.Task, error)
+
+	// Keys returns the keys that q selects, expired or not.
+	Keys(ctx context.Context, q KeyQuery) ([]Key, error)
+
+	// Write applies all of w or none of it. It keeps no reference to w.
+	Write(ctx context.Context, w *Write) (Written, error)
+}
+
+// A Tx reads and writes a store.
+type Tx interface {
+	Guest
+
+	// Scan returns the tasks that q selects in order of seq.
+	Scan(ctx context.Context, q Query) (Page, error)
+
+	// History returns each task's stored entries, oldest first.
+	History(ctx context.Context, seqs []int64) (map[int64][]task.Entry, error)
+
+	// Edges returns the edges that q selects.
+	Edges(ctx context.Context, q EdgeQuery) ([]Edge, error)
+
+	// Outlook says what there is to do. Its cost grows with the number of
+	// tracks that have queued tasks, never with the number of tasks.
+	Outlook(ctx context.Context) (Outlook, error)
+
+	// Alarms returns up to limit alarms set for by or earlier, in order of time, then seq.
+	Alarms(ctx context.Context, by time.Time, limit int) ([]Alarm, error)
+
+	// Census counts the tasks of each lane that has any, from kept counts.
+	Census(ctx context.Context, q CensusQuery) ([]LaneCount, error)
+
+	// Causes groups the dead letters by cause and returns the limit largest groups.
+	Causes(ctx context.Context, limit int) ([]CauseCount, error)
+
+	// Flows returns the sums for each period from since on, oldest first,
+	// preceded by those of the zero period.
+	Flows(ctx context.Context, since time.Time) ([]Flow, error)
+
+	// Docs returns the documents that q selects, in order of name.
+	Docs(ctx context.Context, q DocQuery) ([]Doc, error)
+}
+
+// A Lock is what a transaction has to itself; locks combine with |. A store
+// with one writer at a time can ignore it. None holds up a Write that only adds
+// tasks, and a frozen process loses its locks within seconds.
+type Lock uint8
+
+// The locks.
+const (
+	// LockNothing is for long transactions that only add tasks.
+	LockNothing Lock = 0
+	// LockTasks keeps every other transaction from changing, promoting or claiming a task.
+	LockTasks Lock = 1 << iota
+	// LockDocs is held by whoever writes documents, so that versions rise in commit order.
+	LockDocs
+	// LockDepth is held by producers while they count a nearly full queue.
+	LockDepth
+	// LockSnapshot is for long transactions that only read. They see one moment and hold up no one.
+	LockSnapshot
+)
+
+// A Session is a worker's proof of life. Its methods are not called concurrently.
+type Session interface {
+	// Beat renews the proof, replaces the worker's report unless that is nil, and
+	// names the workers that are certainly dead. It is called twice a second.
+	Beat(ctx context.Context, report []byte) (dead []string, err error)
+
+	// Lease is how long after the start of its last successful Beat the worker
+	// can be sure that no one takes it for dead. Zero means while its process lives.
+	Lease() time.Duration
+
+	// Close gives up the proof. The worker then counts as dead until it is
+	// evicted, which a worker that has settled everything does itself first.
+	Close() error
+}
+
+// A Worker is a process that has joined.
+type Worker struct {
+	Name   string
+	Report []byte
+	Alive  bool // as far as can be told at a glance; only Beat decides
+}
+
+// A Skipper is a Store for tests whose clock jumps ahead instead of being waited for.
+type Skipper interface {
+	SkipTo(t time.Time)
+}

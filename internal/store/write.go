@@ -1,0 +1,137 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Write is a batch of changes. Its fields take effect in the order that they
+// are declared, except that Claims need not see what the same Write queued.
+type Write struct {
+	// Insert adds tasks in any state but running, and sets their Seq, rising.
+	// A store that retries a commit in doubt must not add them twice.
+	Insert []*task.Task
+	// History is the past of inserted tasks, numbered from 1.
+	History []TaskHistory
+	Keys    []KeyPut
+	// Patient makes Keys wait for a user's open transaction instead of failing with ErrBusy.
+	Patient bool
+	Edges   []Edge
+
+	// Changes move tasks, each at most once. It is ErrConflict if a task is not
+	// in its Task.State or, if that is running, its Worker, Round or Flags differ;
+	// it is ErrConflict or ErrBusy, at once, if a guest holds it. A change from any
+	// other state needs LockTasks. When a task ends, or goes from one finished
+	// state to another, each task whose Blocker it is gets an alarm AtOnce.
+	Changes []task.Change
+
+	DropAlarms []Alarm
+	Alarms     []AlarmPut // one that is already set is ignored
+
+	// Delete removes finished tasks with their history and the edges to their
+	// parents. It needs LockTasks.
+	Delete   []*task.Task
+	DropKeys []KeyDrop
+
+	// Promote queues up to PromoteLimit scheduled and retrying tasks that are
+	// due by then, earliest first.
+	Promote time.Time
+
+	// Claims make queued tasks running, owned by Owner. No two share a track.
+	// It is ErrEvicted if Owner.Worker has not joined.
+	Claims []Claim
+	Owner  Owner
+
+	// Evict forgets workers. It needs LockTasks, unless a worker names itself.
+	Evict []string
+	// Docs replaces documents, or deletes those whose Value is nil. It needs LockDocs.
+	Docs  []Doc
+	Flows []Flow
+	Sweep Sweep
+}
+
+// How much one Write does of work that has no other bound.
+const (
+	PromoteLimit = 5000
+	SweepLimit   = 5000
+)
+
+// TaskHistory is the history of an inserted task.
+type TaskHistory struct {
+	Task    *task.Task
+	Entries []task.Entry
+}
+
+// A KeyPut gives a key to a task, which the same Write may insert. No two in a
+// Write have the same Name. It is ErrConflict unless the key is held by the
+// task whose nonce is Replaces or, if that is zero, by none.
+type KeyPut struct {
+	Name     string
+	Task     *task.Task
+	Digest   int64
+	Expires  time.Time // zero for never
+	Replaces int64
+}
+
+// A KeyDrop deletes a key if the task with this nonce holds it and no guest is replacing it.
+type KeyDrop struct {
+	Name  string
+	Nonce int64
+}
+
+// An AlarmPut sets an alarm for a task, which the same Write may insert.
+type AlarmPut struct {
+	At   time.Time
+	Task *task.Task
+}
+
+// A Claim takes up to Limit tasks of at least MinPriority from its tracks,
+// the best first. It passes over those that another claim is taking.
+type Claim struct {
+	Tracks      []task.Track
+	Limit       int
+	MinPriority int32
+	Pick        Pick
+}
+
+// Pick is which tasks of the highest priority a [Claim] counts as best.
+type Pick uint8
+
+// The picks.
+const (
+	PickOldest Pick = iota
+	PickNewest
+	// PickRandom takes one task, from anywhere on the claim's one track and of any priority.
+	PickRandom
+)
+
+// An Owner is what a claim writes into a task's Worker, Round and StartedAt.
+// A worker uses each round once, so an ownership token never repeats.
+type Owner struct {
+	Worker string
+	Round  int64
+	At     time.Time
+}
+
+// A Sweep deletes what has had its time. Zero fields do nothing.
+type Sweep struct {
+	KeysBefore  time.Time // up to SweepLimit keys that expired before then
+	FlowsBefore time.Time
+}
+
+// Written is the result of a [Write].
+type Written struct {
+	Claimed    [][]*task.Task // in Full, for each claim, the best first
+	DocVersion int64          // the highest of any document, if the Write had Claims or Docs
+	Swept      int            // keys
+	Woke       bool           // a change set an alarm for a blocked task
+}
+
+// Wakes reports whether a worker may have something new to do after w.
+// A store also signals when [Written.Woke] is set.
+func (w *Write) Wakes() bool {
+	return len(w.Insert)+len(w.Alarms)+len(w.Docs) > 0 || !w.Promote.IsZero() ||
+		slices.ContainsFunc(w.Changes, func(c task.Change) bool { return !c.To.State.Finished() })
+}

@@ -1,0 +1,235 @@
+package task
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+// Policy is what the lifecycle needs to know beyond the task itself.
+type Policy struct {
+	Backoff    Backoff
+	DeferLimit time.Duration // a deferral this long after the first attempt is a failure
+	MaxAge     time.Duration // zero for none
+}
+
+// shortestAttempt is the least time before a deadline that is worth starting in.
+const shortestAttempt = 10 * time.Millisecond
+
+// Apply returns what o does to t, or false if o cannot happen to a task in its
+// state. Every change of state but falling due and being claimed is decided here.
+func Apply(t *Task, o Outcome, p Policy, now time.Time) (Change, bool) {
+	s := step{Change: Change{Task: t, To: Status{Attempts: t.Attempts, Trail: t.Trail}}, o: o, p: p, now: now}
+	switch {
+	case t.State == Running:
+		return s.endAttempt()
+	case o.Kind == KindCancelled && t.State != Succeeded && t.State != Cancelled:
+		s.finish(Cancelled)
+	case o.Kind == KindExpired && !t.State.Finished():
+		s.deadLetter(o.Error)
+	case o.Kind == KindReplayed && (t.State == DeadLettered || t.State == Cancelled):
+		s.replay()
+	case o.Kind == KindReleased && t.State == Blocked:
+		s.waitUntil(t.Terms.RunAt, Scheduled)
+		return s.Change, true
+	default:
+		return Change{}, false
+	}
+	s.record(Entry{})
+	return s.Change, true
+}
+
+// Start is the status of a task that has just been enqueued.
+func Start(t *Task) Status {
+	s := step{Change: Change{Task: t}, now: t.EnqueuedAt}
+	s.begin()
+	return s.To
+}
+
+// Flag returns the change that sets a flag on a running task and leaves it running.
+func Flag(t *Task, flag Flags) Change {
+	c := Change{Task: t, To: t.Status}
+	c.To.Flags |= flag
+	return c
+}
+
+// Expiry is when t may no longer start, or zero, and the error that it then gets.
+func Expiry(t *Task, maxAge time.Duration) (time.Time, string) {
+	var at time.Time
+	var why string
+	if deadline := t.Deadline(); !deadline.IsZero() {
+		at, why = deadline.Add(-shortestAttempt), "deadline reached"
+	}
+	if maxAge > 0 {
+		if old := t.Since().Add(maxAge); at.IsZero() || old.Before(at) {
+			at, why = old, "expired: older than its queue's maximum age of "+duration.Format(maxAge)
+		}
+	}
+	return at, why
+}
+
+// Expired returns the outcome for a task that may no longer start.
+func Expired(t *Task, maxAge time.Duration, now time.Time) (Outcome, bool) {
+	at, why := Expiry(t, maxAge)
+	return Outcome{Kind: KindExpired, Error: why}, !at.IsZero() && !now.Before(at)
+}
+
+// A step is one application of an outcome, under way.
+type step struct {
+	Change
+	o   Outcome
+	p   Policy
+	now time.Time
+}
+
+func (s *step) endAttempt() (Change, bool) {
+	t := s.Task
+	if t.Flags.Has(Completed) {
+		s.o = Outcome{Kind: KindSucceeded, Output: t.Result, Worker: s.o.Worker}
+	}
+	if s.o.Worker == "" {
+		s.o.Worker = t.Worker
+	}
+	attempt := Entry{Attempt: t.Attempts + 1, Worker: s.o.Worker, StartedAt: t.StartedAt}
+	switch s.o.Kind {
+	case KindSucceeded:
+		s.succeed()
+		return s.Change, true
+	case KindReleased:
+		if !t.Flags.Has(CancelRequested) {
+			return s.Change, true
+		}
+		s.o.Kind, attempt = KindCancelled, Entry{}
+	case KindExpired, KindRejected:
+		s.deadLetter(s.o.Error)
+		attempt = Entry{}
+	case KindCancelled:
+		s.To.Attempts++
+	case KindInterrupted:
+		s.interrupt()
+	case KindDeferred:
+		s.postpone()
+	case KindFailed, KindTimedOut, KindPanicked, KindCrashed:
+		s.fail()
+	default:
+		return Change{}, false
+	}
+	if s.o.Kind == KindCancelled || t.Flags.Has(CancelRequested) {
+		s.finish(Cancelled)
+	}
+	if s.To.Trail.FirstStart.IsZero() {
+		s.To.Trail.FirstStart = attempt.StartedAt
+	}
+	s.record(attempt)
+	return s.Change, true
+}
+
+// succeed writes no history line: the status says all that one would.
+func (s *step) succeed() {
+	s.finish(Succeeded)
+	s.To.Attempts++
+	s.To.Worker, s.To.StartedAt, s.To.Result = s.o.Worker, s.Task.StartedAt, s.o.Output
+	s.To.Trail.Error = ""
+}
+
+func (s *step) fail() {
+	s.To.Attempts++
+	s.To.Trail.Deferrals = 0
+	s.To.Trail.Error = Clean(s.o.Error, maxStatusError)
+	if s.o.Kind == KindCrashed {
+		s.To.Trail.Crashes++
+	}
+	switch {
+	case s.o.Kind == KindCrashed && s.Task.MaxRetries == 0:
+		s.deadLetter("outcome unknown: " + s.o.Error)
+	case s.o.Next == GiveUp || s.To.Attempts > s.Task.MaxRetries && s.Task.inTime(s.now):
+		s.deadLetter(s.o.Error)
+	case s.To.Attempts > s.Task.MaxRetries:
+		s.deadLetter("deadline reached: " + s.o.Error)
+	case s.o.Next == RetryNow:
+		s.retry(0, Retrying)
+	default:
+		s.retry(s.p.Backoff.Delay(s.To.Attempts, s.Task.Nonce), Retrying)
+	}
+}
+
+func (t *Task) inTime(now time.Time) bool {
+	_, late := Expired(t, 0, now)
+	return !late
+}
+
+func (s *step) interrupt() {
+	if s.Task.MaxRetries == 0 {
+		s.To.Attempts++
+		s.deadLetter("outcome unknown: " + s.o.Error)
+	}
+}
+
+func (s *step) postpone() {
+	first := s.Task.Trail.FirstStart
+	if !first.IsZero() && s.now.Sub(first) > s.p.DeferLimit {
+		s.o.Kind = KindFailed
+		s.o.Error = fmt.Sprintf("still deferred %s after its first attempt: %s", duration.Format(s.p.DeferLimit), s.o.Error)
+		s.fail()
+		return
+	}
+	s.To.Trail.Deferrals++
+	s.To.Trail.Error = Clean(s.o.Error, maxStatusError)
+	wait := min(s.o.Delay, longestWait)
+	if wait <= 0 {
+		wait = s.p.Backoff.Delay(s.To.Trail.Deferrals, s.Task.Nonce)
+	}
+	s.retry(wait, Scheduled)
+}
+
+// retry starts no wait at whose end the task could only expire.
+func (s *step) retry(wait time.Duration, as State) {
+	due := s.now.Add(wait)
+	if expiry, late := Expired(s.Task, s.p.MaxAge, due); late {
+		s.deadLetter(expiry.Error + ": " + s.o.Error)
+		return
+	}
+	s.waitUntil(due, as)
+}
+
+func (s *step) replay() {
+	was := s.Task.Trail
+	s.To = Status{Trail: Trail{Entries: was.Entries, Replays: was.Replays + 1, ReplayedAt: s.now, Cleared: was.Cleared}}
+	// A dead letter has kept its place under its ordering key; a cancelled task gave it up.
+	s.To.Trail.InLine = was.InLine && s.Task.State == DeadLettered
+	s.To.Trail.Behind = was.Behind
+	s.begin()
+}
+
+func (s *step) begin() {
+	if terms := &s.Task.Terms; terms.Parents > 0 || terms.OrderingKey != "" {
+		s.To.State = Blocked
+		return
+	}
+	s.waitUntil(s.Task.Terms.RunAt, Scheduled)
+}
+
+func (s *step) waitUntil(due time.Time, as State) {
+	s.To.State = Queued
+	if due.After(s.now) {
+		s.To.State, s.To.Due = as, due
+	}
+}
+
+func (s *step) deadLetter(why string) {
+	s.finish(DeadLettered)
+	s.To.Trail.Error = Clean(why, maxStatusError)
+	s.To.Cause = CauseOf(s.To.Trail.Error)
+}
+
+func (s *step) finish(as State) {
+	s.To.State, s.To.EndedAt, s.To.Due, s.To.Cause = as, s.now, time.Time{}, ""
+}
+
+func (s *step) record(e Entry) {
+	e.Outcome, e.EndedAt, e.Output = s.o.Kind, s.now, s.o.Output
+	e.Error, e.Stack = Clean(s.o.Error, maxEntryError), Clean(s.o.Stack, maxStack)
+	s.Entry = &e
+	s.To.Trail.Entries++
+}

@@ -1,0 +1,65 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// A Ruling is what a handler's error says beyond "try again".
+type Ruling uint8
+
+// The rulings.
+const (
+	Permanent   Ruling = iota + 1 // no retry can succeed; no evidence against the dependency
+	Snooze                        // not now, for the task's own reasons; no evidence either
+	Overloaded                    // the dependency turned the call away (429): defer, and send it less
+	RetryAfter                    // as Overloaded, and the dependency named a time
+	Unavailable                   // the dependency could not answer (502 to 504): fail, and send it less
+)
+
+// A Verdict is an error with a [Ruling].
+type Verdict struct {
+	Ruling Ruling
+	Delay  time.Duration // for Snooze and RetryAfter
+	Err    error
+}
+
+func (v *Verdict) Error() string {
+	if v.Err != nil {
+		return v.Err.Error()
+	}
+	return [...]string{
+		Permanent: "permanent failure", Snooze: "snoozed", Overloaded: "overloaded",
+		RetryAfter: "asked to retry later", Unavailable: "unavailable",
+	}[v.Ruling]
+}
+
+func (v *Verdict) Unwrap() error { return v.Err }
+
+// RulingOf finds the ruling in err, or zero. A timeout is Unavailable.
+func RulingOf(err error) (Ruling, time.Duration) {
+	if v, ok := errors.AsType[*Verdict](err); ok {
+		return v.Ruling, v.Delay
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return Unavailable, 0
+	}
+	return 0, 0
+}
+
+// OutcomeOf turns what a handler returned into an outcome.
+func OutcomeOf(output []byte, err error) Outcome {
+	if err == nil {
+		return Outcome{Kind: KindSucceeded, Output: output}
+	}
+	o := Outcome{Kind: KindFailed, Error: err.Error(), Output: output}
+	switch ruling, delay := RulingOf(err); ruling {
+	case Permanent:
+		o.Next = GiveUp
+	case Snooze, Overloaded, RetryAfter:
+		o.Kind, o.Delay = KindDeferred, delay
+	case Unavailable:
+	}
+	return o
+}
