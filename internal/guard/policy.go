@@ -88,7 +88,7 @@ type BreakerPolicy struct {
 const (
 	longestSetting = 365 * duration.Day
 	largestSetting = 1_000_000_000
-	mostFailures   = 10_000 // a breaker remembers the time of each
+	mostFailures   = 1000 // a breaker remembers the time of each
 )
 
 // Validate refuses settings that make no sense.
@@ -155,5 +155,3 @@ func (p Policy) resolved() Policy {
 	p.Outage = OutagePolicy{mode(p.Outage.Mode, b.Mode != Enforce), cmp.Or(p.Outage.Failures, 10), cmp.Or(p.Outage.ProbeInterval, time.Second)}
 	return p
 }
-
-func (r RatePolicy) perSecond() float64 { return float64(r.Limit) / r.Per.Seconds() }

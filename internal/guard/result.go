@@ -3,6 +3,7 @@ package guard
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/weirqueue/weir/internal/task"
@@ -47,4 +48,16 @@ func ResultOf(err error) Result {
 	return Result{Signal: Failed, Error: err.Error()}
 }
 
-func (r Result) failed() bool { return r.Signal == Failed || r.Signal == Unavailable }
+// against reports whether the result counts towards opening a breaker. A
+// refusal that names a time does not: the pause deals with that.
+func (r Result) against() bool {
+	return r.Signal == Failed || r.Signal == Unavailable || r.Signal == Overloaded && r.RetryAfter <= 0
+}
+
+// cause is the error, fit for the middle of a sentence.
+func (r Result) cause() string {
+	line, _, _ := strings.Cut(r.Error, "\n")
+	return task.Clean(line, maxCause)
+}
+
+const maxCause = 200

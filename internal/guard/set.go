@@ -1,21 +1,29 @@
 // Package guard protects the services that tasks call. Each control is a state
-// machine that does no I/O and reads no clock; a [Set] combines them.
+// machine that does no I/O and reads no clock. A [Set] combines them for every
+// dependency of a process, and shares them with others as JSON documents.
 package guard
 
 import (
-	"math"
+	"crypto/rand"
+	"maps"
+	"sync"
 	"time"
+
+	"github.com/weirqueue/weir/internal/task"
 )
+
+// forgetAfter is how long a healthy dependency stays in memory unused.
+const forgetAfter = 10 * time.Minute
 
 // A ChangeKind says which way a dependency changed.
 type ChangeKind string
 
 // The kinds of change.
 const (
-	Opened     ChangeKind = "open"
-	HalfOpened ChangeKind = "half-open"
-	Closed     ChangeKind = "closed"
-	Throttled  ChangeKind = "throttled"
+	Opened     ChangeKind = "open"      // it is down, its breaker opened, or it was marked down
+	HalfOpened ChangeKind = "half-open" // probing began
+	Closed     ChangeKind = "closed"    // work resumed
+	Throttled  ChangeKind = "throttled" // it asked for a pause, its limit was cut, or its retry budget ran out
 )
 
 // A Change is a change in how a dependency is treated.
@@ -26,46 +34,104 @@ type Change struct {
 	At         time.Time
 }
 
-// Unlimited is the Slots or Retries of an [Allowance] that sets no limit.
-const Unlimited = math.MaxInt32
+// A Set guards every dependency of one process. It is safe for concurrent use.
+type Set struct {
+	policy func(dependency string) Policy
+	notify func(Change)
+	id     string
 
-// An Allowance says what may start now.
-type Allowance struct {
-	Slots         int
-	Retries       int
-	Probe         bool
-	Reject        string
-	Cap           int
-	Bulkhead      bool
-	Shared        bool
-	SharedRetries bool
-	Until         time.Time
-	Held          bool
+	mu      sync.Mutex
+	guards  map[string]*guard
+	dirty   map[string]*guard
+	steps   int64    // taken so far, for all dependencies
+	changes []Change // to announce once mu is released
 }
 
-// A Ticket stands for one call.
-type Ticket struct{}
+// NewSet returns a Set that asks policy, with its lock held, about each
+// dependency that it meets. It calls notify, without the lock, for each change
+// that this process causes.
+func NewSet(policy func(dependency string) Policy, notify func(Change)) *Set {
+	return &Set{policy: policy, notify: notify, id: rand.Text()[:12], guards: map[string]*guard{}, dirty: map[string]*guard{}}
+}
 
-// A Save is the documents to write.
-type Save struct{ Docs map[string][]byte }
+func (s *Set) unlock() {
+	changes := s.changes
+	s.changes = nil
+	s.mu.Unlock()
+	for _, c := range changes {
+		s.notify(c)
+	}
+}
 
-// A Set guards every dependency of one process.
-type Set struct{}
+func (s *Set) guard(dependency string) *guard {
+	g := s.guards[dependency]
+	if g == nil {
+		given := s.policy(dependency)
+		g = &guard{set: s, name: dependency, given: given, policy: given.resolved()}
+		g.limiter = newLimiter(g.policy.Adaptive)
+		s.guards[dependency] = g
+	}
+	return g
+}
 
-func NewSet(policy func(dependency string) Policy, notify func(Change)) *Set { return &Set{} }
+// Allow says what may start now. It is cheap, and reserves nothing.
 func (s *Set) Allow(dependency string, now time.Time) Allowance {
-	return Allowance{Slots: Unlimited, Retries: Unlimited, Bulkhead: true}
+	s.mu.Lock()
+	defer s.unlock()
+	return s.guard(dependency).allow(now)
 }
-func (s *Set) Begin(dependency string, retry bool, now time.Time) Ticket              { return Ticket{} }
-func (s *Set) End(t Ticket, r Result, now time.Time)                                  {}
-func (s *Set) Withheld(dependency string, a Allowance, now time.Time)                 {}
-func (s *Set) Load(dependency string, doc []byte, version int64) error                { return nil }
-func (s *Set) Dirty() bool                                                            { return false }
-func (s *Set) Unsaved(now time.Time) Save                                             { return Save{} }
-func (s *Set) Saved(save Save, version int64)                                         {}
-func (s *Set) Mark(dependency string, down bool, reason string, until, now time.Time) {}
-func (s *Set) Status(dependency string, now time.Time) Status {
-	return Status{Dependency: dependency, State: StateHealthy}
+
+// Begin records the start of a call that was allowed. Each ticket must be ended once.
+func (s *Set) Begin(dependency string, retry bool, now time.Time) Ticket {
+	s.mu.Lock()
+	defer s.unlock()
+	return s.guard(dependency).begin(retry, now)
 }
-func (s *Set) Local(now time.Time, most int) []Status { return nil }
-func (s *Set) Forget(now time.Time)                   {}
+
+// End records how a call ended. It ignores the zero Ticket.
+func (s *Set) End(t Ticket, r Result, now time.Time) {
+	if t.guard == nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.unlock()
+	t.guard.end(t, r, now)
+}
+
+// Withheld records that there were free slots and queued work that a kept back.
+func (s *Set) Withheld(dependency string, a Allowance, now time.Time) {
+	s.mu.Lock()
+	defer s.unlock()
+	s.guard(dependency).withheld(a, now)
+}
+
+// Mark holds a dependency until the given time or, if that is zero, until it
+// is marked up. Marking it up also ends every other hold and pause.
+func (s *Set) Mark(dependency string, down bool, reason string, until, now time.Time) {
+	s.mu.Lock()
+	defer s.unlock()
+	g, reason := s.guard(dependency), task.Clean(reason, maxCause)
+	g.record(true, now, func(d *document) ChangeKind {
+		if down {
+			d.Mark = mark{Down: true, Since: now, Until: until, Reason: reason}
+			return Opened
+		}
+		held := d.Mark.holds(now) || d.Pause.holds(now) || d.Outage.Open || d.Breaker.Open
+		d.Mark, d.Pause, d.Outage, d.Breaker = mark{}, pause{}, breaker{Changed: now}, breaker{Changed: now}
+		if held {
+			return Closed
+		}
+		return ""
+	})
+	g.review(now)
+}
+
+// Forget drops idle, healthy dependencies from memory.
+func (s *Set) Forget(now time.Time) {
+	s.mu.Lock()
+	defer s.unlock()
+	maps.DeleteFunc(s.guards, func(name string, g *guard) bool {
+		return g.limiter.inFlight == 0 && now.Sub(g.used) > forgetAfter && s.dirty[name] == nil && g.live.idle(now) &&
+			len(g.live.Breaker.recent(g.policy.Breaker.rules(), now)) == 0
+	})
+}

@@ -1,6 +1,10 @@
 package guard
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/weirqueue/weir/internal/duration"
@@ -12,7 +16,7 @@ type State string
 // The states.
 const (
 	StateHealthy    State = "healthy"
-	StateThrottled  State = "throttled"   // its adaptive limit was cut, or its retry budget is empty
+	StateThrottled  State = "throttled"   // its adaptive limit was cut, or its retry budget or rate limit is used up
 	StatePaused     State = "paused"      // it sent Retry-After
 	StateDown       State = "down"        // the outage hold is on
 	StateOpen       State = "open"        // its breaker is open
@@ -41,5 +45,156 @@ type Status struct {
 	WouldHold map[Class]int64 `json:"wouldHold,omitzero"` // calls that a control in observe mode would have held
 }
 
-// A Class names the control that held work back.
-type Class string
+// Status describes a dependency. What processes share is right even in one
+// that has only loaded documents and has no settings.
+func (s *Set) Status(dependency string, now time.Time) Status {
+	s.mu.Lock()
+	defer s.unlock()
+	return s.guard(dependency).status(now)
+}
+
+// Local describes up to most of the dependencies that this process has called
+// or held back, the troubled and then the busiest first.
+func (s *Set) Local(now time.Time, most int) []Status {
+	s.mu.Lock()
+	var all []Status
+	for _, g := range s.guards {
+		if !g.used.IsZero() || len(g.rejected) > 0 {
+			all = append(all, g.status(now))
+		}
+	}
+	s.unlock()
+	trouble := func(s Status) int { return min(len(s.Reason), 1) }
+	slices.SortFunc(all, func(a, b Status) int {
+		return cmp.Or(trouble(b)-trouble(a), b.InFlight-a.InFlight, cmp.Compare(b.Calls, a.Calls), cmp.Compare(a.Dependency, b.Dependency))
+	})
+	return all[:min(most, len(all))]
+}
+
+func (g *guard) status(now time.Time) Status {
+	s := g.describe(now)
+	if g.policy.Budget.Mode != Off {
+		budget := g.budget()
+		s.Budget, s.BudgetSize = budget.tokens(now), budget.Size
+	}
+	if g.policy.Adaptive.Mode != Off && !g.used.IsZero() {
+		s.Limit = g.limiter.limit
+	}
+	s.InFlight, s.Latency = g.limiter.inFlight, duration.Value(g.latency.Round(time.Microsecond))
+	s.Calls, s.Failures = g.calls, g.failures
+	s.Rejected, s.WouldHold = maps.Clone(g.rejected), maps.Clone(g.wouldHold)
+	return s
+}
+
+// budget is the retry budget under the settings of whoever last spent from it.
+func (g *guard) budget() bucket {
+	if g.live.Budget.Size == 0 {
+		return g.policy.Budget.of(g.live.Budget)
+	}
+	return g.live.Budget
+}
+
+// describe gives the gravest thing that holds the dependency or, if nothing
+// does, the gravest that would but for observe mode.
+func (g *guard) describe(now time.Time) Status {
+	s := Status{State: StateHealthy}
+	for _, c := range g.conditions(now) {
+		if c.mode == Enforce {
+			s = c.Status
+			break
+		}
+		if c.mode == Observe && s.Reason == "" {
+			s = c.Status
+			s.Held, s.Reason = false, s.Reason+" (observed only: nothing is held)"
+		}
+	}
+	s.Dependency = g.name
+	return s
+}
+
+// A condition is something amiss with a dependency, and the mode of the control that found it.
+type condition struct {
+	Status
+	mode Mode
+}
+
+func (g *guard) conditions(now time.Time) (all []condition) {
+	p, d := &g.given, &g.live
+	add := func(own Mode, observed bool, s Status) {
+		if own = max(own, p.Mode); observed {
+			own = max(own, Observe)
+		}
+		all = append(all, condition{s, own})
+	}
+	if d.Mark.holds(now) {
+		all = append(all, condition{Status: d.Mark.describe(g.name, now)})
+	}
+	if d.Pause.holds(now) {
+		add(p.RetryAfter.Mode, d.Pause.Observed, d.Pause.describe(g.name, now))
+	}
+	if d.Breaker.Open {
+		add(p.Breaker.Mode, d.Breaker.Observed, d.Breaker.describeClassic(g.name, now))
+	}
+	if d.Outage.Open {
+		add(g.policy.Outage.Mode, d.Outage.Observed, d.Outage.describeOutage(g.name, now))
+	}
+	if budget := g.budget(); budget.tokens(now) == 0 {
+		add(p.Budget.Mode, budget.Observed, Status{State: StateThrottled, Until: budget.refilled(now),
+			Reason: "the retry budget for " + g.name + " is empty, so retries wait their turn"})
+	}
+	if g.limiter.throttled(now) {
+		add(p.Adaptive.Mode, false, Status{State: StateThrottled,
+			Reason: fmt.Sprintf("%s shows signs of overload, so calls are limited to %d at once", g.name, g.limiter.limit)})
+	}
+	if d.Rate.Size > 0 && d.Rate.tokens(now) == 0 {
+		add(p.Rate.Mode, d.Rate.Observed, Status{State: StateThrottled, Until: d.Rate.refilled(now),
+			Reason: fmt.Sprintf("%s is at its rate limit; next call %s", g.name, in(d.Rate.refilled(now), now))})
+	}
+	return all
+}
+
+func (m *mark) describe(name string, now time.Time) Status {
+	end := "it stays down until it is marked up"
+	if !m.Until.IsZero() {
+		end = "work resumes " + in(m.Until, now)
+	}
+	return Status{State: StateMarkedDown, Held: true, Since: m.Since, Until: m.Until,
+		Reason: fmt.Sprintf("%s was marked down %s ago%s; %s", name, duration.Rough(now.Sub(m.Since)), aside(m.Reason), end)}
+}
+
+func (p *pause) describe(name string, now time.Time) Status {
+	return Status{State: StatePaused, Held: true, Since: p.Since, Until: p.Until,
+		Reason: fmt.Sprintf("%s asked for a pause%s; work resumes %s", name, aside(p.Cause), in(p.Until, now))}
+}
+
+func (b *breaker) describeOutage(name string, now time.Time) Status {
+	next := b.Next
+	if next.Before(now) { // no untried task was there to take it
+		next = b.NextRetry
+	}
+	probe := "the next task that is due will probe it"
+	if next.After(now) {
+		probe = "next probe " + in(next, now)
+	}
+	return Status{State: StateDown, Held: true, Since: b.Since, Until: next,
+		Reason: fmt.Sprintf("%s has been down for %s%s; %s", name, duration.Rough(now.Sub(b.Since)), aside(b.Cause), probe)}
+}
+
+func (b *breaker) describeClassic(name string, now time.Time) Status {
+	if !b.Probed.IsZero() || !now.Before(b.Next) {
+		return Status{State: StateHalfOpen, Held: true, Since: b.Since,
+			Reason: fmt.Sprintf("the circuit breaker for %s is half-open%s; trial calls will decide", name, aside(b.Cause))}
+	}
+	return Status{State: StateOpen, Held: true, Since: b.Since, Until: b.Next,
+		Reason: fmt.Sprintf("the circuit breaker for %s has been open for %s%s; half-open %s",
+			name, duration.Rough(now.Sub(b.Since)), aside(b.Cause), in(b.Next, now))}
+}
+
+func in(t, now time.Time) string { return "in " + duration.Rough(t.Sub(now)) }
+
+func aside(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " (" + text + ")"
+}

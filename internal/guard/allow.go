@@ -1,0 +1,173 @@
+package guard
+
+import (
+	"math"
+	"time"
+)
+
+// Unlimited is the Slots or Retries of an [Allowance] that sets no limit.
+const Unlimited = math.MaxInt32
+
+// A Class names a control that holds work back.
+type Class string
+
+// The classes.
+const (
+	ClassMarkedDown  Class = "marked-down"
+	ClassRetryAfter  Class = "retry-after"
+	ClassBreaker     Class = "breaker"
+	ClassOutage      Class = "outage"
+	ClassRate        Class = "rate"
+	ClassConcurrency Class = "concurrency"
+	ClassAdaptive    Class = "adaptive"
+	ClassBudget      Class = "budget"
+	ClassBulkhead    Class = "bulkhead"
+)
+
+// An Allowance says what may start now.
+type Allowance struct {
+	Slots         int       // how many more attempts this process may start
+	Retries       int       // how many of them may be retries
+	Probe         bool      // Slots is 1, and the task should be picked at random among the least tried
+	Reject        string    // if set, tasks are to be dead-lettered with this error, with no Begin or End
+	Cap           int       // if positive, the most that may run across all workers, for the caller to enforce
+	Bulkhead      bool      // it may take only three quarters of the slots while others have work
+	Shared        bool      // starting anything spends shared state, so must be decided under the store's lock
+	SharedRetries bool      // starting a retry does
+	Until         time.Time // when time alone lifts what holds work back; zero if only an End or a Load can
+	Held          bool      // it is down, open, paused or marked down, and not merely at a limit
+
+	by Class // the control that set Slots
+}
+
+// A gate is one control's answer.
+type gate struct {
+	class          Class
+	mode           Mode
+	slots, retries int
+	until          time.Time
+	held           bool
+}
+
+func (g gate) admits(retry bool) bool { return g.slots > 0 && (!retry || g.retries > 0) }
+
+// gates appends the answer of each control that is on and sets a limit, holds first.
+func (g *guard) gates(gates []gate, now time.Time) []gate {
+	p, d := &g.policy, &g.live
+	g.follow(now)
+	if d.Mark.holds(now) {
+		gates = append(gates, gate{class: ClassMarkedDown, until: d.Mark.Until, held: true})
+	}
+	if p.RetryAfter.Mode != Off && d.Pause.holds(now) {
+		gates = append(gates, gate{class: ClassRetryAfter, mode: p.RetryAfter.Mode, until: d.Pause.Until, held: true})
+	}
+	if p.Breaker.Mode != Off && d.Breaker.Open {
+		gates = append(gates, d.Breaker.gate(ClassBreaker, p.Breaker.rules(), now))
+	}
+	if p.Outage.Mode != Off && d.Outage.Open {
+		gates = append(gates, d.Outage.gate(ClassOutage, p.Outage.rules(), now))
+	}
+	if p.Rate.Mode != Off {
+		gates = append(gates, p.Rate.of(d.Rate).gate(ClassRate, p.Rate.Mode, now))
+	}
+	if p.Concurrency.Mode != Off {
+		free := max(0, p.Concurrency.Max-g.limiter.inFlight)
+		gates = append(gates, gate{class: ClassConcurrency, mode: p.Concurrency.Mode, slots: free, retries: free})
+	}
+	if g.down {
+		return gates // probes need neither a token nor a place under a limit that hung calls may fill
+	}
+	if p.Adaptive.Mode != Off {
+		until := g.limiter.tick(now)
+		gates = append(gates, gate{class: ClassAdaptive, mode: p.Adaptive.Mode, slots: g.limiter.free(), retries: Unlimited, until: until})
+	}
+	if p.Budget.Mode != Off {
+		budget := p.Budget.of(d.Budget).gate(ClassBudget, p.Budget.Mode, now)
+		budget.slots = Unlimited
+		gates = append(gates, budget)
+	}
+	return gates
+}
+
+// mostGates lets callers keep the gates on the stack.
+const mostGates = 8
+
+func (b bucket) gate(class Class, mode Mode, now time.Time) gate {
+	tokens := b.tokens(now)
+	g := gate{class: class, mode: mode, slots: tokens, retries: tokens}
+	if tokens == 0 {
+		g.until = b.refilled(now)
+	}
+	return g
+}
+
+func (b *breaker) gate(class Class, r rules, now time.Time) gate {
+	g := gate{class: class, mode: r.mode, held: true, slots: b.admits(r, false, now), retries: b.admits(r, true, now)}
+	switch {
+	case g.slots == 0:
+		g.until = b.Next
+	case g.retries == 0:
+		g.until = b.NextRetry
+	}
+	return g
+}
+
+func (g *guard) allow(now time.Time) Allowance {
+	p := &g.policy
+	a := Allowance{Slots: Unlimited, Retries: Unlimited, Bulkhead: p.Bulkhead == Enforce}
+	var retriesAt time.Time
+	for _, gate := range g.gates(make([]gate, 0, mostGates), now) {
+		if gate.mode != Enforce {
+			continue
+		}
+		if gate.slots < a.Slots {
+			a.Slots, a.by = gate.slots, gate.class
+		}
+		a.Retries, a.Held = min(a.Retries, gate.retries), a.Held || gate.held
+		if gate.slots == 0 {
+			a.Until = latest(a.Until, gate.until)
+		} else {
+			retriesAt = latest(retriesAt, gate.until)
+		}
+	}
+	if a.Slots > 0 {
+		a.Until = retriesAt
+		if a.Probe = a.Held; a.Probe {
+			a.Slots = 1
+		}
+	}
+	a.Retries = min(a.Retries, a.Slots)
+	if p.Concurrency.Mode == Enforce {
+		a.Cap = p.Concurrency.Max
+	}
+	if g.rejects(now) {
+		a.Reject, a.Until = g.rejection(), g.live.Breaker.Next
+	}
+	a.Shared = a.Slots > 0 && (a.Probe || p.Rate.Mode == Enforce)
+	a.SharedRetries = a.Shared || a.Retries > 0 && p.Budget.Mode == Enforce && p.Budget.scarce(g.live.Budget, now)
+	return a
+}
+
+// rejects reports whether work fails instead of waiting. It does not while a
+// half-open breaker awaits its answer, or during maintenance.
+func (g *guard) rejects(now time.Time) bool {
+	p, b := &g.policy.Breaker, &g.live.Breaker
+	return p.Mode == Enforce && p.OnOpen == Fail && b.Open && b.Probed.IsZero() && now.Before(b.Next) && !g.live.Mark.holds(now)
+}
+
+func (g *guard) rejection() string {
+	return "the circuit breaker for " + g.name + " is open" + aside(g.live.Breaker.Cause)
+}
+
+func (g *guard) withheld(a Allowance, now time.Time) {
+	class := a.by
+	if !a.Held && a.Retries < a.Slots && g.limiter.free() > 0 && g.policy.Budget.of(g.live.Budget).tokens(now) == 0 {
+		class = ClassBudget
+	}
+	if class == ClassAdaptive {
+		g.limiter.window.full = true
+	}
+	if class != "" {
+		g.rejected.add(class)
+	}
+}

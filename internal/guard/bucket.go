@@ -1,0 +1,55 @@
+package guard
+
+import (
+	"math"
+	"time"
+)
+
+// A bucket is a token bucket, which serves both the retry budget and the rate
+// limit. It counts what is missing, so its zero value is full, and processes
+// that overdraw it together pay the debt back.
+type bucket struct {
+	Spent     float64   `json:"spent"`
+	At        time.Time `json:"at"`
+	Size      int       `json:"size"`
+	PerSecond float64   `json:"perSecond"`
+	Observed  bool      `json:"observed,omitzero"`
+}
+
+// sized returns the bucket under the given settings.
+func (b bucket) sized(size int, perSecond float64, mode Mode) bucket {
+	b.Size, b.PerSecond, b.Observed = size, perSecond, mode == Observe
+	return b
+}
+
+func (b bucket) spent(now time.Time) float64 {
+	if b.Spent == 0 {
+		return 0
+	}
+	return max(0, b.Spent-max(0, now.Sub(b.At).Seconds())*b.PerSecond)
+}
+
+// tokens is the number of whole tokens left.
+func (b bucket) tokens(now time.Time) int {
+	const rounding = 1e-9
+	return int(max(0, float64(b.Size)-b.spent(now)+rounding))
+}
+
+// refilled is when an empty bucket next has a token.
+func (b bucket) refilled(now time.Time) time.Time {
+	wait := min((b.spent(now)+1-float64(b.Size))/b.PerSecond, longestSetting.Seconds())
+	return latest(now, b.At).Add(time.Duration(math.Ceil(wait*1e6)) * time.Microsecond)
+}
+
+// spend takes n tokens, or returns them if n is negative.
+func (b bucket) spend(n float64, now time.Time) bucket {
+	b.Spent, b.At = max(0, b.spent(now)+n), latest(now, b.At)
+	return b
+}
+
+func latest(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

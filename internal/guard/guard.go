@@ -1,0 +1,253 @@
+package guard
+
+import "time"
+
+// sharedStreak is the shortest run of failures that other processes are told of.
+const sharedStreak = 3
+
+// A guard is every control for one dependency.
+type guard struct {
+	set    *Set
+	name   string
+	given  Policy // as the user set it
+	policy Policy // resolved
+	journal
+	urgent int64 // the last step that others must hear of at once
+
+	limiter     limiter
+	down        bool      // a hold was on when the limiter last looked
+	pausedUntil time.Time // the end of the last pause that the limiter answered
+	throttledAt time.Time
+	probes      int // in flight from this process
+	lastFailed  bool
+
+	used                time.Time
+	latency             time.Duration
+	calls, failures     int64
+	rejected, wouldHold tally
+}
+
+type tally map[Class]int64
+
+func (t *tally) add(c Class) {
+	if *t == nil {
+		*t = tally{}
+	}
+	(*t)[c]++
+}
+
+// A Ticket stands for one call, from its Begin to its End.
+type Ticket struct {
+	guard        *guard
+	began        time.Time
+	permit       permit
+	retry        bool
+	probe, trial bool // of the outage hold, and of the classic breaker
+	paid, paced  bool // it took a token from the budget, and from the rate limit
+}
+
+// follow tells the limiter of holds and pauses, whichever process caused them.
+func (g *guard) follow(now time.Time) {
+	p, d := &g.policy, &g.live
+	down := d.Mark.holds(now) || p.Outage.Mode == Enforce && d.Outage.Open || p.Breaker.Mode == Enforce && d.Breaker.Open
+	if g.down && !down {
+		g.limiter.restart()
+	}
+	g.down = down
+	if p.RetryAfter.Mode == Enforce && d.Pause.holds(now) {
+		if !now.Before(g.pausedUntil) {
+			g.limiter.pace(d.Pause.Until)
+		}
+		g.pausedUntil = d.Pause.Until
+	}
+}
+
+func (g *guard) begin(retry bool, now time.Time) Ticket {
+	t := Ticket{guard: g, began: now, retry: retry}
+	for _, gate := range g.gates(make([]gate, 0, mostGates), now) {
+		switch {
+		case gate.admits(retry):
+			g.pass(&t, gate.class, now)
+		case gate.mode == Observe:
+			g.wouldHold.add(gate.class)
+		case !gate.held: // it was allowed a moment ago, and is a debt now
+			g.pass(&t, gate.class, now)
+		}
+	}
+	t.permit, g.used = g.limiter.begin(now), now
+	g.review(now)
+	return t
+}
+
+// pass spends what it costs to go through a gate.
+func (g *guard) pass(t *Ticket, class Class, now time.Time) {
+	p := &g.policy
+	switch {
+	case class == ClassOutage:
+		awaited := g.probes
+		g.probes++
+		t.probe = true
+		g.record(true, now, func(d *document) ChangeKind { return d.Outage.admit(p.Outage.rules(), awaited, now) })
+	case class == ClassBreaker:
+		t.trial = true
+		g.record(true, now, func(d *document) ChangeKind { return d.Breaker.admit(p.Breaker.rules(), 0, now) })
+	case class == ClassRate:
+		t.paced = true
+		g.spendRate(1, now)
+	case class == ClassBudget && t.retry:
+		t.paid = true
+		g.spendBudget(1, now)
+	}
+}
+
+func (g *guard) spendRate(n float64, now time.Time) {
+	g.record(true, now, func(d *document) ChangeKind {
+		d.Rate = g.policy.Rate.of(d.Rate).spend(n, now)
+		return ""
+	})
+}
+
+func (g *guard) spendBudget(n float64, now time.Time) {
+	g.record(false, now, func(d *document) ChangeKind {
+		d.Budget = g.policy.Budget.of(d.Budget).spend(n, now)
+		return ""
+	})
+	if n > 0 && g.live.Budget.tokens(now) == 0 {
+		g.throttle(now)
+	}
+}
+
+func (g *guard) end(t Ticket, r Result, now time.Time) {
+	p := &g.policy
+	if t.probe {
+		g.probes--
+	}
+	if r.RetryAfter > 0 && p.RetryAfter.Mode != Off {
+		wait, cause := r.RetryAfter, r.cause()
+		g.record(true, now, func(d *document) ChangeKind { return d.Pause.ask(p.RetryAfter, wait, cause, now) })
+	}
+	if p.RetryAfter.Mode != Enforce {
+		r.RetryAfter = 0 // with no pause, it is a refusal like any other
+	}
+	g.tell(outageOf, p.Outage.rules(), call{t.began, t.retry, t.probe}, r, now)
+	g.tell(breakerOf, p.Breaker.rules(), call{t.began, t.retry, t.trial}, r, now)
+	g.settle(t, r, now)
+	g.adapt(t, r, now)
+	g.used = now
+	g.review(now)
+}
+
+func outageOf(d *document) *breaker  { return &d.Outage }
+func breakerOf(d *document) *breaker { return &d.Breaker }
+
+// tell gives a result to one of the two breakers, if it could matter.
+func (g *guard) tell(of func(*document) *breaker, rules rules, c call, r Result, now time.Time) {
+	b := of(&g.live)
+	urgent := b.Open || !rules.automatic
+	switch {
+	case r.Signal == Succeeded:
+		if b.heedsSuccess(rules) {
+			g.record(urgent, now, func(d *document) ChangeKind { return of(d).succeed(rules, c, now) })
+		}
+	case r.against():
+		if b.heedsFailure(rules, c) {
+			cause := r.cause()
+			g.record(urgent, now, func(d *document) ChangeKind { return of(d).fail(rules, c, cause, now) })
+		}
+	case c.probe:
+		g.record(urgent, now, func(d *document) ChangeKind {
+			of(d).release(rules, c, now)
+			return ""
+		})
+	}
+}
+
+// settle counts a call, and returns the tokens that it earned or did not use.
+func (g *guard) settle(t Ticket, r Result, now time.Time) {
+	switch r.Signal {
+	case unstarted:
+		if t.paced {
+			g.spendRate(-1, now)
+		}
+		if t.paid {
+			g.spendBudget(-1, now)
+		}
+		return
+	case Succeeded:
+		g.succeeded(t, now)
+	case Failed, Overloaded, Unavailable:
+		g.failures++
+		g.lastFailed = true
+	case NoEvidence:
+	}
+	g.calls++
+}
+
+func (g *guard) succeeded(t Ticket, now time.Time) {
+	if p := g.policy.Budget; p.Mode != Off && g.live.Budget.spent(now) > 0 {
+		g.spendBudget(-p.earned(t.paid, !g.lastFailed), now)
+	}
+	if g.live.Pause.refutedBy(t.began) {
+		g.record(true, now, func(d *document) ChangeKind {
+			d.Pause.Asked = time.Time{}
+			return ""
+		})
+	}
+	g.lastFailed = false
+	g.latency += (max(0, now.Sub(t.began)) - g.latency) / time.Duration(min(g.calls-g.failures+1, 32))
+}
+
+func (g *guard) adapt(t Ticket, r Result, now time.Time) {
+	g.follow(now)
+	if r.Signal == unstarted || r.RetryAfter > 0 || g.down || g.policy.Adaptive.Mode == Off {
+		g.limiter.cancel(t.permit)
+		return
+	}
+	g.limiter.end(t.permit, t.retry, r, now.Sub(t.began), now)
+	if g.limiter.cutAt.Equal(now) {
+		g.throttle(now)
+	}
+}
+
+// throttle announces the start of a spell of throttling.
+func (g *guard) throttle(now time.Time) {
+	if now.Sub(g.throttledAt) >= throttledFor {
+		g.announce(Throttled, now)
+	}
+	g.throttledAt = now
+}
+
+func (g *guard) record(urgent bool, now time.Time, apply func(*document) ChangeKind) {
+	g.set.steps++
+	kind := g.add(step{seq: g.set.steps, at: now, apply: apply})
+	if urgent || kind != "" {
+		g.urgent = g.set.steps
+	}
+	if kind != "" {
+		g.announce(kind, now)
+	}
+}
+
+func (g *guard) announce(kind ChangeKind, at time.Time) {
+	reason := g.describe(at).Reason
+	if kind == Closed || reason == "" {
+		reason = g.name + " is back"
+	}
+	g.set.changes = append(g.set.changes, Change{Dependency: g.name, Kind: kind, Reason: reason, At: at})
+}
+
+// review decides whether the journal must be saved, and empties one whose steps have cancelled out.
+func (g *guard) review(now time.Time) {
+	if len(g.steps) == 0 || g.set.dirty[g.name] != nil {
+		return
+	}
+	live, stored := len(g.live.Outage.Failures), len(g.stored.Outage.Failures)
+	switch {
+	case g.urgent >= g.steps[0].seq, len(g.steps) >= longestJournal/4,
+		live != stored && (live >= sharedStreak || stored > 0),
+		g.policy.Budget.drifted(g.live.Budget, g.stored.Budget, now):
+		g.set.dirty[g.name] = g
+	case live == 0 && g.live.idle(now) && g.stored.idle(now):
+		g.steps, g.live = nil, g.stored
+	}
+}

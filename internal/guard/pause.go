@@ -1,0 +1,47 @@
+package guard
+
+import "time"
+
+// lonePause is how long one answer alone can pause a dependency. It may concern
+// only the resource that its own task asked for.
+const lonePause = time.Minute
+
+// A pause is the wait that a dependency asked for with Retry-After.
+type pause struct {
+	Since    time.Time `json:"since"`
+	Until    time.Time `json:"until"`
+	Asked    time.Time `json:"asked,omitzero"` // the later time that one answer named, until another call confirms or refutes it
+	Cause    string    `json:"cause,omitzero"`
+	Observed bool      `json:"observed,omitzero"`
+}
+
+func (p *pause) holds(now time.Time) bool { return now.Before(p.Until) }
+
+func (p *pause) ask(policy RetryAfterPolicy, wait time.Duration, cause string, now time.Time) (kind ChangeKind) {
+	if !p.holds(now) {
+		p.Since, kind = now, Throttled
+	}
+	wait = min(wait, policy.Max)
+	if wait > lonePause && !now.Before(p.Asked) {
+		p.Asked, wait = now.Add(wait), lonePause
+	}
+	p.Until, p.Cause, p.Observed = latest(p.Until, now.Add(wait)), cause, policy.Mode == Observe
+	return kind
+}
+
+// refutedBy reports whether the success of a call shows that the long wait was not meant for all.
+func (p *pause) refutedBy(began time.Time) bool {
+	return began.Before(p.Asked) && began.After(p.Since)
+}
+
+// A mark is a hold that a person set.
+type mark struct {
+	Down   bool      `json:"down"`
+	Since  time.Time `json:"since"`
+	Until  time.Time `json:"until,omitzero"` // zero until it is marked up
+	Reason string    `json:"reason,omitzero"`
+}
+
+func (m *mark) holds(now time.Time) bool {
+	return m.Down && (m.Until.IsZero() || now.Before(m.Until))
+}
