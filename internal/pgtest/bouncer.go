@@ -1,0 +1,63 @@
+package pgtest
+
+import (
+	"fmt"
+	"net"
+	"os"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/weirqueue/weir/internal/testenv"
+)
+
+const bouncerConfig = `[databases]
+* = host=%s port=%d
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = %s
+unix_socket_dir =
+auth_type = md5
+auth_file = users
+pool_mode = transaction
+server_round_robin = 1
+default_pool_size = 80
+max_client_conn = 800
+`
+
+// Bouncer starts PgBouncer in transaction mode in front of a store's server,
+// until t ends, and returns the store's URL through it.
+func Bouncer(t testing.TB, storeURL string) string {
+	t.Helper()
+	program, err := find("pgbouncer", "/usr/sbin")
+	if err != nil {
+		testenv.Missing(t, "PgBouncer", "install it (apt-get install pgbouncer)")
+	}
+	server, err := pgconn.ParseConfig(storeURL)
+	check(t, err)
+	port, err := freePort()
+	check(t, err)
+	dir, err := newFolder(map[string]string{
+		"config": fmt.Sprintf(bouncerConfig, server.Host, server.Port, port),
+		"users":  fmt.Sprintf("%q %q\n", server.User, server.Password),
+	})
+	check(t, err)
+	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+
+	through := redirect(t, storeURL, net.JoinHostPort("127.0.0.1", port))
+	plain, _ := Split(t, through)
+	d, err := startDaemon(dir, plain, "KILL", program, "config")
+	check(t, err)
+	t.Cleanup(func() { d.stop("KILL") })
+	return through
+}
+
+// redirect points a store's URL at a go-between, which speaks no TLS.
+func redirect(t testing.TB, storeURL, address string) string {
+	t.Helper()
+	u := parse(t, storeURL)
+	query := u.Query()
+	query.Set("sslmode", "disable")
+	u.Host, u.RawQuery = address, query.Encode()
+	return u.String()
+}

@@ -1,0 +1,56 @@
+package pgtest
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+)
+
+func TestMain(m *testing.M) {
+	goleak.VerifyTestMain(m)
+}
+
+func TestClusterKeepsItsDataThroughACrash(t *testing.T) {
+	t.Parallel()
+	c := Dedicated(t)
+	Exec(t, Bouncer(t, NewProxy(t, c.URL()).URL), "create table kept ()")
+	c.Crash()
+	check(t, c.Start())
+	Exec(t, c.URL(), "select from kept")
+}
+
+func TestClusterGoesWhenItsOwnerIsKilled(t *testing.T) {
+	t.Parallel()
+	if os.Getenv("PGTEST_OWNER") != "" {
+		fmt.Println(Dedicated(t).dir)
+		time.Sleep(time.Minute)
+		return
+	}
+	owner := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
+	owner.Env = append(os.Environ(), "PGTEST_OWNER=1")
+	out, err := owner.StdoutPipe()
+	check(t, err)
+	check(t, owner.Start())
+	line, _ := bufio.NewReader(out).ReadString('\n')
+	_, _ = owner.Process.Kill(), owner.Wait()
+	dir := strings.TrimSpace(line)
+	if !strings.Contains(dir, "weir-pgtest-") {
+		Dedicated(t) // skips if PostgreSQL is missing
+		t.Fatalf("the owner printed %q", line)
+	}
+	// The folder is removed only after the server has exited.
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+		if _, err := os.Stat(dir); os.IsNotExist(err) {
+			return
+		}
+		if time.Now().After(deadline) {
+			t.Fatalf("%s is still there", dir)
+		}
+	}
+}
