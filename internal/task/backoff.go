@@ -1,10 +1,13 @@
 package task
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 // Backoff spaces a task's retries: min(Base x 2^(n-1), Cap) before retry n,
@@ -13,6 +16,26 @@ type Backoff struct {
 	Base       time.Duration // 500 ms
 	Cap        time.Duration // 30 s; 10 min for http tasks
 	FullJitter bool          // wait anywhere from nothing to that long instead
+}
+
+// storedBackoff is a Backoff in JSON, which has no form for durations.
+type storedBackoff struct {
+	Base       duration.Value `json:"base,omitzero"`
+	Cap        duration.Value `json:"cap,omitzero"`
+	FullJitter bool           `json:"fullJitter,omitzero"`
+}
+
+// MarshalJSON writes the durations as text.
+func (b Backoff) MarshalJSON() ([]byte, error) {
+	return json.Marshal(storedBackoff{duration.Value(b.Base), duration.Value(b.Cap), b.FullJitter})
+}
+
+// UnmarshalJSON reads what MarshalJSON writes.
+func (b *Backoff) UnmarshalJSON(data []byte) error {
+	var s storedBackoff
+	err := json.Unmarshal(data, &s)
+	*b = Backoff{time.Duration(s.Base), time.Duration(s.Cap), s.FullJitter}
+	return err
 }
 
 // longestWait keeps due times far from overflow.
@@ -43,20 +66,13 @@ func (b Backoff) Validate() error {
 	return nil
 }
 
-// Delay is the wait before retry n, counted from 1. The seed picks the jitter.
+// Delay is the wait before retry n, counted from 1. The seed picks the jitter,
+// which keeps [Apply] pure.
 func (b Backoff) Delay(n int, seed int64) time.Duration {
 	wait := min(math.Ldexp(float64(b.Base), min(n, 128)-1), float64(b.Cap))
+	jitter := wait * rand.New(rand.NewPCG(uint64(seed), uint64(n))).Float64()
 	if b.FullJitter {
-		return time.Duration(wait * fraction(seed, n))
+		return time.Duration(jitter)
 	}
-	return jittered(time.Duration(wait), seed, n)
-}
-
-func jittered(wait time.Duration, seed int64, n int) time.Duration {
-	return wait + time.Duration(float64(wait)*fraction(seed, n)/10)
-}
-
-// fraction is in [0, 1) and depends on its arguments alone, which keeps Apply pure.
-func fraction(seed int64, n int) float64 {
-	return rand.New(rand.NewPCG(uint64(seed), uint64(n))).Float64()
+	return time.Duration(wait + jitter/10)
 }

@@ -196,9 +196,7 @@ func (s *step) retry(wait time.Duration, as State) {
 func (s *step) replay() {
 	was := s.Task.Trail
 	s.To = Status{Trail: Trail{Entries: was.Entries, Replays: was.Replays + 1, ReplayedAt: s.now, Cleared: was.Cleared}}
-	// A dead letter has kept its place under its ordering key; a cancelled task gave it up.
-	s.To.Trail.InLine = was.InLine && s.Task.State == DeadLettered
-	s.To.Trail.Behind = was.Behind
+	s.To.Trail.InLine, s.To.Trail.Behind = !s.Task.OutOfLine(), was.Behind
 	s.begin()
 }
 

@@ -73,3 +73,19 @@ type Change struct {
 	Entry *Entry // if set, history line number To.Trail.Entries
 	Lane  *Lane  // if set, the task's new lane
 }
+
+// Line is what the change adds to the history that users see, if anything.
+func (c *Change) Line() (Entry, bool) {
+	switch {
+	case c.Entry != nil:
+		return *c.Entry, true
+	case c.To.State == Succeeded && c.Task.State != Succeeded:
+		return c.To.Success(), true
+	}
+	return Entry{}, false
+}
+
+// Success is the last line of a succeeded task's history, which is not stored.
+func (s *Status) Success() Entry {
+	return Entry{Attempt: s.Attempts, Outcome: KindSucceeded, Worker: s.Worker, StartedAt: s.StartedAt, EndedAt: s.EndedAt}
+}

@@ -39,6 +39,7 @@ type Terms struct {
 	RunAlways      bool      `json:"runAlways,omitzero"`
 	Untrusted      bool      `json:"untrusted,omitzero"`
 	Trace          string    `json:"trace,omitzero"`
+	Backoff        Backoff   `json:"backoff,omitzero"`
 }
 
 // Status is the part of a task that [Apply] changes. Each field below Trail
@@ -99,6 +100,20 @@ func (t *Task) Tier(s *Status) Tier {
 		return Suspect
 	}
 	return Tier(min(s.Attempts, int(Worn)))
+}
+
+// OutOfLine reports whether the task has no place under its ordering key. A dead
+// letter keeps its place, unless it expired before its turn came.
+func (t *Task) OutOfLine() bool {
+	return !t.Trail.InLine || t.State == Cancelled || t.State == DeadLettered && t.Trail.Behind != 0
+}
+
+// Clears reports whether parent, which is nil if it was pruned, lets t start.
+func (t *Task) Clears(parent *Task) bool {
+	if parent == nil {
+		return t.Terms.RunAlways
+	}
+	return parent.State == Succeeded || t.Terms.RunAlways && parent.State.Finished()
 }
 
 // Deadline is the time by which all attempts must end, or zero. A replay after

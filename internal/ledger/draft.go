@@ -1,0 +1,109 @@
+package ledger
+
+import (
+	"iter"
+	"math/rand/v2"
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Draft is a checked task that is ready to be added.
+type Draft struct {
+	task   task.Task
+	after  []string
+	keys   []wantedKey // in order of precedence
+	reject bool
+
+	holder    *task.Task // once staged: the draft's own task, or the one that it duplicates
+	duplicate bool
+	pruned    bool
+}
+
+type keyKind uint8
+
+const (
+	idKey keyKind = iota
+	batchKey
+	idempotencyKey
+	uniqueKey
+)
+
+type wantedKey struct {
+	kind    keyKind
+	name    string
+	digest  int64
+	expires time.Time
+}
+
+// A Receipt says what became of an enqueued task.
+type Receipt struct {
+	ID        string     `json:"id"`
+	Duplicate bool       `json:"duplicate"` // nothing was added: ID is the task that was already there
+	State     task.State `json:"state"`
+	Pruned    bool       `json:"pruned,omitzero"` // that task has since been pruned, and State says nothing
+}
+
+// Receipt is the draft's outcome, once it has been added.
+func (d *Draft) Receipt() Receipt {
+	return Receipt{ID: d.holder.ID(), Duplicate: d.duplicate, State: d.holder.State, Pruned: d.pruned}
+}
+
+// Draft checks spec and fills in its defaults.
+func (l *Ledger) Draft(spec task.Spec) (*Draft, error) {
+	if err := spec.Normalize(l.Settings.MaxPayload); err != nil {
+		return nil, err
+	}
+	d := &Draft{after: spec.After}
+	if spec.ID != "" {
+		d.keys = append(d.keys, wantedKey{kind: idKey, name: idPrefix + spec.ID, digest: spec.Digest().Short()})
+	}
+	if err := l.fillDefaults(&spec); err != nil {
+		return nil, err
+	}
+	now := l.Now()
+	d.task, d.reject = spec.Task(task.NewNonce(rand.Uint64()), now), spec.RejectDuplicates
+	if key := spec.IdempotencyKey; key != "" {
+		d.keys = append(d.keys, wantedKey{
+			kind: idempotencyKey, name: typed(idempotencyPrefix, &d.task, key),
+			digest: task.PayloadDigest(spec.Payload).Short(), expires: now.Add(spec.KeyWindow),
+		})
+	}
+	if key := spec.UniqueKey; key != "" {
+		d.keys = append(d.keys, wantedKey{kind: uniqueKey, name: typed(uniquePrefix, &d.task, key)})
+	}
+	return d, nil
+}
+
+func (l *Ledger) fillDefaults(spec *task.Spec) error {
+	spec.Or(l.Settings.Types[spec.Type])
+	if spec.Type == task.TypeHTTP && spec.Dependency == "" {
+		origin, err := task.OriginOf(spec.Payload)
+		if err != nil {
+			return err
+		}
+		spec.Dependency = origin
+	}
+	spec.Or(l.dependencyDefaults(spec.Dependency))
+	spec.Or(task.Defaults(spec.Type))
+	return nil
+}
+
+// Drafts turns a stream of specs into one of drafts. It ends at the first error.
+func Drafts(specs iter.Seq2[task.Spec, error], draft func(task.Spec) (*Draft, error)) iter.Seq2[*Draft, error] {
+	return func(yield func(*Draft, error) bool) {
+		index := 0
+		for spec, err := range specs {
+			var d *Draft
+			if err == nil {
+				if d, err = draft(spec); err != nil {
+					err = &ItemError{Index: index, Err: err}
+				}
+			}
+			if !yield(d, err) || err != nil {
+				return
+			}
+			index++
+		}
+	}
+}

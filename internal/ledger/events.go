@@ -1,0 +1,106 @@
+package ledger
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// An EventKind says what an [Event] reports. Besides those below, each outcome
+// in a task's history and each change in a dependency's state is one.
+type EventKind string
+
+// Kinds of event that are no task's outcome.
+const (
+	EventEnqueued EventKind = "enqueued"
+	EventStarted  EventKind = "started"
+	EventRefused  EventKind = "refused"
+	EventShed     EventKind = "shed"
+)
+
+// An Event is something that this process did, reported after it was committed.
+type Event struct {
+	Kind EventKind `json:"kind"`
+	At   time.Time `json:"at"`
+	task.Lane
+
+	TaskID    string      `json:"taskId,omitzero"`
+	State     *task.State `json:"state,omitzero"`     // the task's, afterwards
+	Attempt   int         `json:"attempt,omitzero"`   // set if an attempt started or ended
+	DueAt     time.Time   `json:"dueAt,omitzero"`     // when the task could first have started
+	StartedAt time.Time   `json:"startedAt,omitzero"` // of the attempt
+	Reason    string      `json:"reason,omitzero"`    // the error, or why a state changed
+}
+
+// Events hands events to subscribers. Its zero value is ready to use.
+type Events struct {
+	mu          sync.Mutex
+	subscribers atomic.Pointer[[]*func(Event)]
+}
+
+// Subscribe calls fn with each event until cancel is called.
+func (e *Events) Subscribe(fn func(Event)) (cancel func()) {
+	e.edit(func(all []*func(Event)) []*func(Event) { return append(all, &fn) })
+	return func() {
+		e.edit(func(all []*func(Event)) []*func(Event) {
+			return slices.DeleteFunc(all, func(other *func(Event)) bool { return other == &fn })
+		})
+	}
+}
+
+func (e *Events) edit(change func([]*func(Event)) []*func(Event)) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.subscribers.Store(new(change(slices.Clone(e.current()))))
+}
+
+func (e *Events) current() []*func(Event) {
+	if all := e.subscribers.Load(); all != nil {
+		return *all
+	}
+	return nil
+}
+
+// Wanted reports whether anyone listens, so that busy paths can skip building events.
+func (e *Events) Wanted() bool { return len(e.current()) > 0 }
+
+// Emit calls every subscriber.
+func (e *Events) Emit(event Event) {
+	for _, fn := range e.current() {
+		(*fn)(event)
+	}
+}
+
+// Started reports that a claimed task is about to run.
+func (e *Events) Started(t *task.Task) {
+	if e.Wanted() {
+		event := taskEvent(EventStarted, t, task.Running, t.StartedAt)
+		event.Attempt, event.StartedAt = t.Attempts+1, t.StartedAt
+		e.Emit(event)
+	}
+}
+
+// Changed reports committed changes that are part of a task's history.
+func (e *Events) Changed(changes []task.Change) {
+	if !e.Wanted() {
+		return
+	}
+	for i := range changes {
+		c := &changes[i]
+		if entry, ok := c.Line(); ok {
+			event := taskEvent(EventKind(entry.Outcome), c.Task, c.To.State, entry.EndedAt)
+			event.Attempt, event.StartedAt, event.Reason = entry.Attempt, entry.StartedAt, entry.Error
+			if c.To.State == task.DeadLettered {
+				event.Reason = c.To.Trail.Error
+			}
+			e.Emit(event)
+		}
+	}
+}
+
+func taskEvent(kind EventKind, t *task.Task, state task.State, at time.Time) Event {
+	return Event{Kind: kind, At: at, Lane: t.Lane, TaskID: t.ID(), State: &state, DueAt: t.Since()}
+}

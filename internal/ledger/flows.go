@@ -1,0 +1,73 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Flows are counted in periods of FlowPeriod, and kept for FlowRetention.
+const (
+	FlowPeriod    = 5 * time.Second
+	FlowRetention = 6 * time.Hour
+)
+
+// flow returns the counters in w for a queue and a period.
+func flow(w *store.Write, queue string, at time.Time) *store.FlowCounts {
+	for i := len(w.Flows) - 1; i >= 0; i-- {
+		if f := &w.Flows[i]; f.Queue == queue && f.At.Equal(at) {
+			return &f.FlowCounts
+		}
+	}
+	w.Flows = append(w.Flows, store.Flow{At: at, Queue: queue})
+	return &w.Flows[len(w.Flows)-1].FlowCounts
+}
+
+// CountChanges adds to w the flows that its Changes make.
+func CountChanges(w *store.Write, now time.Time) {
+	period := now.Truncate(FlowPeriod)
+	for i := range w.Changes {
+		c := &w.Changes[i]
+		var counts store.FlowCounts
+		if c.Entry != nil && c.Entry.Outcome.Failure() {
+			counts.Failed = 1
+		}
+		switch from, to := c.Task.State, c.To.State; {
+		case from.Finished() && !to.Finished():
+			counts.Arrived = 1
+		case from.Finished():
+		case to == task.Succeeded:
+			counts.Succeeded = 1
+		case to == task.DeadLettered:
+			counts.DeadLettered = 1
+		case to == task.Cancelled:
+			counts.Cancelled = 1
+		}
+		if counts != (store.FlowCounts{}) {
+			flow(w, c.Task.Lane.Queue, period).Add(counts)
+		}
+	}
+}
+
+// countRefusal counts in the period and in the totals, so that a refusal stays in sight.
+func countRefusal(w *store.Write, full *FullError, tasks int, now time.Time) {
+	counts := store.FlowCounts{Refused: int64(tasks)}
+	if full.Shed {
+		counts = store.FlowCounts{Shed: int64(tasks)}
+	}
+	flow(w, full.Queue, now.Truncate(FlowPeriod)).Add(counts)
+	flow(w, full.Queue, time.Time{}).Add(counts)
+}
+
+// Sweep deletes expired idempotency keys and old flows.
+func (l *Ledger) Sweep(ctx context.Context) error {
+	for {
+		now := l.Now()
+		written, err := l.Store.Write(ctx, &store.Write{Sweep: store.Sweep{KeysBefore: now, FlowsBefore: now.Add(-FlowRetention)}})
+		if err != nil || written.Swept < store.SweepLimit {
+			return err
+		}
+	}
+}

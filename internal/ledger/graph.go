@@ -1,0 +1,126 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A graph holds what the tasks of one enqueue wait for. It is linked at the
+// end, since a task may name one that comes later.
+type graph struct {
+	children   []child
+	lastInLine map[string]int64
+	waitsFor   map[int64][]int64
+}
+
+type child struct {
+	index int
+	seq   int64
+	after []string
+}
+
+func (g *graph) add(d *Draft, index int) {
+	if d.task.State != task.Blocked {
+		return
+	}
+	if g.waitsFor == nil {
+		g.lastInLine, g.waitsFor = map[string]int64{}, map[int64][]int64{}
+	}
+	seq := d.task.Seq
+	if key := d.task.Terms.OrderingKey; key != "" {
+		if ahead, ok := g.lastInLine[key]; ok {
+			g.waitsFor[seq] = []int64{ahead}
+		}
+		g.lastInLine[key] = seq
+	}
+	if len(d.after) > 0 {
+		g.children = append(g.children, child{index: index, seq: seq, after: d.after})
+	}
+}
+
+// link writes the edges, unless one leads to no task or they form a cycle.
+func (g *graph) link(ctx context.Context, tx store.Guest) error {
+	var ids []string
+	var owners []*child
+	for i := range g.children {
+		for _, id := range g.children[i].after {
+			ids, owners = append(ids, id), append(owners, &g.children[i])
+		}
+	}
+	edges := make([]store.Edge, 0, len(ids))
+	for part := range slices.Chunk(ids, streamChunk) {
+		parents, err := Lookup(ctx, tx, part, store.Brief)
+		if err != nil {
+			return err
+		}
+		for i, parent := range parents {
+			c := owners[len(edges)]
+			if parent == nil {
+				return c.refuse(fmt.Sprintf("names %q, but no task has that id", part[i]))
+			}
+			edges = append(edges, store.Edge{Child: c.seq, Parent: parent.Seq})
+			g.waitsFor[c.seq] = append(g.waitsFor[c.seq], parent.Seq)
+		}
+	}
+	if cycle := g.cycle(); cycle != nil {
+		return g.refuseCycle(ctx, tx, cycle)
+	}
+	for part := range slices.Chunk(edges, streamChunk) {
+		if _, err := tx.Write(ctx, &store.Write{Edges: part}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *child) refuse(problem string) error {
+	return &ItemError{Index: c.index, Err: &task.InvalidError{Field: "after", Problem: problem}}
+}
+
+// cycle returns tasks that each wait for the next, and the last for the first,
+// or nil. It keeps its own stack, as chains can be very long.
+func (g *graph) cycle() []int64 {
+	onPath := map[int64]bool{}
+	for _, c := range g.children {
+		path := []int64{c.seq}
+		for len(path) > 0 {
+			seq := path[len(path)-1]
+			rest := g.waitsFor[seq]
+			if len(rest) == 0 {
+				delete(onPath, seq)
+				path = path[:len(path)-1]
+				continue
+			}
+			onPath[seq], g.waitsFor[seq] = true, rest[1:]
+			if onPath[rest[0]] {
+				return path[slices.Index(path, rest[0]):]
+			}
+			path = append(path, rest[0])
+		}
+	}
+	return nil
+}
+
+func (g *graph) refuseCycle(ctx context.Context, tx store.Guest, cycle []int64) error {
+	const named = 8
+	tasks, err := tx.Tasks(ctx, cycle[:min(len(cycle), named)], store.Brief)
+	if err != nil {
+		return err
+	}
+	var ids []string
+	for _, t := range tasks {
+		ids = append(ids, t.ID())
+	}
+	if len(cycle) > named {
+		ids = append(ids, fmt.Sprintf("(%d more)", len(cycle)-named))
+	}
+	// The lowest seq in a cycle can only be in it through its "after".
+	first := slices.Min(cycle)
+	c := &g.children[slices.IndexFunc(g.children, func(c child) bool { return c.seq == first })]
+	return c.refuse("makes a cycle: " + strings.Join(append(ids, ids[0]), " waits for "))
+}

@@ -1,0 +1,96 @@
+// Package ledger keeps the books: everything that is done to stored tasks
+// apart from running them. It reads from a store, decides in Go, and writes
+// the result back, so each rule exists once for every kind of store.
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// chunk is how many tasks one step of a long job takes: enough to spread the
+// cost of a commit, few enough that workers hardly notice the lock.
+const chunk = 1000
+
+// Settings are one process's view of how tasks should be treated. They do not
+// change once the ledger is in use.
+type Settings struct {
+	Types        map[string]*task.Spec // defaults by type
+	Dependencies map[string]*task.Spec // defaults by dependency; "" is for all others
+	Queues       map[string]QueueLimits
+	Backoff      task.Backoff
+	DeferLimit   time.Duration
+	MaxPayload   int
+	Protection   func(dependency string) guard.Policy
+	Log          *slog.Logger
+}
+
+// QueueLimits bound one queue.
+type QueueLimits struct {
+	MaxDepth int64
+	MaxAge   time.Duration
+}
+
+// A Ledger is safe for concurrent use.
+type Ledger struct {
+	Store    store.Store
+	Settings Settings
+	Events   Events
+
+	committer committer
+	depths    depths
+}
+
+// New returns a ledger over s.
+func New(s store.Store, settings Settings) *Ledger {
+	return &Ledger{Store: s, Settings: settings}
+}
+
+// Now is the store's time, at the precision that stores keep.
+func (l *Ledger) Now() time.Time { return l.Store.Now().UTC().Truncate(time.Microsecond) }
+
+// MaxAge is the age at which the queue's tasks expire, or zero.
+func (l *Ledger) MaxAge(queue string) time.Duration { return l.Settings.Queues[queue].MaxAge }
+
+// Apply is [task.Apply] under this ledger's settings.
+func (l *Ledger) Apply(t *task.Task, o task.Outcome, now time.Time) (task.Change, bool) {
+	if o.Kind == task.KindSucceeded {
+		return task.Apply(t, o, task.Policy{}, now) // the common case needs no settings looked up
+	}
+	backoff := t.Terms.Backoff
+	for _, defaults := range [...]*task.Spec{l.Settings.Types[t.Lane.Type], l.dependencyDefaults(t.Lane.Dependency)} {
+		if defaults != nil {
+			backoff = backoff.Or(defaults.Backoff)
+		}
+	}
+	return task.Apply(t, o, task.Policy{
+		Backoff:    backoff.Or(l.Settings.Backoff).Or(task.Defaults(t.Lane.Type).Backoff),
+		DeferLimit: l.Settings.DeferLimit,
+		MaxAge:     l.MaxAge(t.Lane.Queue),
+	}, now)
+}
+
+func (l *Ledger) dependencyDefaults(name string) *task.Spec {
+	if name == "" {
+		return nil
+	}
+	return cmp.Or(l.Settings.Dependencies[name], l.Settings.Dependencies[""])
+}
+
+// Sleep waits for d, or returns the cause of ctx's end.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

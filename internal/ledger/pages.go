@@ -1,0 +1,51 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Pages scans the store, a page at a time. No page is empty.
+func Pages(ctx context.Context, tx store.Tx, q store.Query) iter.Seq2[[]*task.Task, error] {
+	if q.Limit == 0 {
+		q.Limit = chunk
+	}
+	return func(yield func([]*task.Task, error) bool) {
+		for q := q; ; {
+			page, err := tx.Scan(ctx, q)
+			if (err != nil || len(page.Tasks) > 0) && !yield(page.Tasks, err) {
+				return
+			}
+			if q.Cursor = page.Next; err != nil || page.Next == 0 {
+				return
+			}
+		}
+	}
+}
+
+// InPages offers tasks that have already been read in the form that [Pages] does.
+func InPages(tasks []*task.Task) iter.Seq2[[]*task.Task, error] {
+	return func(yield func([]*task.Task, error) bool) {
+		for page := range slices.Chunk(tasks, chunk) {
+			if !yield(page, nil) {
+				return
+			}
+		}
+	}
+}
+
+// Filter keeps the tasks for which keep holds.
+func Filter(pages iter.Seq2[[]*task.Task, error], keep func(*task.Task) bool) iter.Seq2[[]*task.Task, error] {
+	return func(yield func([]*task.Task, error) bool) {
+		for page, err := range pages {
+			page = slices.DeleteFunc(page, func(t *task.Task) bool { return !keep(t) })
+			if (err != nil || len(page) > 0) && !yield(page, err) {
+				return
+			}
+		}
+	}
+}

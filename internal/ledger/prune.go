@@ -1,0 +1,167 @@
+package ledger
+
+import (
+	"context"
+	"iter"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Pruning says which of the finished tasks that it is shown Prune may delete.
+type Pruning struct {
+	Query  store.Query // what they were found by; a task that no longer fits it stays
+	Named  bool        // also succeeded tasks that the user named, or whose batch is unfinished
+	DryRun bool
+}
+
+// Prune deletes finished tasks, but none that an unfinished or replayable task still needs.
+func (l *Ledger) Prune(ctx context.Context, pages iter.Seq2[[]*task.Task, error], p Pruning) (int, error) {
+	openBatches, err := l.unfinishedBatches(ctx)
+	if err != nil {
+		return 0, err
+	}
+	spared := func(t *task.Task) bool {
+		return !slices.Contains(p.Query.States, t.State) || !t.State.Finished() ||
+			!p.Query.EndedBefore.IsZero() && !t.EndedAt.Before(p.Query.EndedBefore) ||
+			!p.Named && t.State == task.Succeeded && (t.Named() || openBatches[t.Lane.Batch])
+	}
+	total, woke := 0, false
+	for page, err := range pages {
+		if err != nil {
+			return total, err
+		}
+		if page = slices.DeleteFunc(page, spared); len(page) == 0 {
+			continue
+		}
+		err = l.Store.Atomically(ctx, store.LockTasks, func(tx store.Tx) error {
+			if page, err = tx.Tasks(ctx, Seqs(page), store.Brief); err != nil {
+				return err
+			}
+			if page, err = unneeded(ctx, tx, slices.DeleteFunc(page, spared)); err != nil || p.DryRun {
+				return err
+			}
+			released, err := l.delete(ctx, tx, page)
+			woke = woke || released
+			return err
+		})
+		if err != nil {
+			return total, err
+		}
+		total += len(page)
+	}
+	if woke {
+		l.reviewSoon(ctx)
+	}
+	return total, nil
+}
+
+func (l *Ledger) unfinishedBatches(ctx context.Context) (map[string]bool, error) {
+	lanes, err := l.Store.Census(ctx, store.CensusQuery{})
+	open := map[string]bool{}
+	for _, lane := range lanes {
+		if lane.Lane.Batch != "" && lane.Counts[task.Succeeded] < lane.Counts.Total() {
+			open[lane.Lane.Batch] = true
+		}
+	}
+	return open, err
+}
+
+func (l *Ledger) delete(ctx context.Context, tx store.Tx, tasks []*task.Task) (woke bool, err error) {
+	var cancels, deletes store.Write
+	for _, t := range tasks {
+		// Cancelling a dead letter first wakes the task that is in line behind it.
+		if t.State == task.DeadLettered && !t.OutOfLine() {
+			change, _ := l.cancel(t, "", l.Now())
+			cancels.Changes = append(cancels.Changes, change)
+			t = new(*t)
+			t.Status = change.To
+		}
+		deletes.Delete = append(deletes.Delete, t)
+		for _, name := range ownKeys(t) {
+			deletes.DropKeys = append(deletes.DropKeys, store.KeyDrop{Name: name, Nonce: t.Nonce})
+		}
+	}
+	if len(cancels.Changes) > 0 {
+		if _, err := tx.Write(ctx, &cancels); err != nil {
+			return false, err
+		}
+	}
+	_, err = tx.Write(ctx, &deletes)
+	return len(cancels.Changes) > 0, err
+}
+
+// unneeded leaves out the tasks that have a child which may yet run, and those
+// that are a line's only link to a task further ahead.
+func unneeded(ctx context.Context, tx store.Tx, tasks []*task.Task) ([]*task.Task, error) {
+	needed, err := withOpenChildren(ctx, tx, tasks)
+	if err != nil {
+		return nil, err
+	}
+	r := resolver{tx: tx, tasks: map[int64]*task.Task{}}
+	for _, t := range tasks {
+		ahead, err := r.nextAhead(ctx, t.Trail.Behind)
+		if err != nil {
+			return nil, err
+		}
+		if ahead != 0 {
+			needed[t.Seq] = true
+		}
+		if t.Terms.OrderingKey != "" { // the next in line need not walk the same way again
+			shortcut := *t
+			shortcut.Trail.Behind = ahead
+			r.tasks[t.Seq] = &shortcut
+		}
+	}
+	return slices.DeleteFunc(tasks, func(t *task.Task) bool { return needed[t.Seq] }), nil
+}
+
+func withOpenChildren(ctx context.Context, tx store.Tx, tasks []*task.Task) (map[int64]bool, error) {
+	needed, going := map[int64]bool{}, map[int64]bool{}
+	query := store.EdgeQuery{Children: true, Limit: 64}
+	for _, t := range tasks {
+		query.From = append(query.From, store.EdgeCursor{Seq: t.Seq})
+		going[t.Seq] = true
+	}
+	parentsOf := map[int64][]int64{} // of children that may yet run, unless they go too
+	for len(query.From) > 0 {
+		edges, err := tx.Edges(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		seqs := make([]int64, len(edges))
+		for i, edge := range edges {
+			seqs[i] = edge.Child
+		}
+		children, err := readTasks(ctx, tx, seqs, store.Brief)
+		if err != nil {
+			return nil, err
+		}
+		last := map[int64]int64{}
+		for _, edge := range edges {
+			last[edge.Parent] = edge.Child
+			if child := children[edge.Child]; child != nil && child.State != task.Succeeded {
+				parentsOf[edge.Child] = append(parentsOf[edge.Child], edge.Parent)
+			}
+		}
+		query.From = query.From[:0]
+		for parent, child := range last {
+			query.From = append(query.From, store.EdgeCursor{Seq: parent, After: child})
+		}
+	}
+	var staying []int64
+	for child := range parentsOf {
+		if !going[child] {
+			staying = append(staying, child)
+		}
+	}
+	for i := 0; i < len(staying); i++ {
+		for _, parent := range parentsOf[staying[i]] {
+			if !needed[parent] {
+				needed[parent], staying = true, append(staying, parent)
+			}
+		}
+	}
+	return needed, nil
+}

@@ -1,0 +1,91 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Recover ends the attempts of a dead worker as crashed, and then evicts it.
+// It asks next about each task before it takes the lock.
+func (l *Ledger) Recover(ctx context.Context, worker string, next func(*task.Task) task.Next) (int, error) {
+	total := 0
+	owned := store.Query{States: []task.State{task.Running}, Worker: worker, Detail: store.Full}
+	for page, err := range Pages(ctx, l.Store, owned) {
+		if err != nil {
+			return total, err
+		}
+		n, err := l.crash(ctx, worker, page, next)
+		if total += n; err != nil {
+			return total, err
+		}
+	}
+	return total, l.Store.Atomically(ctx, store.LockTasks, func(tx store.Tx) error {
+		// If it has claimed more since, or a user's transaction held a task, the next round tries again.
+		for _, err := range Pages(ctx, tx, owned) {
+			return err
+		}
+		_, err := tx.Write(ctx, &store.Write{Evict: []string{worker}})
+		return err
+	})
+}
+
+func (l *Ledger) crash(ctx context.Context, worker string, tasks []*task.Task, next func(*task.Task) task.Next) (int, error) {
+	type attempt struct{ seq, round int64 }
+	choices := make(map[attempt]task.Next, len(tasks))
+	for _, t := range tasks {
+		choices[attempt{t.Seq, t.Round}] = next(t)
+	}
+	decide := func(t *task.Task, now time.Time) (task.Change, bool) {
+		choice, ok := choices[attempt{t.Seq, t.Round}]
+		if !ok || t.State != task.Running || t.Worker != worker {
+			return task.Change{}, false
+		}
+		return l.Apply(t, task.Outcome{
+			Kind: task.KindCrashed, Next: choice, Error: fmt.Sprintf("its worker crashed while it ran (%s)", worker),
+		}, now)
+	}
+	total, err := l.amend(ctx, Seqs(tasks), decide)
+	if !Contended(err) {
+		return total, err
+	}
+	// A frozen worker's open transaction must not keep its other tasks from being recovered.
+	for _, t := range tasks {
+		n, err := l.amend(ctx, []int64{t.Seq}, decide)
+		if total += n; err != nil && !Contended(err) {
+			return total, err
+		}
+	}
+	return total, nil
+}
+
+// Complete records within a user's transaction that the attempt which holds
+// claimed has succeeded. The owner, or whoever recovers it, then settles it so.
+func Complete(ctx context.Context, guest store.Guest, claimed *task.Task, result []byte) error {
+	for range guestConflicts {
+		tasks, err := guest.Tasks(ctx, []int64{claimed.Seq}, store.Brief)
+		if err != nil {
+			return err
+		}
+		if len(tasks) == 0 || !SameAttempt(tasks[0], claimed) {
+			return ErrNotOwner
+		}
+		change := task.Flag(tasks[0], task.Completed)
+		change.To.Result = result
+		if _, err = guest.Write(ctx, &store.Write{Changes: []task.Change{change}}); !Contended(err) {
+			return err
+		}
+		if err := Sleep(ctx, busyRetry); err != nil {
+			return err
+		}
+	}
+	return store.ErrConflict
+}
+
+// SameAttempt reports whether t is still running under the ownership token of claimed.
+func SameAttempt(t, claimed *task.Task) bool {
+	return t.State == task.Running && t.Worker == claimed.Worker && t.Round == claimed.Round
+}

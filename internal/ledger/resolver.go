@@ -1,0 +1,157 @@
+package ledger
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A resolver finds what blocked tasks are waiting for. A task waits for one
+// other at a time, and remembers how far it has got, so that the work is linear
+// however wide the fan-in and however long the line.
+type resolver struct {
+	tx    store.Tx
+	tasks map[int64]*task.Task // nil for one that is gone
+	write store.Write
+}
+
+// A waiter is the working copy of a blocked task.
+type waiter struct {
+	task.Task
+	was *task.Task
+}
+
+func (r *resolver) waiter(t *task.Task) *waiter {
+	w := &waiter{Task: *t, was: t}
+	w.Blocker = 0
+	r.tasks[t.Seq] = &w.Task
+	return w
+}
+
+func (r *resolver) load(ctx context.Context, seqs []int64) error {
+	seqs = slices.DeleteFunc(seqs, func(seq int64) bool {
+		_, known := r.tasks[seq]
+		return known || seq == 0
+	})
+	found, err := readTasks(ctx, r.tx, seqs, store.Brief)
+	for _, seq := range seqs {
+		r.tasks[seq] = found[seq]
+	}
+	return err
+}
+
+// resolve sets each waiter's Blocker, or leaves it zero if the task may go.
+func (r *resolver) resolve(ctx context.Context, waiters []*waiter) error {
+	if err := r.resolveLines(ctx, waiters); err != nil {
+		return err
+	}
+	var children []*waiter
+	for _, w := range waiters {
+		if w.Blocker == 0 && w.Terms.Parents > 0 {
+			children = append(children, w)
+		}
+	}
+	// Most tasks stop at one of their next few parents, so look further only by need.
+	for limit := 4; len(children) > 0; limit = min(4*limit, 4*chunk) {
+		var err error
+		if children, err = r.passParents(ctx, children, limit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// passParents takes each waiter past up to limit parents, and returns those that have more.
+func (r *resolver) passParents(ctx context.Context, waiters []*waiter, limit int) ([]*waiter, error) {
+	query := store.EdgeQuery{Limit: limit}
+	for _, w := range waiters {
+		query.From = append(query.From, store.EdgeCursor{Seq: w.Seq, After: w.Trail.Cleared})
+	}
+	edges, err := r.tx.Edges(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	parents := map[int64][]int64{}
+	all := make([]int64, len(edges))
+	for i, edge := range edges {
+		parents[edge.Child], all[i] = append(parents[edge.Child], edge.Parent), edge.Parent
+	}
+	if err := r.load(ctx, all); err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(waiters, func(w *waiter) bool {
+		for _, parent := range parents[w.Seq] {
+			if !w.Clears(r.tasks[parent]) {
+				w.Blocker = parent
+				return true
+			}
+			w.Trail.Cleared = parent
+		}
+		return len(parents[w.Seq]) < limit
+	}), nil
+}
+
+// resolveLines keeps the tasks under an ordering key in a line, each behind the
+// one before. Places are given here, under the lock, rather than at enqueue,
+// where two producers' commits could cross.
+func (r *resolver) resolveLines(ctx context.Context, waiters []*waiter) error {
+	var names []string
+	var ahead []int64
+	for _, w := range waiters {
+		if w.Terms.OrderingKey != "" && !w.Trail.InLine {
+			names = append(names, linePrefix+w.Terms.OrderingKey)
+		}
+		ahead = append(ahead, w.Trail.Behind)
+	}
+	tails, err := readKeys(ctx, r.tx, names)
+	if err != nil {
+		return err
+	}
+	for _, tail := range tails {
+		ahead = append(ahead, tail.Seq)
+	}
+	if err := r.load(ctx, ahead); err != nil {
+		return err
+	}
+	newTails := map[string]store.KeyPut{}
+	for _, w := range waiters {
+		if w.Terms.OrderingKey == "" {
+			continue
+		}
+		from := w.Trail.Behind
+		if name := linePrefix + w.Terms.OrderingKey; !w.Trail.InLine {
+			from = tails[name].Seq
+			if put, ok := newTails[name]; ok {
+				from = put.Task.Seq
+			}
+			newTails[name] = store.KeyPut{Name: name, Task: w.was, Replaces: tails[name].Nonce}
+		}
+		if w.Blocker, err = r.nextAhead(ctx, from); err != nil {
+			return err
+		}
+		w.Trail.InLine, w.Trail.Behind = true, w.Blocker
+	}
+	r.write.Keys = slices.Collect(maps.Values(newTails))
+	return nil
+}
+
+// nextAhead walks up a line, past those that have left it, to the first task that has yet to succeed.
+func (r *resolver) nextAhead(ctx context.Context, seq int64) (int64, error) {
+	for seq != 0 {
+		if err := r.load(ctx, []int64{seq}); err != nil {
+			return 0, err
+		}
+		t := r.tasks[seq]
+		if t == nil || t.State == task.Succeeded {
+			return 0, nil
+		}
+		if !t.OutOfLine() {
+			break
+		}
+		seq = t.Trail.Behind
+	}
+	return seq, nil
+}

@@ -1,0 +1,81 @@
+// Package mask hides credentials in what Weir shows.
+package mask
+
+import (
+	"bytes"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Hidden stands where a credential was.
+const Hidden = "***"
+
+var (
+	userinfo = regexp.MustCompile(`(://)[^/?#\s"]+@`)
+	// Any parameter can be a credential, so all values go; their names stay.
+	query     = regexp.MustCompile(`://[^\s"?#]*[?#][^\s"]*`)
+	parameter = regexp.MustCompile(`([?&#][^=&#]*=)[^&#]+`)
+	// Chat services put the secret of a webhook in its path.
+	hookPath = regexp.MustCompile(`(://(?:hooks\.[^/\s"]+/[^/\s"]+/|[^/\s"]+/api/webhooks/|api\.telegram\.org/bot))[^\s"?]+`)
+	header   = regexp.MustCompile(`(?i)\b((?:authorization|cookie|x-api-key|x-auth-token): *)[^\r\n"']+`)
+	// Headers are hidden unless they are known to be harmless.
+	plainHeader = regexp.MustCompile(`(?i)^(accept(-.+)?|content-.+|user-agent|cache-control|host|idempotency-key|x-request-id)$`)
+)
+
+// Text hides the credentials of the URLs and header lines in text.
+func Text(text string) string {
+	if strings.Contains(text, "://") {
+		text = userinfo.ReplaceAllString(text, "${1}"+Hidden+"@")
+		text = hookPath.ReplaceAllString(text, "${1}"+Hidden)
+		text = query.ReplaceAllStringFunc(text, func(url string) string {
+			return parameter.ReplaceAllString(url, "${1}"+Hidden)
+		})
+	}
+	if strings.Contains(text, ":") {
+		text = header.ReplaceAllString(text, "${1}"+Hidden)
+	}
+	return text
+}
+
+// Payload hides the credentials in the payload of an exec or http task: in
+// URLs, and the values in "env" and "headers". Weir does not know what other
+// types' payloads mean, and returns them as they are.
+func Payload(taskType string, payload []byte) []byte {
+	if taskType != task.TypeExec && taskType != task.TypeHTTP || len(payload) == 0 {
+		return payload
+	}
+	var out bytes.Buffer
+	dec := jsontext.NewDecoder(bytes.NewReader(payload), task.AnyPayload)
+	enc := jsontext.NewEncoder(&out, task.AnyPayload)
+	for {
+		token, err := dec.ReadToken()
+		if err == nil {
+			err = enc.WriteToken(hide(dec, token))
+		}
+		if err != nil {
+			return bytes.TrimSpace(out.Bytes()) // the end: stored payloads are valid
+		}
+	}
+}
+
+func hide(dec *jsontext.Decoder, token jsontext.Token) jsontext.Token {
+	if token.Kind() != '"' && token.Kind() != '0' {
+		return token
+	}
+	if kind, read := dec.StackIndex(dec.StackDepth()); kind == '{' && read%2 == 1 {
+		return token // a name
+	}
+	field, rest, _ := strings.Cut(strings.TrimPrefix(string(dec.StackPointer()), "/"), "/")
+	name, _, _ := strings.Cut(rest, "/")
+	switch {
+	case field == "env", field == "headers" && !plainHeader.MatchString(name):
+		return jsontext.String(Hidden)
+	case token.Kind() == '"':
+		return jsontext.String(Text(token.String()))
+	}
+	return token
+}

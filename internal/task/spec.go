@@ -1,0 +1,165 @@
+package task
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Names with a meaning of their own.
+const (
+	TypeExec     = "exec"
+	TypeHTTP     = "http"
+	DefaultQueue = "default"
+)
+
+// A Spec is a task as it is enqueued. Its JSON form is the one in task files
+// and in the HTTP API. A zero field takes its default.
+type Spec struct {
+	ID             string          `json:"id,omitzero"`
+	Type           string          `json:"type"`
+	Payload        json.RawMessage `json:"payload,omitzero"`
+	MaxRetries     *int            `json:"maxRetries,omitzero"`
+	TimeoutMs      int64           `json:"timeoutMs,omitzero"`
+	Queue          string          `json:"queue,omitzero"`
+	Priority       *int            `json:"priority,omitzero"`
+	DelayMs        int64           `json:"delayMs,omitzero"`
+	RunAt          time.Time       `json:"runAt,omitzero"`
+	Deadline       time.Time       `json:"deadline,omitzero"`
+	IdempotencyKey string          `json:"idempotencyKey,omitzero"`
+	UniqueKey      string          `json:"uniqueKey,omitzero"`
+	Dependency     string          `json:"dependency,omitzero"`
+	Tenant         string          `json:"tenant,omitzero"`
+	After          []string        `json:"after,omitzero"`
+	RunAlways      bool            `json:"runAlways,omitzero"` // once those in After have ended, however they did
+	OrderingKey    string          `json:"orderingKey,omitzero"`
+
+	Backoff          Backoff       `json:"-"`
+	KeyWindow        time.Duration `json:"-"` // how long IdempotencyKey deduplicates
+	RejectDuplicates bool          `json:"-"` // a duplicate of IdempotencyKey is an error
+	Untrusted        bool          `json:"-"` // it came from someone who may not reach private addresses
+	Trace            string        `json:"-"` // carried to its attempts, for tracing
+}
+
+// Or fills in from defaults those zero fields of s that tasks can have in common.
+func (s *Spec) Or(defaults *Spec) {
+	if defaults == nil {
+		return
+	}
+	s.MaxRetries = cmp.Or(s.MaxRetries, defaults.MaxRetries)
+	s.TimeoutMs = cmp.Or(s.TimeoutMs, defaults.TimeoutMs)
+	s.Queue = cmp.Or(s.Queue, defaults.Queue)
+	s.Priority = cmp.Or(s.Priority, defaults.Priority)
+	s.Dependency = cmp.Or(s.Dependency, defaults.Dependency)
+	s.KeyWindow = cmp.Or(s.KeyWindow, defaults.KeyWindow)
+	s.RejectDuplicates = s.RejectDuplicates || defaults.RejectDuplicates
+}
+
+var (
+	plainDefaults = builtIn(10, time.Hour, 30*time.Second)
+	execDefaults  = builtIn(3, 24*time.Hour, 30*time.Second)
+	// Its long cap lets even a lone task outlast an outage of hours.
+	httpDefaults = builtIn(25, 30*time.Second, 10*time.Minute)
+)
+
+func builtIn(maxRetries int, timeout, backoffCap time.Duration) *Spec {
+	return &Spec{
+		MaxRetries: &maxRetries, TimeoutMs: timeout.Milliseconds(), Queue: DefaultQueue, Priority: new(0),
+		KeyWindow: 24 * time.Hour, Backoff: Backoff{Base: 500 * time.Millisecond, Cap: backoffCap},
+	}
+}
+
+// Defaults are the last resort for tasks of a type. Callers must not change them.
+func Defaults(taskType string) *Spec {
+	switch taskType {
+	case TypeExec:
+		return execDefaults
+	case TypeHTTP:
+		return httpDefaults
+	}
+	return plainDefaults
+}
+
+// Task builds the task for a valid spec that has all its defaults.
+func (s *Spec) Task(nonce int64, now time.Time) Task {
+	t := Task{
+		Nonce: nonce, Name: s.ID, Priority: int32(*s.Priority), MaxRetries: *s.MaxRetries,
+		Lane:    Lane{Queue: s.Queue, Type: s.Type, Dependency: s.Dependency, Tenant: s.Tenant},
+		Timeout: time.Duration(s.TimeoutMs) * time.Millisecond, EnqueuedAt: now, Payload: s.Payload,
+		Terms: Terms{
+			RunAt: s.RunAt.UTC(), Deadline: s.Deadline.UTC(), IdempotencyKey: s.IdempotencyKey, UniqueKey: s.UniqueKey,
+			OrderingKey: s.OrderingKey, Parents: len(s.After), RunAlways: s.RunAlways,
+			Untrusted: s.Untrusted, Trace: s.Trace, Backoff: s.Backoff,
+		},
+	}
+	if s.DelayMs > 0 {
+		t.Terms.RunAt = now.Add(time.Duration(s.DelayMs) * time.Millisecond)
+	}
+	t.Status = Start(&t)
+	return t
+}
+
+// A Digest stands for content.
+type Digest [sha256.Size]byte
+
+// Short is the part of the digest that is stored with a key.
+func (d Digest) Short() int64 { return int64(binary.BigEndian.Uint64(d[:])) }
+
+// PayloadDigest is the same for payloads that differ only in how they are written.
+func PayloadDigest(payload []byte) Digest { return sha256.Sum256(canonical(payload)) }
+
+// Digest is the same for specs that ask for the same task, whatever their ids.
+// Take it before defaults are filled in, so that it outlasts a change of settings.
+func (s *Spec) Digest() Digest {
+	buf := append(canonical(s.Payload), 0)
+	texts := []string{s.Type, cmp.Or(s.Queue, DefaultQueue), s.IdempotencyKey, s.UniqueKey, s.Dependency, s.Tenant, s.OrderingKey}
+	for _, text := range append(texts, s.After...) {
+		buf = append(append(buf, text...), 0)
+	}
+	defaults := Defaults(s.Type)
+	for _, n := range [...]int64{
+		int64(*cmp.Or(s.MaxRetries, defaults.MaxRetries)), cmp.Or(s.TimeoutMs, defaults.TimeoutMs),
+		int64(*cmp.Or(s.Priority, defaults.Priority)), s.DelayMs, s.RunAt.UnixMicro(), s.Deadline.UnixMicro(),
+	} {
+		buf = binary.AppendVarint(buf, n)
+	}
+	if s.RunAlways {
+		buf = append(buf, 1)
+	}
+	return sha256.Sum256(buf)
+}
+
+// canonical keeps numbers as written: RFC 8785 would round the large ones.
+func canonical(payload []byte) []byte {
+	v := jsontext.Value(slices.Clone(payload))
+	if err := v.Format(AnyPayload, jsontext.ReorderRawObjects(true)); err != nil {
+		return nil // an empty payload; others have been checked
+	}
+	return v
+}
+
+// Origin names the service behind an http or https URL: its host, with the
+// port unless it is https on 443.
+func Origin(rawURL string) (string, error) {
+	u, err := url.Parse(rawURL)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return "", errors.New("must be an http:// or https:// URL")
+	}
+	host, port := strings.ToLower(u.Hostname()), u.Port()
+	if u.Scheme == "http" {
+		port = cmp.Or(port, "80") // so that it differs from https on the same host
+	}
+	if port == "" || port == "443" && u.Scheme == "https" {
+		return host, nil
+	}
+	return net.JoinHostPort(host, port), nil
+}
