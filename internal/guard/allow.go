@@ -130,11 +130,13 @@ func (g *guard) allow(now time.Time) Allowance {
 			retriesAt = latest(retriesAt, gate.until)
 		}
 	}
-	if a.Slots > 0 {
+	switch {
+	case a.by == ClassMarkedDown && g.live.Mark.Until.IsZero():
+		a.Until = time.Time{}
+	case a.Slots > 0 && a.Held:
+		a.Slots, a.Probe, a.Until = 1, true, retriesAt
+	case a.Slots > 0:
 		a.Until = retriesAt
-		if a.Probe = a.Held; a.Probe {
-			a.Slots = 1
-		}
 	}
 	a.Retries = min(a.Retries, a.Slots)
 	if p.Concurrency.Mode == Enforce {
@@ -164,10 +166,14 @@ func (g *guard) withheld(a Allowance, now time.Time) {
 	if !a.Held && a.Retries < a.Slots && g.limiter.free() > 0 && g.policy.Budget.of(g.live.Budget).tokens(now) == 0 {
 		class = ClassBudget
 	}
-	if class == ClassAdaptive {
-		g.limiter.window.full = true
-	}
 	if class != "" {
-		g.rejected.add(class)
+		g.keptBack(class)
+	}
+}
+
+func (g *guard) keptBack(by Class) {
+	g.rejected.add(by)
+	if by == ClassAdaptive {
+		g.limiter.window.full = true
 	}
 }

@@ -122,7 +122,7 @@ func (b *breaker) succeed(r rules, c call, now time.Time) ChangeKind {
 	case r.automatic:
 		// Any call that began during the supposed outage disproves it: failures
 		// are often quicker than successes, and so arrive in a run.
-		if !c.began.After(b.Since) {
+		if c.began.Before(b.Since) {
 			return ""
 		}
 	case b.current(c):

@@ -2,8 +2,12 @@ package guard
 
 import "time"
 
-// sharedStreak is the shortest run of failures that other processes are told of.
-const sharedStreak = 3
+const (
+	// sharedStreak is the shortest run of failures that other processes are told of.
+	sharedStreak = 3
+	// A hold shorter than briefHold was most likely a run of bad luck, and needs no slow start.
+	briefHold = time.Second
+)
 
 // A guard is every control for one dependency.
 type guard struct {
@@ -15,7 +19,8 @@ type guard struct {
 	urgent int64 // the last step that others must hear of at once
 
 	limiter     limiter
-	down        bool      // a hold was on when the limiter last looked
+	down        bool // a hold was on when the limiter last looked
+	downSince   time.Time
 	pausedUntil time.Time // the end of the last pause that the limiter answered
 	throttledAt time.Time
 	probes      int // in flight from this process
@@ -50,7 +55,10 @@ type Ticket struct {
 func (g *guard) follow(now time.Time) {
 	p, d := &g.policy, &g.live
 	down := d.Mark.holds(now) || p.Outage.Mode == Enforce && d.Outage.Open || p.Breaker.Mode == Enforce && d.Breaker.Open
-	if g.down && !down {
+	switch {
+	case down && !g.down:
+		g.downSince = now
+	case g.down && !down && now.Sub(g.downSince) >= briefHold:
 		g.limiter.restart()
 	}
 	g.down = down
@@ -199,12 +207,12 @@ func (g *guard) succeeded(t Ticket, now time.Time) {
 
 func (g *guard) adapt(t Ticket, r Result, now time.Time) {
 	g.follow(now)
-	if r.Signal == unstarted || r.RetryAfter > 0 || g.down || g.policy.Adaptive.Mode == Off {
+	if r.Signal == unstarted || r.RetryAfter > 0 || t.probe || t.trial || g.policy.Adaptive.Mode == Off {
 		g.limiter.cancel(t.permit)
 		return
 	}
 	g.limiter.end(t.permit, t.retry, r, now.Sub(t.began), now)
-	if g.limiter.cutAt.Equal(now) {
+	if g.limiter.cutAt.Equal(now) && !g.down {
 		g.throttle(now)
 	}
 }

@@ -13,7 +13,7 @@ const (
 	silentWindow = 10 * time.Second
 	// throttledFor is how long after a cut the dependency counts as throttled.
 	throttledFor = 10 * time.Second
-	// restAfterCut is how many calls must succeed after signs of overload before the limit grows.
+	// restAfterCut is how many calls must succeed after a cut before the limit grows.
 	restAfterCut = 32
 )
 
@@ -24,11 +24,10 @@ type limiter struct {
 	policy   AdaptivePolicy
 	limit    int
 	inFlight int
-	ceiling  int       // the load at the last cut; well past it, the limit doubles again
+	ceiling  int       // the load at the last cut; only far from it does the limit double
 	rest     int       // successes to go before it may grow
 	cutAt    time.Time // of the last cut that was not a mere experiment
 	era      int       // rises with each cut: calls from before one say nothing about it
-	proven   bool      // a window has gone well since the last restart
 
 	window   window
 	baseline sample
@@ -78,7 +77,9 @@ func (l *limiter) throttled(now time.Time) bool {
 	return !l.cutAt.IsZero() && now.Sub(l.cutAt) < throttledFor
 }
 
-func (l *limiter) doubling() bool { return l.ceiling == 0 || l.limit > l.ceiling*5/4+1 }
+func (l *limiter) doubling() bool {
+	return l.ceiling == 0 || 3*l.limit <= l.ceiling || l.limit > l.ceiling*5/4+1
+}
 
 // tick doubles a limit that is full of calls yet to answer, and returns when it next might.
 func (l *limiter) tick(now time.Time) time.Time {
@@ -166,15 +167,15 @@ func (l *limiter) judge(now time.Time) {
 		}
 	case l.trial.load > 0:
 		l.judgeTrial(got, now)
-	case l.baseline.n == 0 || !got.slowerThan(l.baseline):
-		l.suspect, l.proven = false, true
-		l.learn(got)
-		l.grow()
-	case l.suspect:
+	case l.suspect && got.slowerThan(l.baseline):
 		l.try(got)
-	default:
+	case l.baseline.n > 0 && (got.slowerThan(l.baseline) || !l.doubling() && got.seemsSlowerThan(l.baseline)):
 		// This window may straddle the change, and so be a poor yardstick for a cut.
 		l.suspect = true
+	default:
+		l.suspect = false
+		l.learn(got)
+		l.grow()
 	}
 	l.nextWindow()
 }
@@ -217,15 +218,20 @@ func (l *limiter) judgeTrial(got sample, now time.Time) {
 	t := l.trial
 	l.trial = trial{}
 	fall, stderr := t.before.minus(got)
-	if fall < max(stderr, math.Log(float64(t.load)/float64(l.limit))/4) {
-		l.limit, l.ceiling, l.baseline = t.limit, t.ceiling, got
-		return
-	}
-	l.cutAt = now
-	// Beating the baseline shows that the baseline was itself taken under load.
-	if got.slowerThan(l.baseline) || got.fasterThan(l.baseline) {
-		l.learn(got)
+	cut := math.Log(float64(t.load) / float64(l.limit))
+	switch {
+	case got.slowerThan(t.before) && l.load() > l.policy.Min: // the service changed meanwhile, so start over
 		l.try(got)
+		l.trial.limit, l.trial.ceiling = t.limit, t.ceiling
+	case fall < max(stderr, cut/4): // load was not the cause
+		l.limit, l.ceiling, l.baseline = t.limit, t.ceiling, got
+	default:
+		l.cutAt, l.rest = now, restAfterCut
+		// A cut that raised throughput, or beat the baseline, shows that the baseline was itself taken under load.
+		if got.slowerThan(l.baseline) || got.fasterThan(l.baseline) || fall-stderr > 1.5*cut {
+			l.learn(got)
+			l.try(got)
+		}
 	}
 }
 
@@ -244,22 +250,17 @@ func (l *limiter) lower(limit int) {
 }
 
 func (l *limiter) nextWindow() {
-	least := min(smallestWindow, 4*l.limit)
+	least := min(smallestWindow, 3*l.limit)
 	if l.doubling() {
 		least = min(smallestWindow/2, least)
 	}
-	l.window = window{id: l.window.id + 1, size: min(max(l.load(), least), largestWindow), peak: min(l.inFlight, l.limit)}
+	l.window = window{id: l.window.id + 1, size: min(max(min(l.limit, 2*l.window.peak), least), largestWindow), peak: min(l.inFlight, l.limit)}
 }
 
-// restart begins a slow start after a hold. If the last one never got going,
-// its start was too high, and this one keeps the lower limit.
+// restart begins a slow start after a hold. It keeps the ceiling, since load may have been the cause.
 func (l *limiter) restart() {
-	limit := l.policy.Initial
-	if !l.proven {
-		limit = min(limit, l.limit)
-	}
-	*l = limiter{policy: l.policy, inFlight: l.inFlight, era: l.era, baseline: l.baseline, window: l.window}
-	l.lower(limit)
+	l.rest, l.cutAt, l.suspect, l.trial, l.refusals, l.quota = 0, time.Time{}, false, trial{}, refusals{}, quota{}
+	l.lower(min(l.limit, l.policy.Initial))
 }
 
 // pace answers a pause that lasts until then. Whatever is in flight when a

@@ -9,6 +9,9 @@ import (
 // quick calls does not look like congestion.
 const latencyFloor = 10 * time.Millisecond
 
+// slowdown is the rise in latency that counts as congestion.
+var slowdown = math.Log(1.25)
+
 // A sample sums the logarithms of latencies. Differences of its mean are
 // ratios, and a heavy tail does not swamp it.
 type sample struct{ n, sum, squares float64 }
@@ -34,8 +37,10 @@ func (s sample) varianceOfMean() float64 {
 // slowerThan reports whether s is over a quarter slower than o, beyond doubt.
 func (s sample) slowerThan(o sample) bool {
 	rise, stderr := s.minus(o)
-	return rise-2*stderr > math.Log(1.25)
+	return rise-2*stderr > slowdown
 }
+
+func (s sample) seemsSlowerThan(o sample) bool { return s.mean()-o.mean() > slowdown }
 
 // fasterThan reports whether s is faster than o, beyond doubt.
 func (s sample) fasterThan(o sample) bool {
@@ -66,7 +71,7 @@ func (r *refusals) add(refused bool, span int) bool {
 		r.refused++
 	}
 	n, p := float64(span), tolerated+min(r.background*1.25, mostBackground)
-	overloaded := float64(r.refused) > n*p+2*math.Sqrt(n*p*(1-p))
+	overloaded := float64(r.refused) > n*p+3*math.Sqrt(n*p*(1-p))
 	if overloaded || r.calls >= span {
 		if float64(r.refused) < n*r.background/4 {
 			r.background *= 0.9

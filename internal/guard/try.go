@@ -1,0 +1,48 @@
+package guard
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// A RefusedError says that a guarded call was not made.
+type RefusedError struct {
+	Dependency string
+	Class      Class     // the control that refused it
+	Reason     string    // a sentence
+	Until      time.Time // when it is worth asking again; zero if that is not known
+	Held       bool      // the dependency is down, open, paused or marked down, and not merely at a limit
+	Final      bool      // its breaker is open and set to [Fail]
+}
+
+func (e *RefusedError) Error() string { return e.Reason }
+
+// Try is Allow and Begin in one, for a call that no dispatcher claimed. Such
+// calls cannot queue, so the adaptive limit refuses them only once there is
+// evidence of overload, and not while it is still finding its level.
+func (s *Set) Try(dependency string, retry bool, now time.Time) (Ticket, *RefusedError) {
+	s.mu.Lock()
+	defer s.unlock()
+	g := s.guard(dependency)
+	for _, gate := range g.gates(make([]gate, 0, mostGates), now) {
+		if gate.mode == Enforce && !gate.admits(retry) && (gate.class != ClassAdaptive || g.limiter.throttled(now)) {
+			return Ticket{}, g.refuse(gate, now)
+		}
+	}
+	return g.begin(retry, now), nil
+}
+
+func (g *guard) refuse(by gate, now time.Time) *RefusedError {
+	g.keptBack(by.class)
+	e := &RefusedError{Dependency: g.name, Class: by.class, Until: by.until, Held: by.held, Final: g.rejects(now)}
+	switch {
+	case e.Final:
+		e.Reason = g.rejection()
+	case by.class == ClassConcurrency:
+		e.Reason = fmt.Sprintf("%s is at its limit of %d calls at once", g.name, g.policy.Concurrency.Max)
+	default:
+		e.Reason = cmp.Or(g.describe(now).Reason, g.name+" is held")
+	}
+	return e
+}
