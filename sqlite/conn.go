@@ -1,0 +1,112 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ncruces/go-sqlite3"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A conn is a connection and its prepared statements. One goroutine uses it at a time.
+type conn struct {
+	*sqlite3.Conn
+	prepared map[string]*sqlite3.Stmt
+	names    map[int64]task.Lane
+}
+
+// fileURI names a database. With modeof, its journals get the file's own permissions.
+func fileURI(path string) string {
+	escaped := strings.ReplaceAll(url.QueryEscape(path), "+", "%20")
+	return "file:" + (&url.URL{Path: filepath.ToSlash(path)}).EscapedPath() + "?modeof=" + escaped
+}
+
+// connect opens a file that exists. While another connection has it locked,
+// SQLite asks retry whether to try again.
+func connect(path string, retry func(ctx context.Context, tries int) bool) (*conn, error) {
+	db, err := sqlite3.OpenFlags(fileURI(path), sqlite3.OPEN_READWRITE|sqlite3.OPEN_URI)
+	if err != nil {
+		return nil, err
+	}
+	c := &conn{db, map[string]*sqlite3.Stmt{}, map[int64]task.Lane{}}
+	// Without this guarantee, SQLite prepares some statements anew whenever they are bound.
+	_, err = db.Config(sqlite3.DBCONFIG_ENABLE_QPSG, true)
+	if err = errors.Join(err, db.BusyHandler(retry)); err != nil {
+		return nil, errors.Join(err, c.close())
+	}
+	return c, nil
+}
+
+// pause waits before another try at a lock. It does not back off far, or
+// whoever had waited longest would have the worst chance.
+func pause(tries int) {
+	const step, longest = 100 * time.Microsecond, 4 * time.Millisecond
+	time.Sleep(rand.N(min(step*time.Duration(4+tries/4), longest)))
+}
+
+func (c *conn) prepare(sql string) (statement, error) {
+	stmt := c.prepared[sql]
+	if stmt == nil {
+		var err error
+		if stmt, _, err = c.PrepareFlags(sql, sqlite3.PREPARE_PERSISTENT); err != nil {
+			return nil, err
+		}
+		c.prepared[sql] = stmt
+	}
+	return stmt, nil
+}
+
+// transact runs fn between begin and a commit. It rolls back if x fails or fn panics.
+func (c *conn) transact(ctx context.Context, begin string, fn func(*txn)) *txn {
+	x := &txn{db: c, names: c.names}
+	defer func() {
+		c.SetInterrupt(context.Background())
+		if !c.GetAutocommit() {
+			x.fail(c.Exec(`ROLLBACK`))
+		}
+	}()
+	c.SetInterrupt(ctx)
+	if x.exec(begin); x.err == nil {
+		fn(x)
+	}
+	x.fail(ctx.Err())
+	c.SetInterrupt(context.Background()) // so that a commit is never in doubt
+	x.exec(`COMMIT`)
+	return x
+}
+
+func (c *conn) close() error {
+	var errs []error
+	for _, stmt := range c.prepared {
+		errs = append(errs, stmt.Close())
+	}
+	return errors.Join(append(errs, c.Close())...)
+}
+
+// explain puts an error of SQLite's in the user's terms. It leaves other errors alone.
+func (s *Store) explain(ctx context.Context, err error) error {
+	code, ok := errors.AsType[sqlite3.ErrorCode](err)
+	switch {
+	case !ok:
+		return err
+	case (code == sqlite3.BUSY || code == sqlite3.INTERRUPT) && ctx.Err() != nil:
+		return ctx.Err()
+	case code == sqlite3.BUSY && s.isClosed():
+		return store.ErrClosed
+	case code == sqlite3.FULL || errors.Is(err, syscall.ENOSPC):
+		return fmt.Errorf("the disk that holds %s is full: %w", s.path, err)
+	case code == sqlite3.NOTADB:
+		return fmt.Errorf("%s is not a SQLite database", s.path)
+	default:
+		return fmt.Errorf("%s: %w", s.path, err)
+	}
+}

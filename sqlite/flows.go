@@ -1,0 +1,35 @@
+package sqlite
+
+import (
+	"math"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+)
+
+func (x *txn) addFlows(flows []store.Flow) {
+	for i := range flows {
+		f := &flows[i]
+		x.exec(`INSERT INTO weir_flow VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9) ON CONFLICT (at, queue) DO UPDATE SET
+			arrived = arrived + ?3, succeeded = succeeded + ?4, failed = failed + ?5, dead_lettered = dead_lettered + ?6,
+			cancelled = cancelled + ?7, refused = refused + ?8, shed = shed + ?9`,
+			f.At, f.Queue, f.Arrived, f.Succeeded, f.Failed, f.DeadLettered, f.Cancelled, f.Refused, f.Shed)
+	}
+}
+
+func (x *txn) sweepFlows(before time.Time) {
+	if !before.IsZero() {
+		x.exec(`DELETE FROM weir_flow WHERE at > ? AND at < ?`, time.Time{}, before)
+	}
+}
+
+func (x *txn) flows(since time.Time) []store.Flow {
+	return collect(x.query(`SELECT * FROM weir_flow WHERE at = ?1
+		UNION ALL SELECT * FROM weir_flow WHERE at >= max(?2, ?1 + 1) ORDER BY at, queue`, time.Time{}, since),
+		math.MaxInt, func(r row) store.Flow {
+			return store.Flow{At: r.time(0), Queue: r.text(1), FlowCounts: store.FlowCounts{
+				Arrived: r.int(2), Succeeded: r.int(3), Failed: r.int(4), DeadLettered: r.int(5),
+				Cancelled: r.int(6), Refused: r.int(7), Shed: r.int(8),
+			}}
+		})
+}

@@ -1,0 +1,43 @@
+package sqlite
+
+import (
+	_ "embed"
+	"fmt"
+	"strings"
+)
+
+//go:embed migrations/0001_initial.sql
+var initial string
+
+// migrations each raise the format by one.
+var migrations = [...]string{initial}
+
+// Schema returns the SQL that [Open] runs to set up a new store.
+func Schema() string { return upgrade(0) }
+
+// upgrade is the SQL that brings a store from a format to the latest.
+func upgrade(from int) string {
+	return fmt.Sprintf("%s\nUPDATE weir_meta SET format = %d;\n", strings.Join(migrations[from:], "\n"), len(migrations))
+}
+
+// format is how many migrations the file has had.
+func (s *Store) format(x *txn) int {
+	if _, ok := x.query(`SELECT 1 FROM sqlite_schema WHERE name = 'weir_meta'`).first(); !ok {
+		return 0
+	}
+	format, _ := x.query(`SELECT format FROM weir_meta`).first()
+	switch {
+	case format > int64(len(migrations)):
+		x.fail(fmt.Errorf("%s has format %d, newer than the %d that this version of Weir reads: upgrade Weir", s.path, format, len(migrations)))
+	case format < 1:
+		x.fail(fmt.Errorf("%s is damaged: weir_meta does not give its format", s.path))
+	}
+	return int(format)
+}
+
+// migrate looks at the format again, as another process may have got there first.
+func (s *Store) migrate(x *txn, c *conn) {
+	if format := s.format(x); x.err == nil && format < len(migrations) {
+		x.fail(c.Exec(upgrade(format)))
+	}
+}

@@ -1,0 +1,128 @@
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// An Option changes how [Open] works.
+type Option func(*options)
+
+type options struct{ mustExist bool }
+
+// MustExist makes [Open] create nothing. Where there is no store, the error matches [fs.ErrNotExist].
+func MustExist() Option { return func(o *options) { o.mustExist = true } }
+
+// Open opens the store in the file at path, and creates or upgrades it as
+// needed. A new file is private to its owner. Opening a store that is up to
+// date does not wait for writers.
+func Open(ctx context.Context, path string, opts ...Option) (*Store, error) {
+	var o options
+	for _, opt := range opts {
+		opt(&o)
+	}
+	resolved, err := locate(path, o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{path: resolved, writer: make(chan *writer, 1), closed: make(chan struct{})}
+	s.access = access{s.read, s.write}
+	s.readers.turns = make(chan struct{}, shortReads)
+	for range shortReads {
+		s.readers.turns <- struct{}{}
+	}
+	w, err := s.connectWriter()
+	if err != nil {
+		return nil, s.explain(ctx, err)
+	}
+	if err := s.setUp(ctx, w.conn, o); err != nil {
+		return nil, errors.Join(s.explain(ctx, err), w.close())
+	}
+	w.sawOthers() // what came before is no news
+	s.writer <- w
+	return s, nil
+}
+
+// locate creates the file if need be, and returns the one name for it on which all processes agree.
+func locate(path string, o options) (string, error) {
+	if path == "" {
+		return "", errors.New("the path of the store is empty")
+	}
+	info, err := os.Stat(path)
+	switch missing := errors.Is(err, fs.ErrNotExist); {
+	case missing && o.mustExist:
+		err = noStoreError(path)
+	case missing:
+		err = createPrivate(path, 0)
+	case err == nil && info.IsDir():
+		err = fmt.Errorf("%s is a directory, not a database file", path)
+	case err == nil && !info.Mode().IsRegular():
+		err = fmt.Errorf("%s is not a regular file", path)
+	}
+	if err != nil {
+		return "", err
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(path)
+}
+
+// createPrivate makes an empty file, which SQLite would let everyone read.
+func createPrivate(path string, flag int) error {
+	f, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|flag, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot create %s: the folder %s does not exist", path, filepath.Dir(path))
+	} else if err != nil {
+		return err
+	}
+	return f.Close()
+}
+
+// A noStoreError is the path at which a store was expected.
+type noStoreError string
+
+func (e noStoreError) Error() string { return "there is no store at " + string(e) }
+func (e noStoreError) Unwrap() error { return fs.ErrNotExist }
+
+// setUp changes nothing in a file until it knows that the file is fit to use.
+func (s *Store) setUp(ctx context.Context, c *conn, o options) error {
+	var format int
+	if x := c.transact(ctx, `BEGIN`, func(x *txn) { format = s.format(x) }); x.err != nil {
+		return x.err
+	}
+	if format == 0 && o.mustExist {
+		return noStoreError(s.path)
+	}
+	if err := s.useLog(ctx, c); err != nil {
+		return err
+	}
+	if format < len(migrations) {
+		if x := c.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) { s.migrate(x, c) }); x.err != nil {
+			return x.err
+		}
+	}
+	// The driver leaves the log's index readable by all. Only its owner can mend that, or needs to.
+	if info, err := os.Stat(s.path); err == nil {
+		_ = os.Chmod(s.path+"-shm", info.Mode())
+	}
+	return nil
+}
+
+// useLog turns on write-ahead logging. When several do so at once, SQLite
+// refuses some without asking whether they would wait.
+func (s *Store) useLog(ctx context.Context, c *conn) error {
+	defer c.SetInterrupt(c.SetInterrupt(ctx))
+	for tries := 0; ; tries++ {
+		err := c.Exec(writerSettings + `PRAGMA journal_mode = WAL; SELECT 1 FROM sqlite_schema LIMIT 1`)
+		if !errors.Is(err, sqlite3.BUSY) || !s.retry(ctx, tries) {
+			return err
+		}
+	}
+}

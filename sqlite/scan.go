@@ -1,0 +1,188 @@
+package sqlite
+
+import (
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// How much one page may look at, for a few milliseconds of work.
+const (
+	rowsPerPage   = 20_000 // of a narrow table
+	probesPerPage = 2_000  // tasks that are each looked for in weir_ready
+	sparePerPage  = 1_000  // runs, beyond a few for each lane
+	manyLanes     = 64     // more than this are dear to merge
+)
+
+// A scan gathers one page from several sources, each in order of seq. Each
+// source narrows the window, so the next looks only where it could do better.
+type scan struct {
+	x      *txn
+	q      store.Query
+	window span
+	found  []int64
+	next   int64 // where the window was cut, if it was
+}
+
+// A scope is where tasks in one state may be.
+type scope struct {
+	span
+	lanes map[int64]bool // nil for any
+}
+
+func (x *txn) scan(q store.Query) store.Page {
+	s := scan{x: x, q: q, window: allSeqs}
+	switch {
+	case q.Cursor != 0 && q.Newest:
+		s.window.high = q.Cursor - 1
+	case q.Cursor != 0:
+		s.window.low = q.Cursor + 1
+	}
+	s.search()
+	return store.Page{Tasks: x.tasks(s.found, q.Detail), Next: s.next}
+}
+
+func (s *scan) search() {
+	states, anyLane := s.q.States, s.q.Lane == task.Lane{}
+	if len(states) == 0 && anyLane {
+		s.walk(`SELECT seq, 0, 1 FROM weir_task WHERE`, scope{span: allSeqs}, s.q.Limit)
+		return
+	}
+	for _, state := range task.States() {
+		if len(states) > 0 && !slices.Contains(states, state) {
+			continue
+		}
+		in := scope{span: allSeqs}
+		if !anyLane || state == task.Queued {
+			in = s.scopeOf(state)
+		}
+		if in.span != noSeqs {
+			s.searchState(state, in)
+		}
+	}
+}
+
+// stateColumns are the names in countColumns.
+var stateColumns = [...]string{"queued", "scheduled", "blocked", "running", "retrying", "succeeded", "dead_lettered", "cancelled"}
+
+// scopeOf finds the lanes that match the query and have tasks in a state.
+func (s *scan) scopeOf(state task.State) scope {
+	in := scope{noSeqs, map[int64]bool{}}
+	for r := range s.x.query(`SELECT id, low_seq, high_seq FROM weir_lane WHERE ` + stateColumns[state] + ` > 0 AND ` + laneMatches).
+		matching(s.q.Lane).rows {
+		if bounds := s.window.overlap(span{r.int(1), r.int(2)}); bounds.low <= bounds.high {
+			in.span, in.lanes[r.int(0)] = in.join(bounds), true
+		}
+	}
+	return in
+}
+
+func (s *scan) searchState(state task.State, in scope) {
+	endedBefore := allSeqs.high
+	if !s.q.EndedBefore.IsZero() {
+		endedBefore = s.q.EndedBefore.UnixMicro()
+	}
+	switch h := homeOf[state]; {
+	case h == inReady:
+		s.searchQueued(in)
+	case h == inRunning:
+		s.walk(`SELECT seq, lane, coalesce(worker = ?, 1) FROM weir_running WHERE`, in, rowsPerPage, optionalText(s.q.Worker))
+	case h == inWaiting:
+		s.walk(`SELECT seq, lane, 1 FROM weir_waiting WHERE state = ? AND`, in, rowsPerPage, state)
+	case h == inSucceeded:
+		s.walk(`SELECT seq, lane, ended < ? FROM weir_succeeded WHERE`, in, rowsPerPage, endedBefore)
+	case state == task.DeadLettered && s.q.Cause != "":
+		s.walk(`SELECT seq, lane, ended < ? FROM weir_failed INDEXED BY weir_failed_cause WHERE state = 6 AND cause = ? AND`,
+			in, rowsPerPage/4, endedBefore, s.q.Cause)
+	default:
+		s.walk(`SELECT seq, lane, ended < ? FROM weir_failed WHERE state = ? AND`, in, rowsPerPage, endedBefore, state)
+	}
+}
+
+// searchQueued has two ways, as weir_ready is not in order of seq. Merging its
+// runs costs a seek for each; probing it for every task is quick where most are queued.
+func (s *scan) searchQueued(in scope) {
+	const probe = `SELECT seq, lane, EXISTS (SELECT 1 FROM weir_ready r
+		WHERE r.lane = t.lane AND r.rank = -t.priority AND r.seq = t.seq AND ` + everyTier + `) FROM weir_task t WHERE`
+	start := *s
+	if len(in.lanes) > manyLanes {
+		if s.walk(probe, in, max(probesPerPage/4, 4*s.q.Limit)); len(s.found) == s.q.Limit {
+			return
+		}
+		*s = start // searchQueued comes first, so nothing else was found
+	}
+	if !s.mergeRuns(in) {
+		*s = start
+		s.walk(probe, in, max(probesPerPage, s.q.Limit))
+	}
+}
+
+// mergeRuns reports false if there are too many.
+func (s *scan) mergeRuns(in scope) bool {
+	budget := 3*len(in.lanes) + sparePerPage
+	for lane := range in.lanes {
+		for r, lowest := range s.x.runs(lane, lane, false) {
+			if budget--; budget < 0 {
+				return false
+			}
+			if lowest <= s.window.high {
+				s.gather(`SELECT seq, lane, 1 FROM weir_ready WHERE lane = ? AND tier = ? AND rank = ? AND`,
+					in, s.q.Limit, r.lane, r.tier, r.rank)
+			}
+			if len(s.found) >= 2*s.q.Limit {
+				s.trim()
+			}
+		}
+	}
+	s.trim()
+	return true
+}
+
+func (s *scan) walk(source string, in scope, budget int, args ...any) {
+	s.gather(source, in, budget, args...)
+	s.trim()
+}
+
+// gather looks at up to budget rows of a source. That is the start of a query
+// for the seq, the lane and whether the task is wanted.
+func (s *scan) gather(source string, in scope, budget int, args ...any) {
+	sql := source + ` seq BETWEEN ? AND ? ORDER BY seq`
+	if s.q.Newest {
+		sql += ` DESC`
+	}
+	window, room := s.window.overlap(in.span), s.q.Limit
+	for r := range s.x.query(sql, args...).with(window.low, window.high).rows {
+		if r.int(2) != 0 && (in.lanes == nil || in.lanes[r.int(1)]) {
+			s.found = append(s.found, r.int(0))
+			room--
+		}
+		if budget--; budget <= 0 || room <= 0 {
+			s.cut(r.int(0))
+			break
+		}
+	}
+}
+
+// cut ends the window, and so the page, at seq.
+func (s *scan) cut(seq int64) {
+	s.next = seq
+	if s.q.Newest {
+		s.window.low = seq
+	} else {
+		s.window.high = seq
+	}
+}
+
+// trim keeps the first page of what was found within the window.
+func (s *scan) trim() {
+	s.found = slices.DeleteFunc(s.found, func(seq int64) bool { return seq < s.window.low || seq > s.window.high })
+	slices.Sort(s.found)
+	if s.q.Newest {
+		slices.Reverse(s.found)
+	}
+	if n := s.q.Limit; n > 0 && len(s.found) >= n {
+		s.found = s.found[:n]
+		s.cut(s.found[n-1])
+	}
+}

@@ -1,0 +1,111 @@
+// Package sqlite keeps a Weir queue in one SQLite file, in pure Go.
+//
+// Any number of processes on one machine can share the file, which must be on
+// a local disk. Every commit is synced. The tables' names start with weir_, so
+// the file can hold an application's own tables too; see [Store.Tx].
+package sqlite
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+)
+
+// A Store is a queue's database. It is safe for concurrent use. Pass it to weir.New,
+// which is what calls its methods other than Tx, Backup and Close.
+type Store struct {
+	access
+	path     string // absolute, with no symbolic link in it
+	writer   chan *writer
+	readers  readers
+	watchers store.Watchers
+	sessions sync.Map // of *session, to end them on Close
+	shared   atomic.Bool
+
+	closed  chan struct{}
+	closing sync.Once
+}
+
+var _ store.Store = (*Store)(nil)
+
+// Now is this machine's clock, to the microsecond.
+func (s *Store) Now() time.Time { return fromMicros(time.Now().UnixMicro()) }
+
+// Atomically runs fn in one transaction, and commits if it returns nil. All
+// but a snapshot hold the file's one write lock.
+func (s *Store) Atomically(ctx context.Context, lock store.Lock, fn func(store.Tx) error) error {
+	in := s.write
+	if lock == store.LockSnapshot {
+		in = s.snapshot
+	}
+	var refused error
+	err := in(ctx, func(x *txn) {
+		within := func(ctx context.Context, step func(*txn)) error {
+			c := x.db.(*conn)
+			defer c.SetInterrupt(c.SetInterrupt(ctx))
+			x.fail(ctx.Err())
+			step(x)
+			return s.explain(ctx, x.err)
+		}
+		refused = fn(access{within, within})
+		x.fail(refused)
+	})
+	if refused != nil {
+		return refused
+	}
+	return err
+}
+
+// Close waits for transactions under way, then releases the file.
+func (s *Store) Close() (err error) {
+	s.closing.Do(func() {
+		close(s.closed)
+		conns := append(s.readers.drain(), (<-s.writer).conn)
+		for ses := range s.sessions.Range {
+			err = errors.Join(err, ses.(*session).Close())
+		}
+		if s.shared.Load() && keepOpen(conns) {
+			return
+		}
+		// The writer goes last, and folds the log into the file if no one else has it open.
+		for _, c := range conns {
+			err = errors.Join(err, c.close())
+		}
+	})
+	return err
+}
+
+func (s *Store) isClosed() bool {
+	select {
+	case <-s.closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// retry waits for a lock until the caller's context ends or the store closes.
+func (s *Store) retry(ctx context.Context, tries int) bool {
+	pause(tries)
+	return ctx.Err() == nil && !s.isClosed()
+}
+
+// receive waits its turn for something of the store's. Unlike a mutex, a
+// channel can be given up on, and lets a testing/synctest clock run meanwhile.
+func receive[T any](ctx context.Context, s *Store, from <-chan T) (v T, err error) {
+	if s.isClosed() {
+		return v, store.ErrClosed
+	}
+	select {
+	case v = <-from:
+		return v, nil
+	case <-s.closed:
+		return v, store.ErrClosed
+	case <-ctx.Done():
+		return v, ctx.Err()
+	}
+}

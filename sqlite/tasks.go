@@ -1,0 +1,74 @@
+package sqlite
+
+import (
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+var bodyInserter = newInserter(`INSERT OR FAIL INTO weir_task VALUES (?,?,?,?,?,?,?,?,?,?)`, func(c call, p placement) call {
+	t := p.task
+	return c.with(t.Seq, p.lane, int64(t.Priority), t.Nonce, optionalText(t.Name),
+		t.MaxRetries, int64(t.Timeout), t.EnqueuedAt, store.Pack(&t.Terms), t.Payload)
+}, func(p placement) []byte { return p.task.Payload })
+
+func (x *txn) insertTasks(tasks []*task.Task, tally *store.Tally) {
+	if len(tasks) == 0 {
+		return
+	}
+	seq, _ := x.query(`SELECT max(deleted_seq, coalesce((SELECT max(seq) FROM weir_task), 0)) FROM weir_meta`).first()
+	placed := make([]placement, len(tasks))
+	for i, t := range tasks {
+		t.Seq = seq + 1 + int64(i)
+		placed[i] = placement{t, &t.Status, tally.ID(&t.Lane)}
+	}
+	bodyInserter.insert(x, placed)
+	x.place(placed)
+}
+
+func (x *txn) deleteTasks(tasks []*task.Task, tally *store.Tally) {
+	x.displace(tasks, tally)
+	for part := range stretches(tasks, func(a, b *task.Task) bool { return b.Seq == a.Seq+1 }) {
+		first, last := part[0].Seq, part[len(part)-1].Seq
+		x.exec(`DELETE FROM weir_task WHERE seq BETWEEN ? AND ?`, first, last)
+		x.exec(`DELETE FROM weir_history WHERE seq BETWEEN ? AND ?`, first, last)
+		x.exec(`DELETE FROM weir_edge WHERE child BETWEEN ? AND ?`, first, last)
+		x.exec(`UPDATE weir_meta SET deleted_seq = ?1 WHERE deleted_seq < ?1`, last)
+	}
+}
+
+// bodyColumns come first in a row for decodeBody, with the payload after them.
+const bodyColumns = `nonce, name, max_retries, timeout_ns, enqueued, terms`
+
+func (x *txn) decodeBody(t *task.Task, r row) {
+	t.Nonce, t.Name, t.MaxRetries = r.int(0), r.text(1), int(r.int(2))
+	t.Timeout, t.EnqueuedAt = time.Duration(r.int(3)), r.time(4)
+	x.fail(store.Unpack(r.raw(5), &t.Terms))
+	t.Payload = x.keep(r.raw(6))
+}
+
+func (x *txn) tasks(seqs []int64, detail store.Detail) []*task.Task {
+	slab := make([]task.Task, len(seqs))
+	tasks := make([]*task.Task, 0, len(seqs))
+	var likely home // neighbours tend to be in the same state
+	for i, seq := range seqs {
+		t := &slab[i]
+		for r := range x.query(`SELECT `+bodyColumns+`, CASE WHEN ? THEN payload END, lane, priority
+			FROM weir_task WHERE seq = ?`, int(detail), seq).rows {
+			x.decodeBody(t, r)
+			lane := r.int(7)
+			t.Seq, t.Lane, t.Priority = seq, x.lane(lane), int32(r.int(8))
+			x.readStatus(t, lane, likely, detail)
+			tasks, likely = append(tasks, t), homeOf[t.State]
+		}
+	}
+	return tasks
+}
+
+func (x *txn) causes(limit int) []store.CauseCount {
+	return collect(x.query(`SELECT cause, count(*), max(seq) FROM weir_failed INDEXED BY weir_failed_cause
+		WHERE state = 6 GROUP BY cause ORDER BY 2 DESC, cause`), limit, func(r row) store.CauseCount {
+		return store.CauseCount{Cause: r.text(0), Count: r.int(1), Newest: r.int(2)}
+	})
+}

@@ -1,0 +1,181 @@
+package sqlite
+
+import (
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A database runs statements: one of the store's connections, or a user's transaction.
+type database interface {
+	prepare(sql string) (statement, error)
+	Changes() int64
+}
+
+// A statement is the part of *sqlite3.Stmt that the store uses.
+type statement interface {
+	BindInt64(param int, value int64) error
+	BindText(param int, value string) error
+	BindBlob(param int, value []byte) error // nil is NULL
+	ClearBindings() error
+	Exec() error
+	Step() bool
+	Err() error
+	Reset() error
+	ColumnInt64(col int) int64
+	ColumnRawBlob(col int) []byte
+}
+
+// A txn is a transaction under way. Its first error sticks: statements after it
+// do nothing and find nothing, and the transaction cannot commit.
+type txn struct {
+	db    database
+	err   error
+	names map[int64]task.Lane // a lane's id is a hash of its names, so these never go stale
+	arena []byte
+
+	wake    bool     // whether to signal watchers after the commit
+	evicted []string // workers whose lock files go after the commit
+}
+
+func (x *txn) fail(err error) {
+	if x.err == nil {
+		x.err = err
+	}
+}
+
+// Arguments that are stored as NULL when they are zero.
+type (
+	optionalText string
+	optionalTime time.Time
+)
+
+// A call is a statement whose parameters are being bound.
+type call struct {
+	x     *txn
+	stmt  statement
+	bound int
+}
+
+// query binds args to a statement, which must not be in use.
+func (x *txn) query(sql string, args ...any) call {
+	c := call{x: x}
+	if x.err == nil {
+		c.stmt, x.err = x.db.prepare(sql)
+	}
+	return c.with(args...)
+}
+
+// with binds the next parameters. Nothing here lets args escape to the heap.
+func (c call) with(args ...any) call {
+	for _, arg := range args {
+		if c.x.err != nil {
+			break
+		}
+		c.bound++
+		c.x.err = bind(c.stmt, c.bound, arg)
+	}
+	return c
+}
+
+func bind(stmt statement, param int, arg any) error {
+	switch v := arg.(type) {
+	case int64:
+		return stmt.BindInt64(param, v)
+	case int:
+		return stmt.BindInt64(param, int64(v))
+	case task.State:
+		return stmt.BindInt64(param, int64(v))
+	case task.Tier:
+		return stmt.BindInt64(param, int64(v))
+	case task.Flags:
+		return stmt.BindInt64(param, int64(v))
+	case time.Time:
+		return stmt.BindInt64(param, v.UnixMicro())
+	case string:
+		return stmt.BindText(param, v)
+	case []byte:
+		return stmt.BindBlob(param, v)
+	case optionalText:
+		if v != "" {
+			return stmt.BindText(param, string(v))
+		}
+	case optionalTime:
+		if at := time.Time(v); !at.IsZero() {
+			return stmt.BindInt64(param, at.UnixMicro())
+		}
+	default:
+		panic("sqlite: an argument of a type that cannot be bound")
+	}
+	return stmt.BindBlob(param, nil)
+}
+
+// exec runs a statement and returns how many rows it changed.
+func (x *txn) exec(sql string, args ...any) int { return x.query(sql, args...).exec() }
+
+func (c call) exec() int {
+	if c.x.err != nil {
+		return 0
+	}
+	c.x.fail(c.stmt.Exec())
+	c.x.fail(c.stmt.ClearBindings()) // or a cached statement would keep its payloads
+	return int(c.x.db.Changes())
+}
+
+// rows iterates over the result. SQLite finds rows as they are asked for, so
+// leaving the loop does the work of a LIMIT.
+func (c call) rows(yield func(row) bool) {
+	if c.x.err != nil {
+		return
+	}
+	for c.x.err == nil && c.stmt.Step() && yield(row{c.stmt}) {
+	}
+	c.x.fail(c.stmt.Err())
+	c.x.fail(c.stmt.Reset())
+}
+
+// first returns the integer at the start of the result, if it has a row.
+func (c call) first() (n int64, ok bool) {
+	for r := range c.rows {
+		return r.int(0), true
+	}
+	return 0, false
+}
+
+// collect reads up to limit rows of a result.
+func collect[T any](c call, limit int, read func(row) T) []T {
+	var items []T
+	for r := range c.rows {
+		if len(items) >= limit {
+			break
+		}
+		items = append(items, read(r))
+	}
+	return items
+}
+
+// A row is the current row of a result. NULL reads as zero or empty.
+type row struct{ stmt statement }
+
+func (r row) int(col int) int64      { return r.stmt.ColumnInt64(col) }
+func (r row) time(col int) time.Time { return fromMicros(r.int(col)) }
+func (r row) text(col int) string    { return string(r.raw(col)) }
+
+// raw is valid only until the next row.
+func (r row) raw(col int) []byte { return r.stmt.ColumnRawBlob(col) }
+
+func fromMicros(n int64) time.Time { return time.UnixMicro(n).UTC() }
+
+// keep copies data out of a row. Small values share an allocation.
+func (x *txn) keep(data []byte) []byte {
+	const largestArena = 16 << 10
+	if len(data) == 0 {
+		return nil
+	}
+	if len(data) > cap(x.arena)-len(x.arena) {
+		x.arena = make([]byte, 0, max(len(data), min(4*cap(x.arena), largestArena)))
+	}
+	start := len(x.arena)
+	x.arena = append(x.arena, data...)
+	return x.arena[start:len(x.arena):len(x.arena)]
+}

@@ -1,0 +1,45 @@
+package sqlite
+
+import "time"
+
+// pollInterval is how often a watched store looks for other connections' commits.
+const pollInterval = 20 * time.Millisecond
+
+// Watch signals on wake when there may be something new to do.
+func (s *Store) Watch(wake chan<- struct{}) (stop func()) { return s.watchers.Add(wake, s.poll) }
+
+// poll asks the writer for its data_version, which only others' commits change.
+func (s *Store) poll(stop <-chan struct{}) {
+	tick := time.NewTicker(pollInterval)
+	defer tick.Stop()
+	for {
+		select {
+		case <-stop:
+			return
+		case <-s.closed:
+			return
+		case <-tick.C:
+		}
+		select {
+		case <-stop:
+			return
+		case w := <-s.writer:
+			changed := w.sawOthers()
+			s.writer <- w
+			if changed {
+				s.watchers.Signal()
+			}
+		}
+	}
+}
+
+// sawOthers reports whether another connection has committed since it was last called.
+func (w *writer) sawOthers() bool {
+	x := txn{db: w.conn}
+	version, ok := x.query(`PRAGMA data_version`).first()
+	if !ok || version == w.dataVersion {
+		return false
+	}
+	w.dataVersion = version
+	return true
+}

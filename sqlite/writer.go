@@ -1,0 +1,88 @@
+package sqlite
+
+import (
+	"context"
+
+	"github.com/ncruces/go-sqlite3"
+)
+
+// The sizes of the write-ahead log, in pages, at which it is folded into the
+// file, and at which it has outgrown its usual room and is cut back too.
+const (
+	checkpointPages = 4_000
+	truncatePages   = 16_000
+)
+
+// With synchronous = FULL the driver syncs the log at each commit, and its
+// folder the first time. Only fullfsync reaches the platter on macOS.
+const writerSettings = `
+	PRAGMA synchronous = FULL;
+	PRAGMA fullfsync = ON;
+	PRAGMA cache_size = -8192;
+	PRAGMA temp_store = MEMORY;
+	PRAGMA journal_size_limit = 33554432;`
+
+// A writer is the one connection through which a store writes.
+type writer struct {
+	*conn
+	logPages    int // after the last commit
+	truncateAt  int
+	truncating  bool
+	dataVersion int64
+}
+
+func (s *Store) connectWriter() (*writer, error) {
+	const triesToTruncate = 50
+	w := &writer{truncateAt: truncatePages}
+	var err error
+	w.conn, err = connect(s.path, func(ctx context.Context, tries int) bool {
+		return (!w.truncating || tries < triesToTruncate) && s.retry(ctx, tries)
+	})
+	if err != nil {
+		return nil, err
+	}
+	// The hook takes the place of SQLite's own checkpoints.
+	w.WALHook(func(_ *sqlite3.Conn, _ string, pages int) error {
+		w.logPages = pages
+		return nil
+	})
+	return w, nil
+}
+
+// write is the runner that holds the write lock.
+func (s *Store) write(ctx context.Context, fn func(*txn)) error {
+	w, err := receive(ctx, s, s.writer)
+	if err != nil {
+		return err
+	}
+	defer func() { s.writer <- w }()
+	x := w.transact(ctx, `BEGIN IMMEDIATE`, fn)
+	if x.err != nil {
+		return s.explain(ctx, x.err)
+	}
+	if x.wake {
+		s.watchers.Signal()
+	}
+	for _, name := range x.evicted {
+		s.removeLock(name)
+	}
+	w.checkpoint()
+	return nil
+}
+
+// checkpoint keeps the log short. If it fails the commit still stands, and a later one tries again.
+func (w *writer) checkpoint() {
+	pages := w.logPages
+	w.logPages = 0
+	if pages < checkpointPages {
+		w.truncateAt = truncatePages
+		return
+	}
+	_, _, _ = w.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE)
+	if pages >= w.truncateAt {
+		// This waits briefly for readers. A long one would defeat it at every commit, so try seldom.
+		w.truncating = true
+		_, _, _ = w.WALCheckpoint("main", sqlite3.CHECKPOINT_TRUNCATE)
+		w.truncating, w.truncateAt = false, pages+truncatePages
+	}
+}
