@@ -1,0 +1,123 @@
+package storetest
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+var scanChecks = []check{
+	{"EveryFilterBothWays", everyFilter},
+	{"QueuedOverManyLanes", queuedOverManyLanes},
+	{"QueuedOverManyPriorities", queuedOverManyPriorities},
+	{"RareTasksAmongMany", rareTasksAmongMany},
+}
+
+func selects(q store.Query, t *task.Task) bool {
+	return (len(q.States) == 0 || slices.Contains(q.States, t.State)) && t.Lane.Matches(q.Lane) &&
+		(q.Worker == "" || t.Worker == q.Worker) && (q.Cause == "" || t.Cause == q.Cause) &&
+		(q.EndedBefore.IsZero() || t.EndedAt.Before(q.EndedBefore))
+}
+
+// scans checks q in both directions against all the tasks, which are in order of seq.
+func (f *fixture) scans(q store.Query, all []*task.Task) {
+	f.Helper()
+	want := seqsOf(slices.DeleteFunc(slices.Clone(all), func(t *task.Task) bool { return !selects(q, t) }))
+	for _, q.Newest = range []bool{false, true} {
+		if got := seqsOf(f.scan(q)); !slices.Equal(got, want) {
+			equal(f, fmt.Sprintf("%+v", q), got, want)
+		}
+		slices.Reverse(want)
+	}
+}
+
+// mixture stores tasks in every state, and returns them with the names of two workers.
+func (f *fixture) mixture() (all []*task.Task, workers []string) {
+	random := rand.New(rand.NewPCG(5, 6))
+	all = scattered(random, 200)
+	for i, t := range all {
+		if state := task.State(random.IntN(8)); state != task.Queued && state != task.Running {
+			t.Status = statusIn(state)
+		}
+		if t.State.Finished() {
+			t.EndedAt = at(random.IntN(10))
+		}
+		if t.State == task.DeadLettered && i%2 == 0 {
+			t.Cause = "timeout"
+		}
+	}
+	f.insert(all...)
+	for _, worker := range []*fixture{f, f.reopen()} {
+		worker.claim(upTo(6, allLanes...))
+		workers = append(workers, worker.owner.Worker)
+	}
+	return f.read(all...), workers
+}
+
+func everyFilter(f *fixture) {
+	all, workers := f.mixture()
+	finished := []task.State{task.Succeeded, task.DeadLettered, task.Cancelled}
+	queries := []store.Query{
+		{},
+		{States: []task.State{task.Cancelled, task.Queued, task.Retrying}},
+		{States: []task.State{task.Running}, Worker: workers[0]},
+		{States: []task.State{task.Running}, Worker: workers[1]},
+		{States: []task.State{task.DeadLettered}, Cause: "timeout"},
+		{States: []task.State{task.DeadLettered}, Cause: "timeout", EndedBefore: at(5)},
+		{States: finished, EndedBefore: at(5)},
+	}
+	for _, state := range task.States() {
+		queries = append(queries, store.Query{States: []task.State{state}})
+	}
+	patterns := []task.Lane{
+		{}, {Queue: "default"}, {Type: "mail"}, {Dependency: hooks.Dependency}, {Tenant: "acme"}, {Batch: "nightly"},
+		{Queue: "slow", Type: "mail"},
+	}
+	for i, q := range queries {
+		for j, pattern := range patterns {
+			q.Lane, q.Limit = pattern, []int{7, 500, 20}[(i+j)%3]
+			f.scans(q, all)
+		}
+	}
+}
+
+var onlyQueued = []task.State{task.Queued}
+
+func numberedLane(n int) task.Lane {
+	return task.Lane{Queue: "default", Type: "http", Dependency: fmt.Sprintf("https://host%d.example", n)}
+}
+
+func queuedOverManyLanes(f *fixture) {
+	all := many(3000, mail, statusIn(task.Succeeded))
+	for i := range all {
+		if i < 100 || i > 2700 {
+			all[i] = queued(numberedLane(i%100), int32(i%3))
+		}
+	}
+	f.insert(all...)
+	f.scans(store.Query{States: onlyQueued, Limit: 30}, all)
+	f.scans(store.Query{States: onlyQueued, Lane: numberedLane(7), Limit: 1}, all)
+}
+
+func queuedOverManyPriorities(f *fixture) {
+	all := make([]*task.Task, 1500)
+	for i := range all {
+		all[i] = queued(mail, int32(i*7919%1500))
+	}
+	f.scans(store.Query{States: onlyQueued, Limit: 400}, f.insert(all...))
+}
+
+// rareTasksAmongMany has enough tasks that a store may cut its pages short.
+func rareTasksAmongMany(f *fixture) {
+	all := many(22_000, mail, task.Status{State: task.Succeeded, EndedAt: at(9)})
+	for _, i := range []int{0, 10_000, 21_999} {
+		all[i].Lane, all[i].EndedAt = report, at(1)
+	}
+	all[21_000] = newTask(report, statusIn(task.Cancelled))
+	f.insert(all...)
+	f.scans(store.Query{Lane: task.Lane{Queue: "slow"}, Limit: 10}, all)
+	f.scans(store.Query{States: []task.State{task.Succeeded, task.Cancelled}, EndedBefore: at(5), Limit: 10}, all)
+}

@@ -1,0 +1,99 @@
+package storetest
+
+import (
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+var waitingChecks = []check{
+	{"PromoteQueuesWhatIsDue", promoteQueuesWhatIsDue},
+	{"PromoteIsBoundedAndEarliestFirst", promoteIsBounded},
+	{"PromoteSeesTheSameWrite", promoteSeesTheSameWrite},
+	{"AlarmsAreASetInOrder", alarmsAreASet},
+	{"EndingABlockerSetsAlarms", endingABlockerSetsAlarms},
+}
+
+func promoteQueuesWhatIsDue(f *fixture) {
+	retry := newTask(hooks, statusIn(task.Retrying))
+	retry.Priority = 3
+	first, late, blocked := due(mail, task.Scheduled, 1), due(mail, task.Scheduled, 61), newTask(mail, statusIn(task.Blocked))
+	f.insert(late, retry, first, blocked)
+	equal(f, "the outlook", f.outlook(), store.Outlook{NextDue: at(1)})
+
+	f.write(store.Write{Promote: retry.Due})
+	for _, t := range []*task.Task{first, retry} {
+		t.State, t.Due = task.Queued, time.Time{}
+	}
+	f.holds(late, retry, first, blocked)
+	f.countsAgree()
+	equal(f, "next due", f.outlook().NextDue, at(61))
+	equal(f, "claimed", seqsOf(f.claim(store.Claim{Tracks: []task.Track{trackOf(first), trackOf(retry)}, Limit: 9})), []int64{retry.Seq, first.Seq})
+}
+
+func promoteIsBounded(f *fixture) {
+	tasks := many(store.PromoteLimit+2, mail, task.Status{State: task.Scheduled, Due: at(1)})
+	tasks[0].Due = at(2)
+	f.insert(tasks...)
+	f.write(store.Write{Promote: at(9)})
+	equal(f, "counts", f.census(store.CensusQuery{})[mail], task.Counts{task.Queued: store.PromoteLimit, task.Scheduled: 2})
+	f.holds(tasks[0])
+	f.write(store.Write{Promote: at(9)})
+	equal(f, "next due", f.outlook().NextDue, time.Time{})
+	f.countsAgree()
+}
+
+func promoteSeesTheSameWrite(f *fixture) {
+	running := f.add(mail, task.Running)
+	f.write(store.Write{
+		Insert:  []*task.Task{due(report, task.Scheduled, 1)},
+		Changes: []task.Change{{Task: running, To: statusIn(task.Retrying)}},
+		Promote: at(60),
+	})
+	equal(f, "counts", f.census(store.CensusQuery{}), map[task.Lane]task.Counts{mail: {task.Queued: 1}, report: {task.Queued: 1}})
+	f.countsAgree()
+}
+
+func (f *fixture) alarms(by time.Time, limit int) []store.Alarm {
+	f.Helper()
+	return try(f.store.Alarms(f.ctx, by, limit)).or(f)
+}
+
+func alarmsAreASet(f *fixture) {
+	a, b := f.add(mail, task.Queued), queued(mail, 0)
+	f.write(store.Write{Insert: []*task.Task{b}, Alarms: []store.AlarmPut{
+		{At: at(2), Task: b}, {At: at(2), Task: a}, {At: at(1), Task: b}, {At: at(3), Task: a}, {At: at(2), Task: a},
+	}})
+	f.write(store.Write{Alarms: []store.AlarmPut{{At: at(1), Task: b}}})
+	want := []store.Alarm{{At: at(1), Seq: b.Seq}, {At: at(2), Seq: a.Seq}, {At: at(2), Seq: b.Seq}}
+	equal(f, "alarms", f.alarms(at(2), 9), want)
+	equal(f, "the first alarms", f.alarms(at(9), 2), want[:2])
+	equal(f, "the next alarm", f.outlook().NextAlarm, at(1))
+
+	// Drops come before puts.
+	f.write(store.Write{DropAlarms: append(want, store.Alarm{At: at(7), Seq: a.Seq}), Alarms: []store.AlarmPut{{At: at(2), Task: a}}})
+	equal(f, "alarms after dropping", f.alarms(at(9), 9), []store.Alarm{want[1], {At: at(3), Seq: a.Seq}})
+}
+
+func endingABlockerSetsAlarms(f *fixture) {
+	blocker, bystander := f.add(mail, task.Running), f.add(mail, task.Running)
+	behind := f.insert(many(2, hooks, task.Status{State: task.Blocked, Blocker: blocker.Seq})...)
+	f.add(hooks, task.Blocked)
+	set := []store.Alarm{{At: store.AtOnce, Seq: behind[0].Seq}, {At: store.AtOnce, Seq: behind[1].Seq}}
+
+	step := func(t *task.Task, to task.State, want []store.Alarm) {
+		f.Helper()
+		done := f.write(store.Write{Changes: []task.Change{{Task: t, To: statusIn(to)}}})
+		t.Status = statusIn(to)
+		equal(f, "alarms once "+to.String(), f.alarms(store.AtOnce, 9), want)
+		equal(f, "woke", done.Woke, want != nil)
+		f.write(store.Write{DropAlarms: want})
+	}
+	step(bystander, task.Succeeded, nil)
+	step(blocker, task.Retrying, nil)
+	step(blocker, task.DeadLettered, set)
+	step(blocker, task.Cancelled, set)
+	step(blocker, task.Queued, nil)
+	step(blocker, task.Succeeded, set)
+}
