@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/weirqueue/weir/internal/store"
@@ -19,22 +18,15 @@ import (
 // A Batch is the tasks of one input, which can be run, left and resumed. Its
 // tasks have lanes of their own, named for the input and a generation.
 type Batch struct {
-	ID string
-	BatchTotals
+	ID        string
+	Resumed   bool
+	Added     int
+	Existing  task.Counts // tasks of the input that were already there
+	Cancelled int         // leftovers that are no longer in the input
 
 	ledger  *Ledger
 	members []int64 // sorted
-
-	mu     sync.Mutex
-	strays []int64 // members that are still in other lanes
-}
-
-// BatchTotals say what opening a batch did.
-type BatchTotals struct {
-	Resumed   bool        `json:"resumed"`
-	Added     int         `json:"added"`
-	Existing  task.Counts `json:"existing"`  // tasks of the input that were already there
-	Cancelled int         `json:"cancelled"` // leftovers that are no longer in the input
+	strays  []int64 // members that are still in other lanes
 }
 
 // OpenBatch adds the tasks of an input that its unfinished batch lacks, or
@@ -56,7 +48,7 @@ func (l *Ledger) OpenBatch(ctx context.Context, name string, specs iter.Seq2[tas
 	}
 	slices.Sort(b.members)
 	b.members = slices.Compact(b.members)
-	if _, err := b.Adopt(ctx); err != nil {
+	if err := b.adopt(ctx); err != nil {
 		return nil, err
 	}
 	for generation, counts := range generations {
@@ -119,11 +111,14 @@ func (b *Batch) note(d *Draft) {
 	}
 }
 
-// Adopt brings into the batch the members that were enqueued some other way.
-// It reports whether any are left, because they are running.
-func (b *Batch) Adopt(ctx context.Context) (pending bool, err error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// Expect reports whether members were still outside the batch, and brings in those that it can.
+func (b *Batch) Expect(ctx context.Context) (bool, error) {
+	outside := len(b.strays) > 0
+	return outside, b.adopt(ctx)
+}
+
+// adopt brings in the members that were enqueued some other way, apart from running ones.
+func (b *Batch) adopt(ctx context.Context) error {
 	var running []int64
 	for part := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(b.strays))), chunk) {
 		_, err := b.ledger.amend(ctx, part, func(t *task.Task, _ time.Time) (task.Change, bool) {
@@ -133,11 +128,11 @@ func (b *Batch) Adopt(ctx context.Context) (pending bool, err error) {
 			return inBatch(task.Change{Task: t, To: t.Status}, b.ID), t.State != task.Running && t.State != task.Succeeded
 		})
 		if err != nil {
-			return true, err
+			return err
 		}
 	}
 	b.strays = running
-	return len(running) > 0, nil
+	return nil
 }
 
 func inBatch(c task.Change, batch string) task.Change {

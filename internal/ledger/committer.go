@@ -102,10 +102,14 @@ func (l *Ledger) commitBatches(ctx context.Context, batch []*order) {
 // Gather yields the processor while count keeps rising towards most. Goroutines
 // that were just woken then join the coming commit instead of needing their own.
 func Gather(count func() int, most int) {
-	const patience = 16 // yields without news; each takes well under a microsecond
+	const (
+		patience = 16               // yields without news; each takes well under a microsecond
+		longest  = time.Millisecond // unless other goroutines are hard at work
+	)
+	began := time.Now()
 	for seen, quiet := -1, 0; quiet < patience; quiet++ {
 		n := count()
-		if n >= most {
+		if n >= most || time.Since(began) > longest {
 			return
 		}
 		if n != seen {

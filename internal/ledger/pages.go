@@ -49,3 +49,28 @@ func Filter(pages iter.Seq2[[]*task.Task, error], keep func(*task.Task) bool) it
 		}
 	}
 }
+
+// Linked yields the tasks that one comes after or, if children is set, that come after it.
+func (l *Ledger) Linked(ctx context.Context, seq int64, children bool, detail store.Detail) iter.Seq2[[]*task.Task, error] {
+	return func(yield func([]*task.Task, error) bool) {
+		for after := int64(0); ; {
+			edges, err := l.Store.Edges(ctx, store.EdgeQuery{From: []store.EdgeCursor{{Seq: seq, After: after}}, Children: children, Limit: chunk})
+			if err != nil {
+				yield(nil, err)
+			}
+			if len(edges) == 0 {
+				return
+			}
+			seqs := make([]int64, len(edges))
+			for i, edge := range edges {
+				if seqs[i] = edge.Parent; children {
+					seqs[i] = edge.Child
+				}
+			}
+			after = seqs[len(seqs)-1]
+			if tasks, err := l.Store.Tasks(ctx, seqs, detail); !yield(tasks, err) || err != nil || len(edges) < chunk {
+				return
+			}
+		}
+	}
+}

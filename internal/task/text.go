@@ -46,12 +46,17 @@ var particulars = regexp.MustCompile(`"[^"]*"|\B'[^']*'|(HTTP|status|signal|code
 
 // CauseOf reduces an error to what it shares with others of its kind.
 func CauseOf(err string) string {
-	line, _, _ := strings.Cut(err, "\n")
-	line = particulars.ReplaceAllStringFunc(line, func(match string) string {
+	line := particulars.ReplaceAllStringFunc(FirstLine(err), func(match string) string {
 		if strings.Contains(match, " ") && !strings.ContainsAny(match[:1], `"'`) {
 			return match
 		}
 		return "…"
 	})
 	return Clean(line, maxCause)
+}
+
+// FirstLine is text up to its first newline.
+func FirstLine(text string) string {
+	line, _, _ := strings.Cut(text, "\n")
+	return line
 }

@@ -1,0 +1,67 @@
+package weir
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+)
+
+// Cancel cancels a task that has not succeeded. A running one is cancelled once
+// its handler returns: its context ends within a quarter of a second. For a
+// succeeded task the error is a [*StateError].
+func (q *Queue) Cancel(ctx context.Context, id string) error {
+	n, err := q.CancelAll(ctx, Filter{IDs: []string{id}, States: States()})
+	return q.unlessChanged(ctx, id, n, err, Cancelled)
+}
+
+// CancelAll cancels the tasks that f selects, and returns how many. It takes dead
+// letters, which then no longer count as such, only if f.States names them.
+func (q *Queue) CancelAll(ctx context.Context, f Filter) (int, error) {
+	if f.Brief = true; len(f.States) == 0 {
+		f.States = slices.DeleteFunc(States(), State.Finished)
+	}
+	return q.ledger.Cancel(ctx, q.pages(ctx, f))
+}
+
+// Replay requeues a dead-lettered or cancelled task with its counters reset and
+// its history kept. For any other task the error is a [*StateError].
+func (q *Queue) Replay(ctx context.Context, id string) error {
+	n, err := q.ReplayAll(ctx, Filter{IDs: []string{id}, States: []State{DeadLettered, Cancelled}})
+	return q.unlessChanged(ctx, id, n, err)
+}
+
+// ReplayAll replays the dead letters that f selects, and returns how many. It
+// takes cancelled tasks only if f.States names them.
+func (q *Queue) ReplayAll(ctx context.Context, f Filter) (int, error) {
+	if f.Brief = true; len(f.States) == 0 {
+		f.States = []State{DeadLettered}
+	}
+	return q.ledger.Replay(ctx, q.pages(ctx, f))
+}
+
+// unlessChanged says why nothing was done to a task, unless it is in a state that is fine.
+func (q *Queue) unlessChanged(ctx context.Context, id string, changed int, err error, fine ...State) error {
+	if changed > 0 || err != nil {
+		return err
+	}
+	found, err := q.ledger.Find(ctx, []string{id}, store.Brief)
+	if err != nil {
+		return err
+	}
+	if state := view(found[0]).State; !slices.Contains(fine, state) {
+		return &StateError{ID: id, State: state}
+	}
+	return nil
+}
+
+// Pause keeps every worker from starting a named queue's tasks, until
+// [Queue.Resume]. Running tasks go on, and more can be enqueued.
+func (q *Queue) Pause(ctx context.Context, queue string) error {
+	return q.ledger.SetPaused(ctx, queue, true)
+}
+
+// Resume undoes [Queue.Pause].
+func (q *Queue) Resume(ctx context.Context, queue string) error {
+	return q.ledger.SetPaused(ctx, queue, false)
+}

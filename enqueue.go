@@ -1,0 +1,169 @@
+package weir
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// A Receipt says what became of an enqueued task: its ID and State and, if it
+// was a Duplicate, those of the task that was already there.
+type Receipt = ledger.Receipt
+
+// Totals say how many tasks were Added, and how many were Duplicates.
+type Totals = ledger.Totals
+
+// An EnqueueFunc adds tasks, all or none, and returns a receipt for each.
+type EnqueueFunc func(ctx context.Context, specs []Spec) ([]Receipt, error)
+
+// An EnqueueMiddleware wraps enqueuing. It may change the specs, but not their number.
+type EnqueueMiddleware func(next EnqueueFunc) EnqueueFunc
+
+// WithEnqueueMiddleware wraps every enqueue. The first middleware is the outermost.
+func WithEnqueueMiddleware(middleware ...EnqueueMiddleware) Option {
+	return func(c *config) { c.enqueueMiddleware = append(c.enqueueMiddleware, middleware...) }
+}
+
+// Enqueue adds a task, and returns once that is on disk. Concurrent calls share commits.
+func (q *Queue) Enqueue(ctx context.Context, spec Spec, options ...TaskOption) (Receipt, error) {
+	return only(q.EnqueueMany(ctx, []Spec{spec}, options...))
+}
+
+// only turns the result of enqueuing a list of one into that of enqueuing the one.
+func only(receipts []Receipt, err error) (Receipt, error) {
+	if item, ok := err.(*ItemError); ok { //nolint:errorlint // what middleware has wrapped stays wrapped
+		return Receipt{}, item.Err
+	}
+	if err != nil || len(receipts) == 0 {
+		return Receipt{}, err
+	}
+	return receipts[0], nil
+}
+
+// EnqueueMany adds tasks in one commit, all or none. The options apply to each.
+// An id in After may be that of a later task in the list. A refusal is an [*ItemError].
+func (q *Queue) EnqueueMany(ctx context.Context, specs []Spec, options ...TaskOption) ([]Receipt, error) {
+	if len(options) == 0 && len(q.config.enqueueMiddleware) == 0 {
+		return q.add(ctx, specs)
+	}
+	var r request
+	final := make([]Spec, len(specs))
+	for i := range specs {
+		r = request{Spec: specs[i]}
+		r.apply(options)
+		final[i] = q.spec(ctx, &r)
+	}
+	return q.send(ctx, final, r.manner)
+}
+
+// spec works out what a request leaves until it is made.
+func (q *Queue) spec(ctx context.Context, r *request) Spec {
+	spec := r.Spec
+	if r.deadlineIn != 0 {
+		spec.Deadline = q.ledger.Now().Add(r.deadlineIn)
+	}
+	if !r.inheritDeadline || r.compensating {
+		return spec
+	}
+	if parent := worker.JobFrom(ctx); parent != nil {
+		if d := parent.Task.Deadline(); !d.IsZero() && (spec.Deadline.IsZero() || d.Before(spec.Deadline)) {
+			spec.Deadline = d
+		}
+	}
+	return spec
+}
+
+// mannerKey carries a manner through the middleware, which may not change it.
+type mannerKey struct{}
+
+func (q *Queue) send(ctx context.Context, specs []Spec, how manner) ([]Receipt, error) {
+	if how.compensating {
+		const patience = time.Minute
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+	}
+	if len(q.config.enqueueMiddleware) == 0 {
+		return q.addIn(ctx, specs, how)
+	}
+	return q.enqueue(context.WithValue(ctx, mannerKey{}, how), specs)
+}
+
+func (q *Queue) add(ctx context.Context, specs []Spec) ([]Receipt, error) {
+	var how manner
+	if len(q.config.enqueueMiddleware) > 0 {
+		how, _ = ctx.Value(mannerKey{}).(manner)
+	}
+	return q.addIn(ctx, specs, how)
+}
+
+func (q *Queue) addIn(ctx context.Context, specs []Spec, how manner) ([]Receipt, error) {
+	for pause := 10 * time.Millisecond; ; pause *= 2 {
+		receipts, err := q.addOnce(ctx, specs, how.tx)
+		full, isFull := errors.AsType[*FullError](err)
+		if !isFull || !how.waitForRoom {
+			return receipts, err
+		}
+		pause = min(pause, full.RetryAfter)
+		if ended := ledger.Sleep(ctx, pause/2+rand.N(pause/2+1)); ended != nil {
+			return nil, fmt.Errorf("%w while waiting for room: %w", ended, err)
+		}
+	}
+}
+
+func (q *Queue) addOnce(ctx context.Context, specs []Spec, tx Tx) (_ []Receipt, err error) {
+	if err := errors.Join(q.config.err, ctx.Err()); err != nil || len(specs) == 0 {
+		return nil, err
+	}
+	drafts := make([]*ledger.Draft, len(specs))
+	for i := range specs {
+		if drafts[i], err = q.ledger.Draft(specs[i]); err != nil {
+			return nil, &ItemError{Index: i, Err: err}
+		}
+	}
+	if tx != nil {
+		err = q.ledger.AddAsGuest(ctx, tx, drafts)
+	} else {
+		err = q.ledger.Add(ctx, drafts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	receipts := make([]Receipt, len(drafts))
+	for i, d := range drafts {
+		receipts[i] = d.Receipt()
+	}
+	return receipts, nil
+}
+
+// EnqueueFrom adds a stream of tasks, all or none, without holding them in
+// memory. It keeps a transaction open meanwhile, so the stream should not wait
+// for anything slow. With enqueue middleware, which needs the whole list, it is
+// [Queue.EnqueueMany].
+func (q *Queue) EnqueueFrom(ctx context.Context, specs iter.Seq2[Spec, error]) (totals Totals, err error) {
+	if len(q.config.enqueueMiddleware) == 0 && q.config.err == nil {
+		return q.ledger.AddStream(ctx, ledger.Drafts(specs, q.ledger.Draft), nil)
+	}
+	var all []Spec
+	for spec, err := range specs {
+		if err != nil {
+			return totals, err
+		}
+		all = append(all, spec)
+	}
+	receipts, err := q.EnqueueMany(ctx, all)
+	for _, receipt := range receipts {
+		if receipt.Duplicate {
+			totals.Duplicates++
+		} else {
+			totals.Added++
+		}
+	}
+	return totals, err
+}

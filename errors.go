@@ -1,0 +1,68 @@
+package weir
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+var (
+	// ErrNotFound is wrapped by the error for an id that no task has.
+	ErrNotFound = ledger.ErrNotFound
+	// ErrNotOwner means that an attempt has ended, or was given to another worker.
+	ErrNotOwner = ledger.ErrNotOwner
+)
+
+type (
+	// An InvalidError says which Field of a task cannot be accepted, and what the Problem is.
+	InvalidError = task.InvalidError
+	// A DuplicateError refuses a task because another, the Holder, has its id or idempotency key.
+	DuplicateError = ledger.DuplicateError
+	// A FullError refuses a task because its Queue takes no more for now. RetryAfter is a hint.
+	FullError = ledger.FullError
+	// An ItemError gives the Index of the task that was refused when several were
+	// enqueued, and wraps the reason. None of them was added.
+	ItemError = ledger.ItemError
+)
+
+// A StateError means that a task is in no state for what was asked: to be
+// cancelled, to be replayed, or to give a result.
+type StateError struct {
+	ID     string
+	State  State
+	Reason string // the task's last error, if it has one
+}
+
+func (e *StateError) Error() string {
+	if e.Reason != "" {
+		return fmt.Sprintf("task %q is %s: %s", e.ID, e.State, e.Reason)
+	}
+	return fmt.Sprintf("task %q is %s", e.ID, e.State)
+}
+
+// Refused reports whether err is the caller's to mend, as opposed to a failure of the store.
+func Refused(err error) bool {
+	return is[*InvalidError](err) || is[*DuplicateError](err) || is[*FullError](err) ||
+		is[*StateError](err) || errors.Is(err, ErrNotFound)
+}
+
+func is[E error](err error) bool {
+	_, ok := errors.AsType[E](err)
+	return ok
+}
+
+// Permanent marks a handler's error as one that no retry can mend: the task is
+// dead-lettered at once. It is no evidence against the task's dependency.
+// Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &task.Verdict{Ruling: task.Permanent, Err: err}
+}
+
+// Snooze is what a handler returns to run again after d. It spends no attempt.
+func Snooze(d time.Duration) error { return &task.Verdict{Ruling: task.Snooze, Delay: max(d, 1)} }

@@ -1,0 +1,52 @@
+package weir
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// An Item is one task among those given to a batch handler.
+type Item[T any] struct {
+	Job     *Job
+	Payload T
+	seat    *worker.Seat
+}
+
+// Done answers for the item, as a handler's return does: nil means that it succeeded.
+func (it Item[T]) Done(err error) { it.seat.Answered, it.seat.Err = true, err }
+
+var errUnanswered = errors.New("its batch handler did not answer for it")
+
+// HandleMany makes q run tasks of this type up to size at a time: as soon as it
+// has that many, or wait after it got the first. A batch takes one worker's slot.
+//
+// Before it returns, fn calls [Item.Done] on each item. Only those that failed or
+// were not answered are retried; the latter fail with fn's error. The context
+// ends when that of every item has.
+func (d *Definition[T]) HandleMany(q *Queue, size int, wait time.Duration, fn func(ctx context.Context, items []Item[T]) error) {
+	h := q.wrap(func(_ context.Context, job *Job) (json.RawMessage, error) { return nil, job.job.JoinBatch() })
+	h.Batch = &worker.Batching{Size: max(size, 1), Wait: wait, Run: func(ctx context.Context, seats []*worker.Seat) error {
+		items := make([]Item[T], 0, len(seats))
+		for _, seat := range seats {
+			item := Item[T]{Job: &Job{seat.Job}, seat: seat}
+			var err error
+			if item.Payload, err = payloadOf[T](item.Job); err != nil {
+				item.Done(err)
+			} else {
+				items = append(items, item)
+			}
+		}
+		if len(items) == 0 {
+			return nil
+		}
+		if err := fn(ctx, items); err != nil {
+			return err
+		}
+		return errUnanswered
+	}}
+	q.register(d.Type(), h)
+}

@@ -1,0 +1,126 @@
+package weir
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"iter"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// A Handler runs one attempt at a task, and returns its result as JSON, or nil.
+// What it returns beside an error is kept in the task's history. Its context
+// ends at the timeout or the deadline, on a cancel, and when a stop runs out of time.
+type Handler func(ctx context.Context, job *Job) (json.RawMessage, error)
+
+// A Middleware wraps handlers.
+type Middleware func(next Handler) Handler
+
+// WithMiddleware wraps every handler. The first middleware is the outermost.
+func WithMiddleware(middleware ...Middleware) Option {
+	return func(c *config) { c.middleware = append(c.middleware, middleware...) }
+}
+
+// Handle makes the queue run tasks of a type with h, in place of any handler
+// before it. Tasks of a type that nothing handles wait untouched. For a typed
+// payload, see [Definition.Handle].
+func (q *Queue) Handle(taskType string, h Handler) { q.register(taskType, q.wrap(h)) }
+
+func (q *Queue) wrap(h Handler) *worker.Handler {
+	h = chain(h, q.config.middleware)
+	return &worker.Handler{Run: func(ctx context.Context, j *worker.Job) ([]byte, error) { return h(ctx, &Job{j}) }}
+}
+
+// A Job is one attempt at a task, as its handler sees it.
+type Job struct{ job *worker.Job }
+
+// JobFrom returns the job that ctx belongs to, or nil outside a handler.
+func JobFrom(ctx context.Context) *Job {
+	if j := worker.JobFrom(ctx); j != nil {
+		return &Job{j}
+	}
+	return nil
+}
+
+// ID is the task's id.
+func (j *Job) ID() string { return j.job.Task.ID() }
+
+// Type is the task's type.
+func (j *Job) Type() string { return j.job.Task.Lane.Type }
+
+// Queue is the name of the task's queue.
+func (j *Job) Queue() string { return j.job.Task.Lane.Queue }
+
+// Dependency is the service that the task calls, if it has one.
+func (j *Job) Dependency() string { return j.job.Task.Lane.Dependency }
+
+// Tenant is whom the task is for, if it says.
+func (j *Job) Tenant() string { return j.job.Task.Lane.Tenant }
+
+// Payload is the task's payload, or nil. It must not be changed.
+func (j *Job) Payload() json.RawMessage { return j.job.Task.Payload }
+
+// Attempt counts from 1. A deferral or an interruption does not raise it.
+func (j *Job) Attempt() int { return j.job.Task.Attempts + 1 }
+
+// MaxRetries is one less than the most attempts that the task can have.
+func (j *Job) MaxRetries() int { return j.job.Task.MaxRetries }
+
+// Turn rises by one with every attempt, deferred or not, so it can pick a
+// different endpoint each time.
+func (j *Job) Turn() int { return j.job.Task.Trail.Entries }
+
+// Deadline is the time by which all attempts must end, or zero. The time left
+// for this attempt is in its context.
+func (j *Job) Deadline() time.Time { return j.job.Task.Deadline() }
+
+// EffectKey is an idempotency key for what the handler does elsewhere. It is the
+// same on every retry, new after a replay, and new when an id is used again.
+func (j *Job) EffectKey() string {
+	return fmt.Sprintf("weir-%x-%x-%d", j.job.Task.EnqueuedAt.UnixMicro(), j.job.Task.Nonce, j.job.Task.Trail.Replays)
+}
+
+// Untrusted reports whether the task came from someone, such as a client of the
+// HTTP API, who must not be able to reach private addresses through it.
+func (j *Job) Untrusted() bool { return j.job.Task.Terms.Untrusted }
+
+// Trace is what the task's Spec carried for tracing.
+func (j *Job) Trace() string { return j.job.Task.Terms.Trace }
+
+// Parents yields the tasks that this one comes [After], oldest first, with their
+// states and results. See [ResultOf].
+func (j *Job) Parents(ctx context.Context) iter.Seq2[Task, error] {
+	return func(yield func(Task, error) bool) {
+		if j.job.Task.Terms.Parents == 0 {
+			return
+		}
+		for page, err := range j.job.Ledger().Linked(ctx, j.job.Task.Seq, false, store.Full) {
+			if !yieldAll(viewAll(page), err, yield) {
+				return
+			}
+		}
+	}
+}
+
+// Complete records within the handler's own transaction that its task has
+// succeeded, so that its writes and the success commit together or not at all.
+// If tx commits, the task has succeeded whatever happens next. If it does not,
+// the attempt has failed. After an error, such as [ErrNotOwner], roll back.
+func Complete(ctx context.Context, tx Tx) error { return CompleteWith[*struct{}](ctx, tx, nil) }
+
+// CompleteWith is [Complete] for a task that has a result.
+func CompleteWith[R any](ctx context.Context, tx Tx, result R) error {
+	job := worker.JobFrom(ctx)
+	if job == nil {
+		return errors.New("weir: Complete needs a handler's context")
+	}
+	data, err := encodeResult(result)
+	if err != nil {
+		return err
+	}
+	return job.Complete(ctx, tx, data)
+}

@@ -1,0 +1,158 @@
+package explain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// ownTurn is the reason when nothing holds a task back.
+const ownTurn = "it is in line for a slot"
+
+// A Wait is some unfinished tasks and the reason that they have in common.
+type Wait struct {
+	Tasks  int64  `json:"tasks"`
+	Reason string `json:"reason"`
+}
+
+// Waits gives the reasons for the lanes' unfinished tasks, the commonest first.
+// Running tasks are not waiting, and are left out.
+func (s *Scene) Waits(ctx context.Context, lanes []store.LaneCount) ([]Wait, error) {
+	byReason := map[string]int64{}
+	var blocked int64
+	var blockedLane task.Lane
+	for _, lane := range lanes {
+		if n := lane.Counts[task.Blocked]; n > 0 {
+			blocked, blockedLane = blocked+n, lane.Lane
+		}
+		if err := s.addLane(ctx, byReason, &lane); err != nil {
+			return nil, err
+		}
+	}
+	if blocked > 0 {
+		why, err := s.exampleOfBlocked(ctx, blockedLane)
+		if err != nil {
+			return nil, err
+		}
+		byReason[why] = blocked
+	}
+	waits := []Wait{}
+	for reason, n := range byReason {
+		if n > 0 {
+			waits = append(waits, Wait{Tasks: n, Reason: reason})
+		}
+	}
+	slices.SortFunc(waits, func(a, b Wait) int { return cmp.Or(cmp.Compare(b.Tasks, a.Tasks), cmp.Compare(a.Reason, b.Reason)) })
+	return waits, nil
+}
+
+func (s *Scene) addLane(ctx context.Context, byReason map[string]int64, lane *store.LaneCount) error {
+	queued, scheduled, retrying := lane.Counts[task.Queued], lane.Counts[task.Scheduled], lane.Counts[task.Retrying]
+	if queued+scheduled+retrying == 0 {
+		return nil
+	}
+	held, err := s.held(ctx, lane.Lane)
+	if held != "" || err != nil {
+		byReason[held] += queued + scheduled + retrying
+		return err
+	}
+	byReason["scheduled for later"] += scheduled
+	byReason["backing off before a retry"] += retrying
+	if queued > 0 {
+		var why string
+		why, err = s.queued(ctx, lane.Lane, task.Fresh)
+		byReason[why] += queued
+	}
+	return err
+}
+
+func (s *Scene) exampleOfBlocked(ctx context.Context, lane task.Lane) (string, error) {
+	const why = "blocked on other tasks"
+	for page, err := range ledger.Pages(ctx, s.ledger.Store, store.Query{States: []task.State{task.Blocked}, Lane: lane, Limit: 1}) {
+		if err != nil {
+			return "", err
+		}
+		example, err := s.blocked(ctx, page[0])
+		return fmt.Sprintf("%s, such as %q: %s", why, page[0].ID(), example), err
+	}
+	return why, nil
+}
+
+// held is what keeps every task of a lane from starting, whatever workers there are.
+func (s *Scene) held(ctx context.Context, lane task.Lane) (string, error) {
+	if since, paused := s.Pauses[lane.Queue]; paused {
+		return fmt.Sprintf("queue %q has been paused for %s", lane.Queue, duration.Rough(s.Now.Sub(since))), nil
+	}
+	if lane.Dependency == "" {
+		return "", nil
+	}
+	status, err := s.Dependency(ctx, lane.Dependency)
+	if !status.Held {
+		return "", err
+	}
+	return status.Reason, nil
+}
+
+// queued says why a task that is due has not started.
+func (s *Scene) queued(ctx context.Context, lane task.Lane, tier task.Tier) (string, error) {
+	if held, err := s.held(ctx, lane); held != "" || err != nil {
+		return held, err
+	}
+	able, slots, busy, tenantLimit := 0, 0, 0, 0
+	for _, w := range s.Workers {
+		if w.Alive && w.takes(lane) {
+			able, slots, busy = able+1, slots+w.Slots, busy+w.Busy
+			tenantLimit = max(tenantLimit, w.Tenants.Of(lane.Tenant))
+		}
+	}
+	switch {
+	case able == 0:
+		return s.noWorker(lane), nil
+	case slots > 0 && busy >= slots:
+		return fmt.Sprintf("every slot that can run it is busy (%d)", slots), nil
+	case tier == task.Suspect:
+		return "it was running when a worker crashed, and such tasks run one at a time", nil
+	}
+	if limited, err := s.limited(ctx, lane.Dependency, tier); limited != "" || err != nil {
+		return limited, err
+	}
+	if tenantLimit > 0 {
+		return fmt.Sprintf("tenant %q may run only %d at once", lane.Tenant, tenantLimit), nil
+	}
+	return ownTurn, nil
+}
+
+func (w *Worker) takes(lane task.Lane) bool {
+	return slices.Contains(w.Types, lane.Type) &&
+		(w.Queues == nil || slices.Contains(w.Queues, lane.Queue)) && (w.Batch == "" || w.Batch == lane.Batch)
+}
+
+func (s *Scene) noWorker(lane task.Lane) string {
+	if slices.ContainsFunc(s.Workers, func(w Worker) bool { return w.Alive && slices.Contains(w.Types, lane.Type) }) {
+		return fmt.Sprintf("the workers that handle type %q are working other queues or batches", lane.Type)
+	}
+	return fmt.Sprintf("no running worker handles type %q", lane.Type)
+}
+
+func (s *Scene) limited(ctx context.Context, dependency string, tier task.Tier) (string, error) {
+	if dependency == "" {
+		return "", nil
+	}
+	status, err := s.Dependency(ctx, dependency)
+	switch {
+	case tier != task.Fresh && status.BudgetSize > 0 && status.Budget == 0:
+		return fmt.Sprintf("the retry budget of %s is empty", dependency), err
+	case status.State != guard.StateHealthy:
+		return status.Reason, err
+	case status.Limit > 0 && status.InFlight >= status.Limit:
+		return fmt.Sprintf("%s is at its limit of %d calls at once", dependency, status.Limit), err
+	}
+	return "", err
+}

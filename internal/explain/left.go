@@ -1,0 +1,40 @@
+package explain
+
+import (
+	"context"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// Left gives the reasons for what a worker left unfinished in the lanes. It has
+// gone from the store by then, so self says what it could do.
+func Left(ctx context.Context, l *ledger.Ledger, lanes []store.LaneCount, self worker.Report, stopped bool) ([]Wait, error) {
+	var counts task.Counts
+	for i := range lanes {
+		counts.Add(lanes[i].Counts)
+	}
+	if counts.Unfinished() == 0 {
+		return []Wait{}, nil
+	}
+	s, err := Load(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.LoadDependencies(ctx); err != nil {
+		return nil, err
+	}
+	s.Workers = append(s.Workers, Worker{Alive: true, Report: self})
+	waits, err := s.Waits(ctx, lanes)
+	for i := range waits {
+		if stopped && waits[i].Reason == ownTurn {
+			waits[i].Reason = "the workers were stopped"
+		}
+	}
+	if n := counts[task.Running]; n > 0 {
+		waits = append(waits, Wait{Tasks: n, Reason: "running in another process"})
+	}
+	return waits, err
+}

@@ -1,0 +1,127 @@
+// Package explain says, in a sentence, why a task is waiting. It needs nothing
+// but the store, so any process gives the same answer.
+package explain
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// A Worker is a process that works the store, as it last described itself.
+type Worker struct {
+	Name  string `json:"name"`
+	Alive bool   `json:"alive"` // if not, its tasks are about to be recovered
+	worker.Report
+}
+
+// A Scene is everything that can hold a task back, at one moment.
+type Scene struct {
+	Now     time.Time
+	Workers []Worker
+	Pauses  ledger.Pauses
+
+	ledger *ledger.Ledger
+	guards *guard.Set
+	known  map[string]bool // the dependencies that have been loaded
+	all    bool
+}
+
+// Load reads the workers and the pauses. Dependencies are read as they are needed.
+func Load(ctx context.Context, l *ledger.Ledger) (*Scene, error) {
+	s := &Scene{Now: l.Now(), ledger: l, guards: guard.NewSet(l.Settings.Protection, func(guard.Change) {}), known: map[string]bool{}}
+	workers, err := l.Store.Workers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	s.Workers = make([]Worker, len(workers))
+	for i, w := range workers {
+		s.Workers[i] = Worker{Name: w.Name, Alive: w.Alive}
+		if err := json.Unmarshal(w.Report, &s.Workers[i].Report); err != nil {
+			return nil, fmt.Errorf("reading the report of worker %s: %w", w.Name, err)
+		}
+	}
+	s.Pauses, err = ledger.ReadDoc[ledger.Pauses](ctx, l.Store, ledger.PausesDoc)
+	return s, err
+}
+
+// LoadDependencies reads every dependency that has shared state, and returns
+// their names together with those that live workers report.
+func (s *Scene) LoadDependencies(ctx context.Context) ([]string, error) {
+	if err := s.load(ctx, store.DocQuery{Prefix: ledger.DependencyPrefix}); err != nil {
+		return nil, err
+	}
+	s.all = true
+	for _, w := range s.Workers {
+		for _, d := range w.Dependencies {
+			s.known[d.Dependency] = s.known[d.Dependency] || w.Alive
+		}
+	}
+	maps.DeleteFunc(s.known, func(_ string, known bool) bool { return !known })
+	return slices.Sorted(maps.Keys(s.known)), nil
+}
+
+func (s *Scene) load(ctx context.Context, q store.DocQuery) error {
+	docs, err := s.ledger.Store.Docs(ctx, q)
+	if err != nil {
+		return err
+	}
+	for _, doc := range docs {
+		name := strings.TrimPrefix(doc.Name, ledger.DependencyPrefix)
+		if err := s.guards.Load(name, doc.Value, doc.Version); err != nil {
+			return err
+		}
+		s.known[name] = true
+	}
+	return nil
+}
+
+// Dependency is a dependency's shared state, with what the live workers see of it added up.
+func (s *Scene) Dependency(ctx context.Context, name string) (guard.Status, error) {
+	if !s.all && !s.known[name] {
+		if err := s.load(ctx, store.DocQuery{Names: []string{ledger.DependencyPrefix + name}}); err != nil {
+			return guard.Status{}, err
+		}
+		s.known[name] = true
+	}
+	status := s.guards.Status(name, s.Now)
+	status.Limit = 0 // this process has made no calls
+	for _, w := range s.Workers {
+		if i := slices.IndexFunc(w.Dependencies, func(d guard.Status) bool { return d.Dependency == name }); i >= 0 && w.Alive {
+			add(&status, &w.Dependencies[i])
+		}
+	}
+	return status, nil
+}
+
+func add(sum, one *guard.Status) {
+	if sum.State == guard.StateHealthy && one.State == guard.StateThrottled {
+		sum.State, sum.Since, sum.Reason = one.State, one.Since, one.Reason
+	}
+	sum.Limit += one.Limit
+	sum.InFlight += one.InFlight
+	sum.Latency = max(sum.Latency, one.Latency)
+	sum.Calls += one.Calls
+	sum.Failures += one.Failures
+	sum.Rejected = addCounts(sum.Rejected, one.Rejected)
+	sum.WouldHold = addCounts(sum.WouldHold, one.WouldHold)
+}
+
+func addCounts(sum, more map[guard.Class]int64) map[guard.Class]int64 {
+	for class, n := range more {
+		if sum == nil {
+			sum = map[guard.Class]int64{}
+		}
+		sum[class] += n
+	}
+	return sum
+}

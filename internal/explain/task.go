@@ -1,0 +1,89 @@
+package explain
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Task says why t is waiting, or nothing if it has ended or is running as it should.
+func (s *Scene) Task(ctx context.Context, t *task.Task) (string, error) {
+	switch {
+	case t.State.Finished():
+		return "", nil
+	case t.State == task.Running:
+		return s.running(t), nil
+	case t.State == task.Blocked:
+		return s.blocked(ctx, t)
+	case t.Due.After(s.Now):
+		return s.notDue(ctx, t)
+	}
+	return s.queued(ctx, t.Lane, t.Tier(&t.Status))
+}
+
+func (s *Scene) running(t *task.Task) string {
+	i := slices.IndexFunc(s.Workers, func(w Worker) bool { return w.Name == t.Worker })
+	switch ran := s.Now.Sub(t.StartedAt); {
+	case i >= 0 && !s.Workers[i].Alive:
+		return fmt.Sprintf("its worker %s has died, and it has yet to be recovered", t.Worker)
+	case t.Flags.Has(task.Stuck):
+		return fmt.Sprintf("stuck: its handler on worker %s has been told to stop, and has not returned", t.Worker)
+	case t.Flags.Has(task.CancelRequested):
+		return fmt.Sprintf("it was cancelled, and worker %s has yet to stop it", t.Worker)
+	case ran > t.Timeout+5*time.Second:
+		return fmt.Sprintf("worker %s has held it for %s, past its timeout, and may be frozen", t.Worker, duration.Rough(ran))
+	}
+	return ""
+}
+
+func (s *Scene) notDue(ctx context.Context, t *task.Task) (string, error) {
+	in := duration.Rough(t.Due.Sub(s.Now))
+	why := "scheduled to start in " + in
+	switch {
+	case t.State == task.Retrying:
+		why = fmt.Sprintf("backing off after attempt %d of %d; next attempt in %s", t.Attempts, t.MaxRetries+1, in)
+	case t.Trail.Deferrals > 0:
+		why = fmt.Sprintf("deferred (%s); next attempt in %s", task.FirstLine(t.Trail.Error), in)
+	}
+	held, err := s.held(ctx, t.Lane)
+	if held != "" {
+		why = held + "; also " + why
+	}
+	return why, err
+}
+
+// blocked names the task that t waits for and, if that is blocked too, what is at the bottom of it.
+func (s *Scene) blocked(ctx context.Context, t *task.Task) (string, error) {
+	const deepest = 50
+	if t.Blocker == 0 {
+		return "a worker has yet to check the tasks that it comes after", nil
+	}
+	var why string
+	for depth, seq := 0, t.Blocker; ; depth++ {
+		found, err := s.ledger.Store.Tasks(ctx, []int64{seq}, store.Brief)
+		if err != nil || len(found) == 0 {
+			return "a task that it waits for was pruned, so it can only be cancelled", err
+		}
+		ahead := found[0]
+		if depth == 0 {
+			if why = fmt.Sprintf("it comes after %q", ahead.ID()); t.Blocker == t.Trail.Behind {
+				why = fmt.Sprintf("it is behind %q under ordering key %q", ahead.ID(), t.Terms.OrderingKey)
+			}
+		}
+		if seq = ahead.Blocker; seq != 0 && depth < deepest {
+			continue
+		}
+		if depth > 0 {
+			why += fmt.Sprintf(", which waits for %q", ahead.ID())
+		}
+		if why += ", which is " + ahead.State.String(); ahead.State == task.DeadLettered || ahead.State == task.Cancelled {
+			why += "; replay that to continue"
+		}
+		return why, nil
+	}
+}

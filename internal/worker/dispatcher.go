@@ -1,0 +1,155 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A dispatcher is the one goroutine that claims and settles.
+type dispatcher struct {
+	*Worker
+	runner  Runner
+	parent  context.Context // of every job
+	working context.Context // ends when claiming must stop
+	planner planner
+	timer   *time.Timer
+	lease   time.Duration
+
+	round   int64
+	busy    int    // jobs started and not yet collected
+	started int    // jobs started by the last cycle
+	ended   []*Job // collected and not yet settled
+	write   store.Write
+	worked  store.FlowCounts
+
+	outlook  store.Outlook
+	stale    bool // the outlook is known to be out of date
+	lookedAt time.Time
+	tracks   int // how many it had, ours or not
+
+	checkAt    time.Time // when to compare the running jobs with the store
+	doubtUntil time.Time // a claim may have been committed without our knowing
+	drain      drain
+}
+
+func newDispatcher(working context.Context, w *Worker, runner Runner) *dispatcher {
+	return &dispatcher{
+		Worker: w, runner: runner, parent: context.WithoutCancel(working), working: working, stale: true,
+		planner: newPlanner(w.guards.Set, w.config), timer: time.NewTimer(pollEvery), lease: w.session.Lease(),
+	}
+}
+
+func (d *dispatcher) stopping() bool { return d.working.Err() != nil }
+
+// run cycles until the work is done. It rides out failures of the store, for as
+// long as a drain may wait or, otherwise, until ctx ends.
+func (d *dispatcher) run(ctx context.Context) error {
+	defer d.timer.Stop()
+	pause := task.Backoff{Base: 50 * time.Millisecond, Cap: 2 * time.Second, FullJitter: true}
+	var failingSince time.Time
+	for failures := 0; ; {
+		done, err := d.step(ctx)
+		if done {
+			return nil
+		}
+		if err == nil {
+			if failures > 0 {
+				d.ledger.Settings.Log.InfoContext(ctx, "the store is back")
+			}
+			failures = 0
+			continue
+		}
+		if d.stopping() && d.busy+len(d.ended) == 0 {
+			return nil
+		}
+		if failures++; failures == 1 {
+			failingSince = time.Now()
+			d.ledger.Settings.Log.WarnContext(ctx, "the store failed; trying again", "error", err)
+		}
+		givenUp := d.config.Drain && d.config.MaxWait >= 0 && d.busy == 0 && time.Since(failingSince) > max(d.config.MaxWait, unwindTime)
+		if givenUp || errors.Is(err, store.ErrClosed) || ledger.Sleep(ctx, pause.Delay(failures, time.Now().UnixNano())) != nil {
+			return fmt.Errorf("working the store, with %d attempts not yet recorded: %w", d.busy+len(d.ended), err)
+		}
+	}
+}
+
+// step does one cycle, or waits for a reason to.
+func (d *dispatcher) step(ctx context.Context) (done bool, err error) {
+	d.collect()
+	if err := d.check(ctx); err != nil {
+		return false, err
+	}
+	// The first look may find tasks that fell due while no one ran, and the second queues them in their places.
+	for looks := 0; looks < 2 && !d.stopping(); looks++ {
+		if err := d.look(ctx); err != nil {
+			return false, err
+		}
+		if !due(d.outlook.NextDue, d.lookedAt) {
+			break
+		}
+	}
+	if wrote, err := d.cycle(ctx); wrote || err != nil {
+		return false, err
+	}
+	if d.busy+len(d.ended) == 0 {
+		if d.stopping() {
+			return true, nil
+		}
+		if d.config.Drain {
+			if done, err := d.drained(ctx); done || err != nil {
+				return done, err
+			}
+		}
+	}
+	return false, d.wait(ctx)
+}
+
+// collect takes in the jobs that have finished, and frees their places.
+func (d *dispatcher) collect() {
+	if d.started > 1 {
+		ledger.Gather(d.jobs.uncollected, d.busy)
+	}
+	had := len(d.ended)
+	d.started, d.ended = 0, d.jobs.collect(d.ended)
+	for _, j := range d.ended[had:] {
+		d.busy--
+		d.planner.finished(j)
+	}
+}
+
+// wait returns when there may be something to do.
+func (d *dispatcher) wait(ctx context.Context) error {
+	pause := checkEvery
+	if !d.stopping() {
+		if skipper, ok := d.ledger.Store.(store.Skipper); ok && d.busy == 0 && d.config.Drain && !d.stale && len(d.wake) == 0 {
+			if at := earliest(earliest(d.outlook.NextDue, d.outlook.NextAlarm), d.planner.wakeAt); !at.IsZero() {
+				skipper.SkipTo(at)
+				d.lookedAt = time.Time{}
+				return nil
+			}
+		}
+		pause = earliest(d.nextLook(), d.planner.wakeAt).Sub(d.ledger.Now())
+	}
+	if d.busy > 0 {
+		pause = min(pause, time.Until(d.checkAt))
+	}
+	if len(d.ended) > 0 {
+		pause = min(pause, heldRetry)
+	}
+	d.timer.Reset(pause)
+	select {
+	case <-d.nudge:
+	case <-d.wake:
+		d.stale = true
+	case <-d.timer.C:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	return nil
+}

@@ -1,0 +1,77 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// forever stands in for a MaxWait that sets no limit.
+const forever = 200 * 365 * 24 * time.Hour
+
+// drain is what a draining dispatcher remembers between its idle moments.
+type drain struct {
+	waitUntil   time.Time // there is certainly work until then
+	othersSince time.Time // when only other workers' tasks were first left
+}
+
+// drained reports whether nothing is left that this worker could start soon enough.
+func (d *dispatcher) drained(ctx context.Context) (bool, error) {
+	now := d.ledger.Now()
+	if d.stale || now.Before(d.drain.waitUntil) {
+		return false, nil
+	}
+	patience := d.config.MaxWait
+	if patience < 0 {
+		patience = forever
+	}
+	lanes, err := d.ledger.Store.Census(ctx, store.CensusQuery{Lane: task.Lane{Batch: d.config.Batch}, DueBy: now.Add(patience)})
+	if err != nil {
+		return false, err
+	}
+	elsewhere := false
+	for i := range lanes {
+		lane := &lanes[i]
+		if lane.Counts.Unfinished() == 0 || !d.accepts(&lane.Lane) {
+			continue
+		}
+		elsewhere = elsewhere || lane.Counts[task.Running] > 0
+		if (lane.Counts[task.Queued] > 0 || !lane.LastDue.IsZero()) && !d.planner.hopeless(lane.Lane.Dependency, patience, now) {
+			d.drain = drain{waitUntil: earliest(lane.LastDue, now.Add(pollEvery))}
+			if lane.Counts[task.Queued] > 0 {
+				d.drain.waitUntil = time.Time{}
+			}
+			return false, nil
+		}
+	}
+	if d.config.Expect != nil {
+		if more, err := d.config.Expect(ctx); more || err != nil {
+			return false, err
+		}
+	}
+	if elsewhere && d.waitsForOthers(patience) {
+		return false, nil
+	}
+	// A task may have moved between the last look and the count: look once more.
+	outlook, err := d.ledger.Store.Outlook(ctx)
+	if err != nil {
+		return false, err
+	}
+	d.stale = due(outlook.NextAlarm, now) || len(d.wake) > 0
+	return !d.stale, nil
+}
+
+// waitsForOthers reports whether to stay for tasks that other workers are
+// running, which may yet fail or turn out to have crashed.
+func (d *dispatcher) waitsForOthers(patience time.Duration) bool {
+	if d.drain.othersSince.IsZero() {
+		d.drain.othersSince = time.Now()
+	}
+	if d.config.OnCrash == nil {
+		return false // a dead worker's would be there for ever
+	}
+	toSeeDeath := 2*d.lease + 4*beatEvery
+	return d.config.Batch != "" || time.Since(d.drain.othersSince) < max(patience, toSeeDeath)
+}

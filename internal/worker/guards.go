@@ -1,0 +1,111 @@
+package worker
+
+import (
+	"context"
+	"strings"
+	"sync"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Guards is a process's copy of what holds work back: each dependency's guards
+// and the paused queues. It keeps that in step with the store.
+type Guards struct {
+	Set *guard.Set
+
+	ledger *ledger.Ledger
+	turn   chan struct{} // held from loading the documents until they are saved
+
+	mu     sync.Mutex
+	seen   int64 // every document up to this version has been loaded
+	pauses ledger.Pauses
+}
+
+// NewGuards returns guards that have yet to be loaded.
+func NewGuards(l *ledger.Ledger) *Guards {
+	return &Guards{ledger: l, turn: make(chan struct{}, 1), Set: guard.NewSet(l.Settings.Protection, func(c guard.Change) {
+		l.Settings.Log.Info("dependency "+string(c.Kind), "dependency", c.Dependency, "reason", c.Reason)
+		l.Events.Emit(ledger.Event{Kind: ledger.EventKind(c.Kind), At: c.At, Lane: task.Lane{Dependency: c.Dependency}, Reason: c.Reason})
+	})}
+}
+
+// Paused reports whether the queue was paused when the guards were last loaded.
+func (g *Guards) Paused(queue string) bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	_, paused := g.pauses[queue]
+	return paused
+}
+
+// catchUp loads what has changed, if the store is known to have reached a newer version.
+func (g *Guards) catchUp(ctx context.Context, version int64) error {
+	if version <= g.version() {
+		return nil
+	}
+	return g.load(ctx, g.ledger.Store, version)
+}
+
+func (g *Guards) version() int64 {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.seen
+}
+
+func (g *Guards) load(ctx context.Context, tx store.Tx, reached int64) error {
+	docs, err := tx.Docs(ctx, store.DocQuery{Prefix: ledger.HoldPrefix, Since: g.version()})
+	if err != nil {
+		return err
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	for _, doc := range docs {
+		if dependency, ok := strings.CutPrefix(doc.Name, ledger.DependencyPrefix); ok {
+			err = g.Set.Load(dependency, doc.Value, doc.Version)
+		} else if doc.Name == ledger.PausesDoc && doc.Version > g.seen {
+			g.pauses, err = ledger.DecodeDoc[ledger.Pauses](doc)
+		}
+		if err != nil {
+			return err
+		}
+		reached = max(reached, doc.Version)
+	}
+	g.seen = max(g.seen, reached)
+	return nil
+}
+
+// Locked runs fn with the guards up to date and no other process changing them,
+// and saves them in the same commit.
+func (g *Guards) Locked(ctx context.Context, fn func(store.Tx) error) error {
+	select {
+	case g.turn <- struct{}{}:
+		defer func() { <-g.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	var save guard.Save
+	var written store.Written
+	err := g.ledger.Store.Atomically(ctx, store.LockDocs, func(tx store.Tx) (err error) {
+		if err := g.load(ctx, tx, 0); err != nil {
+			return err
+		}
+		if err := fn(tx); err != nil {
+			return err
+		}
+		var w store.Write
+		save = g.Set.Unsaved(g.ledger.Now())
+		for dependency, value := range save.Docs {
+			w.Docs = append(w.Docs, store.Doc{Name: ledger.DependencyPrefix + dependency, Value: value})
+		}
+		if len(w.Docs) > 0 {
+			written, err = tx.Write(ctx, &w)
+		}
+		return err
+	})
+	if err == nil {
+		g.Set.Saved(save, written.DocVersion)
+	}
+	return err
+}

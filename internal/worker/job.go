@@ -1,0 +1,204 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Why a job's context ends, besides its timeout.
+var (
+	errCancelled   = errors.New("the task was cancelled")
+	errInterrupted = errors.New("interrupted: its worker was stopped")
+	errLeaseLost   = errors.New("interrupted: its worker could not reach the store")
+)
+
+// An OutcomeError is how something other than a handler's own error says how
+// an attempt ended: a panic, a remote worker's crash, an open breaker.
+type OutcomeError struct{ Outcome task.Outcome }
+
+func (e *OutcomeError) Error() string { return e.Outcome.Error }
+
+// A Job is one attempt at a task. It is also the attempt's context, which it
+// builds only when that is first used: quick handlers never pay for a timer.
+type Job struct {
+	Task   *task.Task // as claimed; never changed
+	Runner string     // who runs it, if not the worker itself; set before Finish
+
+	worker   *Worker
+	parent   context.Context
+	deadline time.Time
+	cut      bool // the task's deadline, not its timeout, ends the attempt
+	ticket   guard.Ticket
+	guarded  bool
+	batch    *batch
+	asGuest  atomic.Bool // its handler tried to complete it in a transaction of its own
+
+	mu        sync.Mutex
+	ctx       context.Context
+	cancel    context.CancelCauseFunc
+	stopTimer context.CancelFunc
+	cause     error
+	abortedAt time.Time
+	finished  bool
+
+	// Set by Finish, and then the dispatcher's.
+	outcome task.Outcome
+	endedAt time.Time
+
+	index  int        // in jobs.active
+	group  *group     // the dispatcher's
+	stored *task.Task // the dispatcher's: the task as the store last showed it
+}
+
+type jobKey struct{}
+
+// JobFrom returns the job whose context ctx comes from, or nil.
+func JobFrom(ctx context.Context) *Job {
+	j, _ := ctx.Value(jobKey{}).(*Job)
+	return j
+}
+
+// Ledger is where the job came from.
+func (j *Job) Ledger() *ledger.Ledger { return j.worker.ledger }
+
+// Guards are those of the job's process.
+func (j *Job) Guards() *Guards { return j.worker.guards }
+
+// Deadline implements [context.Context].
+func (j *Job) Deadline() (time.Time, bool) { return j.deadline, true }
+
+// Done implements [context.Context].
+func (j *Job) Done() <-chan struct{} { return j.context().Done() }
+
+// Err implements [context.Context].
+func (j *Job) Err() error { return j.context().Err() }
+
+// Value implements [context.Context].
+func (j *Job) Value(key any) any {
+	if key == (jobKey{}) {
+		return j
+	}
+	return j.context().Value(key)
+}
+
+func (j *Job) context() context.Context {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.ctx == nil {
+		j.ctx, j.cancel = context.WithCancelCause(j.parent)
+		if j.cause != nil || j.finished {
+			j.cancel(j.cause)
+		}
+		j.ctx, j.stopTimer = context.WithDeadline(j.ctx, j.deadline)
+	}
+	return j.ctx
+}
+
+// abort ends the job's context, unless something has already.
+func (j *Job) abort(cause error) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if now := time.Now(); j.cause == nil && now.Before(j.deadline) {
+		if j.cause, j.abortedAt = cause, now; j.cancel != nil {
+			j.cancel(cause)
+		}
+	}
+}
+
+// overdue is how long ago the job's context ended; negative if it has not.
+func (j *Job) overdue() time.Duration {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	if j.cause != nil {
+		return time.Since(j.abortedAt)
+	}
+	return time.Since(j.deadline)
+}
+
+// Complete commits the job's success, or not, with the user's transaction.
+func (j *Job) Complete(ctx context.Context, tx store.Guest, result []byte) error {
+	result, err := task.CompactJSON(result, j.Ledger().Settings.MaxPayload)
+	if err != nil {
+		return fmt.Errorf("the result %w", err)
+	}
+	j.asGuest.Store(true)
+	return ledger.Complete(ctx, tx, j.Task, result)
+}
+
+// Finish ends the attempt with what its handler returned. Only the first call counts.
+func (j *Job) Finish(output []byte, err error) bool {
+	// Read before the lock, as they run the user's code.
+	outcome, result := j.judge(output, err)
+	j.mu.Lock()
+	if j.finished {
+		j.mu.Unlock()
+		return false
+	}
+	j.finished = true
+	cause, cancel, stopTimer := j.cause, j.cancel, j.stopTimer
+	j.mu.Unlock()
+	if cancel != nil {
+		stopTimer()
+		cancel(nil)
+	}
+
+	j.outcome, result = j.overrule(outcome, result, cause)
+	j.outcome.Worker, j.endedAt = j.Runner, j.Ledger().Now()
+	if j.guarded {
+		j.worker.guards.Set.End(j.ticket, result, j.endedAt)
+	}
+	j.worker.jobs.finish(j)
+	j.worker.Nudge()
+	return true
+}
+
+// judge reads the handler's own verdict.
+func (j *Job) judge(output []byte, err error) (task.Outcome, guard.Result) {
+	output, bad := task.CompactJSON(output, j.Ledger().Settings.MaxPayload)
+	if err == nil && bad != nil { // running it again would only repeat its effects
+		err = &task.Verdict{Ruling: task.Permanent, Err: fmt.Errorf("it ran, but its result %w", bad)}
+	}
+	if err == nil {
+		return task.OutcomeOf(output, nil), guard.ResultOf(nil)
+	}
+	outcome, result := task.OutcomeOf(output, err), guard.ResultOf(err)
+	if told, ok := errors.AsType[*OutcomeError](err); ok {
+		if outcome, result = told.Outcome, (guard.Result{}); outcome.Kind == task.KindReleased {
+			result = guard.Unstarted
+		}
+	}
+	const longestError = 8 << 10
+	outcome.Error = mask.Text(task.Clean(outcome.Error, longestError))
+	result.Error = outcome.Error
+	return outcome, result
+}
+
+// overrule replaces the verdict of a handler whose context had ended.
+func (j *Job) overrule(o task.Outcome, result guard.Result, cause error) (task.Outcome, guard.Result) {
+	switch {
+	case o.Kind == task.KindReleased:
+	case errors.Is(cause, errCancelled):
+		return task.Outcome{Kind: task.KindCancelled, Output: o.Output}, guard.Result{}
+	case cause != nil && o.Kind != task.KindSucceeded:
+		return task.Outcome{Kind: task.KindInterrupted, Error: cause.Error(), Output: o.Output}, guard.Result{}
+	case cause == nil && time.Until(j.deadline) <= 0:
+		o = task.Outcome{Kind: task.KindTimedOut, Error: "timed out", Output: o.Output}
+		if j.cut {
+			return o, guard.Result{} // it had less time than it should have: no evidence
+		}
+		o.Error += " after " + duration.Format(j.Task.Timeout)
+		return o, guard.Result{Signal: guard.Unavailable, Error: o.Error}
+	}
+	return o, result
+}

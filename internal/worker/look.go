@@ -1,0 +1,89 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+const (
+	// pollEvery bounds how late work is noticed when no signal comes.
+	pollEvery = 500 * time.Millisecond
+	// A look at the store costs time for each track, so with many of them looks are spaced by this much for each.
+	lookCostPerTrack = 100 * time.Microsecond
+	freeTracks       = 32
+)
+
+// look brings the planner up to date, and does what has fallen due.
+func (d *dispatcher) look(ctx context.Context) error {
+	select {
+	case <-d.wake:
+		d.stale = true
+	default:
+	}
+	now := d.ledger.Now()
+	if now.Before(d.lookedAt) {
+		d.lookedAt = time.Time{} // the clock has jumped back
+	}
+	if now.Before(d.nextLook()) {
+		return nil
+	}
+	if due(d.outlook.NextDue, now) {
+		if _, err := d.ledger.Store.Write(ctx, &store.Write{Promote: now}); err != nil {
+			return err
+		}
+	}
+	if due(d.outlook.NextAlarm, now) {
+		if _, err := d.ledger.Review(ctx); err != nil {
+			return err
+		}
+	}
+	select {
+	case <-d.wake: // the outlook will show whatever this was about
+	default:
+	}
+	outlook, err := d.ledger.Store.Outlook(ctx)
+	if err != nil {
+		return err
+	}
+	if err := d.guards.catchUp(ctx, outlook.DocVersion); err != nil {
+		return err
+	}
+	d.tracks = len(outlook.Heads)
+	outlook.Heads = slices.DeleteFunc(outlook.Heads, func(h store.Head) bool { return !d.accepts(&h.Lane) })
+	d.planner.rebuild(outlook.Heads, now)
+	d.outlook, d.stale, d.lookedAt = outlook, false, now
+	return nil
+}
+
+func due(at, now time.Time) bool { return !at.IsZero() && !at.After(now) }
+
+// nextLook is when the outlook should next be read.
+func (d *dispatcher) nextLook() time.Time {
+	at := d.lookedAt.Add(pollEvery)
+	if d.stale {
+		at = d.lookedAt
+	}
+	at = earliest(earliest(at, d.outlook.NextDue), d.outlook.NextAlarm)
+	if rest := d.lookedAt.Add(time.Duration(d.tracks-freeTracks) * lookCostPerTrack); d.tracks > freeTracks && at.Before(rest) {
+		return rest
+	}
+	return at
+}
+
+// earliest takes zero for never.
+func earliest(a, b time.Time) time.Time {
+	if a.IsZero() || !b.IsZero() && b.Before(a) {
+		return b
+	}
+	return a
+}
+
+func (d *dispatcher) accepts(lane *task.Lane) bool {
+	return (d.config.Batch == "" || lane.Batch == d.config.Batch) &&
+		(d.config.Queues == nil || slices.Contains(d.config.Queues, lane.Queue)) &&
+		d.runner.Accepts(lane) && !d.guards.Paused(lane.Queue)
+}

@@ -1,0 +1,225 @@
+package worker
+
+import (
+	"container/heap"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// linger is how long a dependency still counts as having work after its last
+// task. Its next task then finds a slot, though it arrives when none is queued.
+const linger = 3 * time.Second
+
+// A planner decides whose turn it is. It does no I/O.
+type planner struct {
+	guards  *guard.Set
+	tenants TenantLimits
+	newest  func(queue string) bool
+
+	groups       map[groupKey]*group
+	dependencies map[string]*dependency
+	ready        groupHeap
+	parked       map[*dependency]struct{} // those with groups that can do nothing for now
+	wakeAt       time.Time                // when time alone frees a parked group
+	contenders   []*dependency            // up to two that have work and are not held
+
+	plans    uint64
+	turns    uint64
+	suspects int // running
+}
+
+// A dependency is what its groups share. Tasks that have none share one too.
+type dependency struct {
+	name      string
+	running   int
+	lastWork  time.Time
+	heldSince time.Time // as this worker has seen it, with no success since
+	parked    []*group
+
+	// For the plan whose number this is:
+	plan          uint64
+	allowance     guard.Allowance
+	room, retries int
+}
+
+func newPlanner(guards *guard.Set, config Config) planner {
+	return planner{
+		guards: guards, tenants: config.Tenants, newest: config.Newest,
+		groups: map[groupKey]*group{}, dependencies: map[string]*dependency{}, parked: map[*dependency]struct{}{},
+	}
+}
+
+// rebuild replaces what the planner knows of the queued tasks.
+func (p *planner) rebuild(heads []store.Head, now time.Time) {
+	for _, g := range p.groups {
+		if len(g.heads) > 0 || g.running > 0 {
+			g.dependency.lastWork = now
+		}
+		g.heads, g.index, g.dependency.parked = g.heads[:0], -1, nil
+	}
+	clear(p.parked)
+	p.ready, p.wakeAt = p.ready[:0], time.Time{}
+	for _, h := range heads {
+		g := p.groupOf(&h.Lane)
+		if g.heads = append(g.heads, h); g.index < 0 {
+			g.index, p.ready = len(p.ready), append(p.ready, g)
+		}
+		g.dependency.lastWork = now
+	}
+	for key, g := range p.groups {
+		if g.rank(); g.index < 0 && g.running == 0 && (g.lastTurn+uint64(len(p.groups)) <= p.turns || now.Sub(g.dependency.lastWork) > linger) {
+			delete(p.groups, key)
+		}
+	}
+	heap.Init(&p.ready)
+
+	p.contenders = p.contenders[:0]
+	for name, dep := range p.dependencies {
+		if now.Sub(dep.lastWork) > linger {
+			if dep.heldSince.IsZero() {
+				delete(p.dependencies, name)
+			}
+		} else if len(p.contenders) < 2 && (name == "" || !p.guards.Allow(name, now).Held) {
+			p.contenders = append(p.contenders, dep)
+		}
+	}
+}
+
+func (p *planner) groupOf(lane *task.Lane) *group {
+	key := groupKey{dependencyName: lane.Dependency, tenant: lane.Tenant}
+	if p.newest != nil && p.newest(lane.Queue) {
+		key.pick = store.PickNewest
+	}
+	g := p.groups[key]
+	if g == nil {
+		g = &group{groupKey: key, dependency: p.dependency(lane.Dependency), index: -1}
+		p.groups[key] = g
+	}
+	return g
+}
+
+func (p *planner) dependency(name string) *dependency {
+	dep := p.dependencies[name]
+	if dep == nil {
+		dep = &dependency{name: name}
+		p.dependencies[name] = dep
+	}
+	return dep
+}
+
+// claimed takes in what a claim got, and reports whether only the store can say what is left.
+func (p *planner) claimed(c *claim, tasks []*task.Task) (unsure bool) {
+	g := c.group
+	inClaim := func(h store.Head) bool { return len(c.Tracks) == len(g.heads) || slices.Contains(c.Tracks, h.Track) }
+	if len(tasks) < c.Limit {
+		g.heads = slices.DeleteFunc(g.heads, inClaim)
+	} else if c.Pick != store.PickRandom {
+		last := tasks[len(tasks)-1]
+		for i, h := range g.heads {
+			if inClaim(h) && h.Priority >= last.Priority {
+				g.heads[i].Priority, g.heads[i].Seq = last.Priority, max(h.Seq, last.Seq)
+			}
+		}
+	}
+	if len(tasks) > 0 {
+		p.turns++
+		g.lastTurn = p.turns
+	}
+	if g.rank(); g.index >= 0 && len(g.heads) == 0 {
+		heap.Remove(&p.ready, g.index)
+	}
+	p.reorder(g)
+	return len(tasks) < c.Limit && c.MinPriority > math.MinInt32
+}
+
+func (p *planner) started(j *Job) {
+	j.group.running++
+	j.group.dependency.running++
+	if j.Task.Tier(&j.Task.Status) == task.Suspect {
+		p.suspects++
+	}
+	p.reorder(j.group)
+}
+
+func (p *planner) finished(j *Job) {
+	g := j.group
+	g.running--
+	g.dependency.running--
+	p.reorder(g)
+	if j.outcome.Kind == task.KindSucceeded {
+		g.dependency.heldSince = time.Time{}
+	}
+	p.unpark(g.dependency)
+	suspect := j.Task.Tier(&j.Task.Status) == task.Suspect
+	if suspect {
+		p.suspects--
+	}
+	if suspect || p.tenants.Of(g.tenant) > 0 { // these limits span dependencies
+		for dep := range p.parked {
+			p.unpark(dep)
+		}
+	}
+}
+
+func (p *planner) reorder(g *group) {
+	if g.index >= 0 && len(p.ready) > 1 {
+		heap.Fix(&p.ready, g.index)
+	}
+}
+
+// park sets a group aside until one of its dependency's jobs ends, its time comes, or the next rebuild.
+func (p *planner) park(g *group) {
+	dep := g.dependency
+	dep.parked = append(dep.parked, g)
+	p.parked[dep] = struct{}{}
+	p.wakeAt = earliest(p.wakeAt, dep.allowance.Until)
+}
+
+func (p *planner) unpark(dep *dependency) {
+	if len(dep.parked) == 0 {
+		return
+	}
+	for _, g := range dep.parked {
+		if len(g.heads) > 0 {
+			heap.Push(&p.ready, g)
+		}
+	}
+	dep.parked = dep.parked[:0]
+	delete(p.parked, dep)
+}
+
+func (p *planner) unparkDue(now time.Time) {
+	if !due(p.wakeAt, now) {
+		return
+	}
+	p.wakeAt = time.Time{}
+	for dep := range p.parked {
+		if due(dep.allowance.Until, now) {
+			p.unpark(dep)
+		} else {
+			p.wakeAt = earliest(p.wakeAt, dep.allowance.Until)
+		}
+	}
+}
+
+// hopeless reports whether a drain should give up on a dependency: it has been
+// held for as long as the drain will wait, or will be.
+func (p *planner) hopeless(name string, patience time.Duration, now time.Time) bool {
+	if name == "" {
+		return false
+	}
+	a := p.guards.Allow(name, now)
+	if !a.Held || a.Reject != "" {
+		return false
+	}
+	dep := p.dependency(name)
+	if dep.heldSince.IsZero() {
+		dep.heldSince = now
+	}
+	return now.Sub(dep.heldSince) > patience || a.Slots == 0 && (a.Until.IsZero() || a.Until.Sub(now) > patience)
+}

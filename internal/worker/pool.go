@@ -1,0 +1,106 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"runtime/debug"
+	"slices"
+	"sync/atomic"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Handler runs the tasks of one type in this process.
+type Handler struct {
+	Run   func(context.Context, *Job) ([]byte, error)
+	Batch *Batching // if set, Run must end in [Job.JoinBatch]
+}
+
+// A Pool is the [Runner] for Go handlers: a goroutine for each job.
+type Pool struct {
+	handlers func() map[string]*Handler
+	slots    func() int
+	nudge    func()
+
+	open   map[string]*batch // by type: those that have a slot and are still filling
+	riders atomic.Int64      // jobs that share another's slot
+	offers []Offer
+}
+
+// NewPool returns a runner for w. What handlers and slots return may change;
+// the caller then wakes w.
+func NewPool(w *Worker, handlers func() map[string]*Handler, slots func() int) *Pool {
+	return &Pool{handlers: handlers, slots: slots, nudge: w.Nudge, open: map[string]*batch{}}
+}
+
+// Accepts implements [Runner].
+func (p *Pool) Accepts(lane *task.Lane) bool { return p.handlers()[lane.Type] != nil }
+
+// Describe implements [Runner].
+func (p *Pool) Describe(r *Report) {
+	r.Slots, r.Types = p.slots(), slices.Sorted(maps.Keys(p.handlers()))
+	r.Busy = max(0, r.Busy-int(p.riders.Load()))
+}
+
+// Offers implements [Runner]. The seats in open batches come first, as they cost no slot.
+func (p *Pool) Offers(busy int, stopping bool) []Offer {
+	p.offers = p.offers[:0]
+	for taskType, b := range p.open {
+		if stopping || b.waited.Load() {
+			p.launch(taskType)
+			continue
+		}
+		accept := func(lane *task.Lane) bool { return lane.Type == taskType }
+		p.offers = append(p.offers, Offer{Free: b.Size - b.members, Accept: accept, Start: p.start})
+	}
+	slots := p.slots()
+	if free := slots - busy + int(p.riders.Load()); free > 0 {
+		p.offers = append(p.offers, Offer{Free: free, Slots: slots, Start: p.start})
+	}
+	return p.offers
+}
+
+func (p *Pool) start(jobs []*Job) {
+	handlers := p.handlers()
+	for _, j := range jobs {
+		h := handlers[j.Task.Lane.Type]
+		if h.Batch != nil {
+			p.seat(j, h.Batch)
+		}
+		go j.run(h)
+	}
+}
+
+func (j *Job) run(h *Handler) {
+	var output []byte
+	protect(func() (err error) {
+		if output, err = h.Run(j, j); err != nil {
+			_ = err.Error() // a nil pointer in an error panics here, where that is caught
+		}
+		return err
+	}, func(err error) {
+		if j.batch != nil {
+			j.batch.leave(j)
+		}
+		j.Finish(output, err)
+	})
+}
+
+// protect calls done with what fn returns, or with its panic, even if it ends its goroutine.
+func protect(fn func() error, done func(error)) {
+	var err error
+	returned := false
+	defer func() {
+		if !returned {
+			why := "the handler ended its goroutine"
+			if value := recover(); value != nil {
+				why = fmt.Sprint("panic: ", value)
+			}
+			err = &OutcomeError{task.Outcome{Kind: task.KindPanicked, Error: why, Stack: string(debug.Stack())}}
+		}
+		done(err)
+	}()
+	err = fn()
+	returned = true
+}

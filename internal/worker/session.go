@@ -1,0 +1,209 @@
+package worker
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+const (
+	beatEvery            = 500 * time.Millisecond
+	reportedDependencies = 200
+)
+
+// A Report is what a worker tells other processes about itself.
+type Report struct {
+	Host         string         `json:"host"`
+	PID          int            `json:"pid"`
+	StartedAt    time.Time      `json:"startedAt"`
+	Slots        int            `json:"slots"`
+	Busy         int            `json:"busy"`
+	Types        []string       `json:"types"`
+	Queues       []string       `json:"queues,omitzero"` // if it works only these
+	Batch        string         `json:"batch,omitzero"`  // if it works only this
+	Remote       []string       `json:"remote,omitzero"` // the remote workers that it claims for
+	Tenants      TenantLimits   `json:"tenants,omitzero"`
+	Dependencies []guard.Status `json:"dependencies,omitzero"`
+}
+
+// A session is the worker's standing in the store. Only name is shared with the dispatcher.
+type session struct {
+	store.Session
+	name     atomic.Pointer[string] // nil while the worker may be taken for dead
+	joinedAs string
+	since    time.Time
+	reported []byte
+	fence    *time.Timer
+}
+
+func newName() string {
+	host, _ := os.Hostname() // the random part alone is unique
+	host, _, _ = strings.Cut(host, ".")
+	return fmt.Sprintf("%.24s-%d-%s", host, os.Getpid(), strings.ToLower(rand.Text()[:8]))
+}
+
+func (w *Worker) join(ctx context.Context, runner Runner) error {
+	s := &w.session
+	s.since = w.ledger.Now()
+	name, report, began := newName(), w.report(runner), time.Now()
+	joined, err := w.ledger.Store.Join(ctx, name, report)
+	if err != nil {
+		return fmt.Errorf("joining the store: %w", err)
+	}
+	s.Session, s.joinedAs, s.reported = joined, name, report
+	w.renewed(began)
+	return nil
+}
+
+func (w *Worker) report(runner Runner) []byte {
+	r := Report{
+		PID: os.Getpid(), StartedAt: w.session.since, Busy: w.jobs.count(),
+		Queues: w.config.Queues, Batch: w.config.Batch, Tenants: w.config.Tenants,
+		Dependencies: w.guards.Set.Local(w.ledger.Now(), reportedDependencies),
+	}
+	r.Host, _ = os.Hostname()
+	runner.Describe(&r)
+	data, _ := json.Marshal(r) // it holds nothing that JSON cannot
+	return data
+}
+
+// renewed lets the worker claim until its lease runs out. Then it stops its own
+// handlers, before anyone else can start them again.
+func (w *Worker) renewed(began time.Time) {
+	s := &w.session
+	if s.fence != nil {
+		s.fence.Stop()
+	}
+	if s.name.Swap(new(s.joinedAs)) == nil {
+		w.Wake()
+	}
+	if lease := s.Lease(); lease > 0 {
+		s.fence = time.AfterFunc(lease-time.Since(began), w.fenceOff)
+	}
+}
+
+func (w *Worker) fenceOff() {
+	w.session.name.Store(nil)
+	for _, j := range w.jobs.running() {
+		j.abort(errLeaseLost)
+	}
+}
+
+// beat keeps the session alive, and passes on the names of dead workers.
+func (w *Worker) beat(ctx context.Context, runner Runner, dead chan<- []string) {
+	s := &w.session
+	for n := 0; n == 0 || ledger.Sleep(ctx, beatEvery) == nil; n++ {
+		var report []byte
+		if n%2 == 1 {
+			if report = w.report(runner); bytes.Equal(report, s.reported) {
+				report = nil
+			}
+		}
+		began := time.Now()
+		names, err := s.Beat(ctx, report)
+		if errors.Is(err, store.ErrEvicted) {
+			w.ledger.Settings.Log.WarnContext(ctx, "taken for dead; joining again", "worker", s.joinedAs)
+			w.fenceOff()
+			if old := s.Session; w.join(ctx, runner) == nil {
+				_ = old.Close() // it is already forgotten
+			}
+		}
+		if err != nil {
+			continue // the dispatcher reports trouble with the store
+		}
+		if w.renewed(began); report != nil {
+			s.reported = report
+		}
+		if len(names) > 0 {
+			select {
+			case dead <- names:
+			default:
+			}
+		}
+	}
+}
+
+func (w *Worker) recoverFrom(ctx context.Context, dead <-chan []string) {
+	for w.config.OnCrash != nil {
+		select {
+		case <-ctx.Done():
+			return
+		case names := <-dead:
+			if _, err := recoverAll(ctx, w.ledger, names, w.config.OnCrash); err != nil && ctx.Err() == nil {
+				w.ledger.Settings.Log.WarnContext(ctx, "could not recover a dead worker's tasks", "error", err)
+			}
+		}
+	}
+}
+
+func recoverAll(ctx context.Context, l *ledger.Ledger, names []string, onCrash func(*task.Task) task.Next) (int, error) {
+	total := 0
+	for _, name := range names {
+		n, err := l.Recover(ctx, name, onCrash)
+		if total += n; err != nil {
+			return total, err
+		}
+		if n > 0 {
+			l.Settings.Log.WarnContext(ctx, "recovered the tasks of a dead worker", "worker", name, "tasks", n)
+		}
+	}
+	return total, nil
+}
+
+// leave ends the session. Unless the worker is sure that it owns nothing, it
+// stays on the books as dead, so that someone recovers what it has.
+func (w *Worker) leave(ctx context.Context, clean bool) error {
+	s := &w.session
+	if s.fence != nil {
+		s.fence.Stop()
+	}
+	if clean {
+		evict(ctx, w.ledger, s.joinedAs)
+	}
+	return s.Close()
+}
+
+func evict(ctx context.Context, l *ledger.Ledger, self string) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), unwindTime)
+	defer cancel()
+	if _, err := l.Store.Write(ctx, &store.Write{Evict: []string{self}}); err != nil {
+		l.Settings.Log.DebugContext(ctx, "left for another worker to evict", "worker", self, "error", err)
+	}
+}
+
+// Recover recovers the tasks of dead workers once, and returns how many. It
+// watches those that look dead for as long as the store needs to be sure.
+func Recover(ctx context.Context, l *ledger.Ledger, onCrash func(*task.Task) task.Next) (int, error) {
+	name := newName()
+	s, err := l.Store.Join(ctx, name, []byte("{}"))
+	if err != nil {
+		return 0, err
+	}
+	defer s.Close()
+	defer evict(ctx, l, name)
+	for total, began := 0, time.Now(); ; {
+		dead, err := s.Beat(ctx, nil)
+		if err != nil {
+			return total, err
+		}
+		n, err := recoverAll(ctx, l, dead, onCrash)
+		if total += n; err != nil || time.Since(began) >= 3*s.Lease()/2 {
+			return total, err
+		}
+		if err := ledger.Sleep(ctx, beatEvery); err != nil {
+			return total, err
+		}
+	}
+}

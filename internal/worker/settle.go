@@ -1,0 +1,197 @@
+package worker
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+const (
+	// checkEvery is how soon a running job learns that it was cancelled or lost.
+	checkEvery = 200 * time.Millisecond
+	// stuckAfter is how long a handler may outlive its context before it is shown as stuck.
+	stuckAfter = time.Second
+	// heldRetry is how often to try settling a task that a user's transaction holds.
+	heldRetry = 50 * time.Millisecond
+)
+
+// prepareSettlements puts the ended jobs' changes in d.write. It sets aside,
+// and returns, the jobs that a user's open transaction holds.
+func (d *dispatcher) prepareSettlements(ctx context.Context) (held []*Job, err error) {
+	if slices.ContainsFunc(d.ended, (*Job).inDoubt) {
+		if held, err = d.settleGuests(ctx); err != nil {
+			return nil, err
+		}
+	}
+	clear(d.write.Changes)
+	d.write.Changes, d.write.Flows = d.write.Changes[:0], d.write.Flows[:0]
+	d.addSettlements(&d.write, d.ended)
+	return held, nil
+}
+
+// inDoubt reports whether the handler's own transaction is yet to be seen committed.
+func (j *Job) inDoubt() bool { return j.asGuest.Load() && !j.stored.Flags.Has(task.Completed) }
+
+// settleGuests settles alone each job whose transaction may still be open, so that it holds up no other.
+func (d *dispatcher) settleGuests(ctx context.Context) (held []*Job, err error) {
+	if err := d.reread(ctx, d.ended); err != nil {
+		return nil, err
+	}
+	var rest []*Job
+	for _, j := range d.ended {
+		if !j.inDoubt() || err != nil {
+			rest = append(rest, j)
+			continue
+		}
+		if j.outcome.Kind == task.KindSucceeded {
+			j.outcome = task.Outcome{Kind: task.KindFailed, Error: "the transaction that completed the task did not commit"}
+		}
+		var w store.Write
+		d.addSettlements(&w, []*Job{j})
+		switch _, err = d.ledger.Store.Write(ctx, &w); {
+		case err == nil:
+			d.settled(&w)
+		case ledger.Contended(err):
+			held, err = append(held, j), nil
+		default:
+			rest = append(rest, j)
+		}
+	}
+	if d.ended = rest; err != nil {
+		d.ended = append(rest, held...)
+	}
+	return held, err
+}
+
+func (d *dispatcher) addSettlements(w *store.Write, jobs []*Job) {
+	for _, j := range jobs {
+		if change, ok := d.ledger.Apply(j.stored, j.outcome, j.endedAt); ok {
+			w.Changes = append(w.Changes, change)
+		}
+	}
+	if len(jobs) > 0 {
+		ledger.CountChanges(w, d.ledger.Now())
+	}
+}
+
+// settled follows the commit of w.
+func (d *dispatcher) settled(w *store.Write) {
+	for _, flow := range w.Flows {
+		d.worked.Add(flow.FlowCounts)
+	}
+	for i := range w.Changes {
+		if c := &w.Changes[i]; c.To.State == task.DeadLettered {
+			d.ledger.Settings.Log.Warn("task dead-lettered", "id", c.Task.ID(), "type", c.Task.Lane.Type, "error", c.To.Trail.Error)
+		}
+	}
+	d.ledger.Events.Changed(w.Changes)
+}
+
+// reread compares jobs with the store. It aborts those that were cancelled, and
+// lets go of those that are no longer ours.
+func (d *dispatcher) reread(ctx context.Context, jobs []*Job) error {
+	seqs, detail := make([]int64, len(jobs)), store.Brief
+	for i, j := range jobs {
+		if seqs[i] = j.Task.Seq; j.asGuest.Load() {
+			detail = store.Full // for the result
+		}
+	}
+	tasks, err := d.ledger.Store.Tasks(ctx, seqs, detail)
+	if err != nil {
+		return err
+	}
+	current := make(map[int64]*task.Task, len(tasks))
+	for _, t := range tasks {
+		current[t.Seq] = t
+	}
+	lost := map[*Job]bool{}
+	for _, j := range jobs {
+		t := current[j.Task.Seq]
+		if t == nil || !ledger.SameAttempt(t, j.Task) {
+			lost[j] = true
+			j.abort(ledger.ErrNotOwner)
+			continue
+		}
+		if t.Flags != j.stored.Flags || detail == store.Full {
+			j.stored = new(*j.Task)
+			j.stored.Flags, j.stored.Result = t.Flags, t.Result
+		}
+		if t.Flags.Has(task.CancelRequested) {
+			j.abort(errCancelled)
+		}
+	}
+	d.ended = slices.DeleteFunc(d.ended, func(j *Job) bool { return lost[j] })
+	return nil
+}
+
+// check looks, now and then, for what others have done to our running tasks.
+func (d *dispatcher) check(ctx context.Context) error {
+	if d.busy == 0 && d.doubtUntil.IsZero() || time.Now().Before(d.checkAt) {
+		return nil
+	}
+	if err := d.releaseUnknown(ctx); err != nil {
+		return err
+	}
+	if running := d.jobs.running(); len(running) > 0 {
+		if err := d.reread(ctx, running); err != nil {
+			return err
+		}
+		if err := d.flagStuck(ctx, running); err != nil {
+			return err
+		}
+	}
+	d.checkAt = time.Now().Add(checkEvery)
+	return nil
+}
+
+// flagStuck marks the jobs whose handlers ignore their context. They stay
+// running, so they count against limits and no retry overlaps them.
+func (d *dispatcher) flagStuck(ctx context.Context, running []*Job) error {
+	for _, j := range running {
+		if j.stored.Flags.Has(task.Stuck) || j.overdue() < stuckAfter {
+			continue
+		}
+		change := task.Flag(j.stored, task.Stuck)
+		_, err := d.ledger.Store.Write(ctx, &store.Write{Changes: []task.Change{change}})
+		if ledger.Contended(err) {
+			continue
+		} else if err != nil {
+			return err
+		}
+		j.stored = new(*j.stored)
+		j.stored.Status = change.To
+		d.ledger.Settings.Log.WarnContext(ctx, "task is stuck: its handler ignores its context", "id", j.Task.ID(), "type", j.Task.Lane.Type)
+	}
+	return nil
+}
+
+// releaseUnknown gives back the tasks that a claim took although it seemed to fail.
+func (d *dispatcher) releaseUnknown(ctx context.Context) error {
+	name := d.session.name.Load()
+	if d.doubtUntil.IsZero() || name == nil {
+		return nil
+	}
+	type attempt struct{ seq, round int64 }
+	known := map[attempt]bool{}
+	for _, j := range append(d.jobs.all(), d.ended...) {
+		known[attempt{j.Task.Seq, j.Task.Round}] = true
+	}
+	for page, err := range ledger.Pages(ctx, d.ledger.Store, store.Query{States: []task.State{task.Running}, Worker: *name}) {
+		if err != nil {
+			return err
+		}
+		for _, t := range page {
+			if !known[attempt{t.Seq, t.Round}] {
+				d.ended = append(d.ended, &Job{Task: t, stored: t, outcome: task.Outcome{Kind: task.KindReleased}, endedAt: d.ledger.Now()})
+			}
+		}
+	}
+	if time.Now().After(d.doubtUntil) {
+		d.doubtUntil = time.Time{}
+	}
+	return nil
+}

@@ -1,0 +1,194 @@
+// Package worker runs tasks: it decides what may start, claims it, hands it to
+// a [Runner], and records how it ended. One goroutine, the dispatcher, does all
+// of that in cycles of one commit each; others keep the worker alive in the
+// store and clean up after dead ones.
+package worker
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// After an interruption, handlers get unwindTime to return, and the store gets
+// as long again to record that.
+const unwindTime = 3 * time.Second
+
+// A Runner has room for tasks and runs them. The dispatcher calls Accepts and
+// Offers from its one goroutine.
+type Runner interface {
+	// Accepts reports whether the runner can run the lane's tasks at all.
+	Accepts(lane *task.Lane) bool
+	// Offers lists its free room, given how many of its jobs are not yet settled.
+	Offers(busy int, stopping bool) []Offer
+	// Describe adds to the worker's report.
+	Describe(*Report)
+}
+
+// An Offer is room for tasks. A cycle fills the first offer that it can.
+type Offer struct {
+	Free   int
+	Slots  int                   // all the slots that dependencies share; zero if this is no such room
+	Accept func(*task.Lane) bool // narrows Accepts; may be nil
+	Start  func([]*Job)          // must see to it that each job is finished
+}
+
+// Config says what a worker does.
+type Config struct {
+	Queues []string // nil for all
+	Batch  string   // if set, only this batch
+
+	// Drain makes Run return once nothing is left that could start within
+	// MaxWait. A negative MaxWait waits for everything that time alone will bring.
+	Drain   bool
+	MaxWait time.Duration
+	// Expect is asked, when a drain finds nothing to do, whether more will come.
+	Expect func(context.Context) (bool, error)
+
+	Grace     time.Duration   // how long a stop waits for running tasks
+	Interrupt <-chan struct{} // cuts that short
+
+	// OnCrash decides about dead workers' tasks. If nil, they are left alone.
+	OnCrash func(*task.Task) task.Next
+	Tenants TenantLimits
+	Newest  func(queue string) bool // whether to take the queue's newest tasks first; may be nil
+	Chores  []Chore
+}
+
+// TenantLimits cap how many of one tenant's tasks run at once, across all workers.
+type TenantLimits struct {
+	Default int            `json:"default,omitzero"`
+	ByName  map[string]int `json:"byName,omitzero"`
+}
+
+// Of is the tenant's cap, or zero.
+func (l TenantLimits) Of(tenant string) int {
+	if limit, ok := l.ByName[tenant]; ok || tenant == "" {
+		return limit
+	}
+	return l.Default
+}
+
+// A Chore is upkeep that a worker does when it starts, and then now and again.
+type Chore struct {
+	Name string
+	// Do returns how long to wait before the next time.
+	Do func(context.Context) (time.Duration, error)
+	// First makes the first time come before any claim.
+	First bool
+}
+
+// A Worker works a store once.
+type Worker struct {
+	ledger *ledger.Ledger
+	guards *Guards
+	config Config
+	jobs   jobs
+
+	wake    chan struct{} // there may be new work
+	nudge   chan struct{} // a job has finished, or the runner's room has changed
+	session session
+}
+
+// New returns a worker that has yet to run.
+func New(l *ledger.Ledger, guards *Guards, config Config) *Worker {
+	return &Worker{ledger: l, guards: guards, config: config, wake: make(chan struct{}, 1), nudge: make(chan struct{}, 1)}
+}
+
+// Wake makes the worker look afresh at what it could run.
+func (w *Worker) Wake() { signal(w.wake) }
+
+// Nudge makes the worker ask its runner for offers.
+func (w *Worker) Nudge() { signal(w.nudge) }
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}
+
+// Run works until ctx ends or a drain is done, stops gracefully, and returns
+// what became of the attempts that it made.
+func (w *Worker) Run(ctx context.Context, runner Runner) (store.FlowCounts, error) {
+	if err := w.join(ctx, runner); err != nil {
+		if ctx.Err() != nil {
+			err = nil // stopped before it began
+		}
+		return store.FlowCounts{}, err
+	}
+	defer w.ledger.Store.Watch(w.wake)()
+
+	// Outcomes must still be written, and the worker seen to be alive, after ctx ends.
+	alive, abandon := context.WithCancel(context.WithoutCancel(ctx))
+	working, stopWorking := context.WithCancel(ctx)
+	d := newDispatcher(working, w, runner)
+	var background sync.WaitGroup
+	dead := make(chan []string, 1)
+	background.Go(func() { w.beat(alive, runner, dead) })
+	background.Go(func() { w.recoverFrom(working, dead) })
+	background.Go(func() { w.enforceStop(alive, working, abandon) })
+	for _, chore := range w.config.Chores {
+		var wait time.Duration
+		if chore.First {
+			wait = w.do(working, chore)
+		}
+		background.Go(func() {
+			for ledger.Sleep(working, wait) == nil {
+				wait = w.do(working, chore)
+			}
+		})
+	}
+
+	err := d.run(alive)
+	w.jobs.abortAll(errInterrupted)
+	stopWorking()
+	abandon()
+	background.Wait()
+	return d.worked, errors.Join(err, w.leave(ctx, err == nil && d.doubtUntil.IsZero()))
+}
+
+func (w *Worker) do(ctx context.Context, chore Chore) time.Duration {
+	const afterFailure = 5 * time.Second
+	wait, err := chore.Do(ctx)
+	if err == nil {
+		return wait
+	}
+	if ctx.Err() == nil {
+		w.ledger.Settings.Log.WarnContext(ctx, "upkeep failed", "chore", chore.Name, "error", err)
+	}
+	return afterFailure
+}
+
+// enforceStop bounds a graceful stop, even while the dispatcher waits for the store.
+func (w *Worker) enforceStop(alive, working context.Context, abandon func()) {
+	select {
+	case <-working.Done():
+	case <-alive.Done():
+		return
+	}
+	w.Nudge()
+	grace := time.NewTimer(w.config.Grace)
+	defer grace.Stop()
+	select {
+	case <-grace.C:
+	case <-w.config.Interrupt:
+	case <-alive.Done():
+		return
+	}
+	w.jobs.abortAll(errInterrupted)
+	if ledger.Sleep(alive, unwindTime) != nil {
+		return
+	}
+	for _, j := range w.jobs.running() {
+		j.Finish(nil, errInterrupted)
+	}
+	if ledger.Sleep(alive, unwindTime) == nil {
+		abandon()
+	}
+}

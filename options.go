@@ -1,0 +1,174 @@
+package weir
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime"
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// An Option is a setting of a [Queue]. Settings belong to the process, so give
+// the same ones to every process that uses a store.
+type Option func(*config)
+
+type config struct {
+	ledger.Settings
+	protection        map[string]Protection
+	workers           int
+	grace             time.Duration
+	keyCleanup        time.Duration
+	retention         Retention
+	onCrash           CrashPolicy
+	manualRecovery    bool
+	tenants           worker.TenantLimits
+	enqueueMiddleware []EnqueueMiddleware
+	middleware        []Middleware
+	err               error
+}
+
+func newConfig(options []Option) config {
+	protection := map[string]Protection{}
+	c := config{
+		Settings: ledger.Settings{
+			Types: map[string]*task.Spec{}, Dependencies: map[string]*task.Spec{}, Queues: map[string]ledger.QueueLimits{},
+			DeferLimit: 72 * time.Hour, MaxPayload: task.DefaultMaxPayload, Log: slog.New(slog.DiscardHandler),
+			Protection: func(dependency string) guard.Policy {
+				if policy, ok := protection[dependency]; ok {
+					return policy
+				}
+				return protection[""]
+			},
+		},
+		protection: protection, workers: max(runtime.NumCPU(), 4), grace: 30 * time.Second, keyCleanup: time.Hour,
+		onCrash: func(Task) CrashAction { return CrashRequeue },
+	}
+	for _, option := range options {
+		option(&c)
+	}
+	return c
+}
+
+// CheckOptions returns what is wrong with the options, if anything.
+func CheckOptions(options ...Option) error { return newConfig(options).err }
+
+// check records err, if there is one, as what is wrong with a setting.
+func (c *config) check(setting string, err error) {
+	if err != nil {
+		c.err = errors.Join(c.err, fmt.Errorf("%s: %w", setting, err))
+	}
+}
+
+func atLeast[N ~int | ~int64](value, least N) error {
+	if value < least {
+		return fmt.Errorf("must be at least %v, not %v", least, value)
+	}
+	return nil
+}
+
+// WithWorkers sets how many tasks may run at once in this process. The default
+// is the number of CPUs, and at least 4. See also [Queue.SetWorkers].
+func WithWorkers(n int) Option {
+	return func(c *config) {
+		c.workers = n
+		c.check("workers", atLeast(n, 1))
+	}
+}
+
+// WithLogger sets where the queue logs. By default it does not.
+func WithLogger(log *slog.Logger) Option { return func(c *config) { c.Log = log } }
+
+// WithGrace sets how long a stop waits for running tasks before it interrupts them. The default is 30 s.
+func WithGrace(d time.Duration) Option {
+	return func(c *config) {
+		c.grace = d
+		c.check("grace", atLeast(d, 0))
+	}
+}
+
+// WithBackoff sets the backoff for tasks whose type and dependency set none.
+func WithBackoff(b BackoffPolicy) Option {
+	return func(c *config) {
+		c.Backoff = b
+		c.check("backoff", b.Validate())
+	}
+}
+
+// WithDeferLimit sets how long after its first attempt a task's deferrals start
+// to count as failures, so that nothing loops for ever. The default is 72 h.
+func WithDeferLimit(d time.Duration) Option {
+	return func(c *config) {
+		c.DeferLimit = d
+		c.check("deferLimit", atLeast(d, 1))
+	}
+}
+
+// WithMaxPayload sets the largest payload, and result, in bytes. The default is 1 MiB.
+func WithMaxPayload(bytes int) Option {
+	return func(c *config) {
+		c.MaxPayload = bytes
+		c.check("maxPayload", atLeast(bytes, 1))
+	}
+}
+
+// WithKeyCleanup sets how often expired idempotency keys are deleted. The default is 1 h.
+func WithKeyCleanup(every time.Duration) Option {
+	return func(c *config) {
+		c.keyCleanup = every
+		c.check("keyCleanup", atLeast(every, time.Millisecond))
+	}
+}
+
+// WithType sets defaults for tasks of a type, however they are enqueued: those of
+// [MaxRetries], [Timeout], [Backoff], [InQueue], [Priority], [Uses], [KeyWindow] and [RejectDuplicates].
+func WithType(taskType string, defaults ...TaskOption) Option {
+	return func(c *config) { c.Types[taskType] = c.defaults("type "+taskType, defaults) }
+}
+
+func (c *config) defaults(setting string, options []TaskOption) *task.Spec {
+	var r request
+	r.apply(options)
+	c.check(setting, r.CheckDefaults())
+	return &r.Spec
+}
+
+// QueueLimits bound a named queue.
+type QueueLimits struct {
+	// MaxDepth is how many unfinished tasks it holds before it refuses more
+	// with a [*FullError]. Zero means 10 million.
+	MaxDepth int64
+	// MaxAge dead-letters a task that has not succeeded this long after it was
+	// first due. Zero means no limit.
+	MaxAge time.Duration
+}
+
+// WithQueue sets a named queue's limits.
+func WithQueue(name string, limits QueueLimits) Option {
+	return func(c *config) {
+		c.Queues[name] = ledger.QueueLimits(limits)
+		c.check("maxDepth of queue "+name, atLeast(limits.MaxDepth, 0))
+		c.check("maxAge of queue "+name, atLeast(limits.MaxAge, 0))
+	}
+}
+
+// WithTenantLimit caps how many of a [Tenant]'s tasks run at once, across all
+// workers. The name "" stands for each tenant that has no limit of its own.
+// Zero means no limit. Tenants take fair turns with or without one.
+func WithTenantLimit(tenant string, n int) Option {
+	return func(c *config) {
+		c.check("limit of tenant "+tenant, atLeast(n, 0))
+		if tenant == "" {
+			c.tenants.Default = n
+			return
+		}
+		if c.tenants.ByName == nil {
+			c.tenants.ByName = map[string]int{}
+		}
+		c.tenants.ByName[tenant] = n
+	}
+}

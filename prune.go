@@ -1,0 +1,88 @@
+package weir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// Retention says how long workers keep finished tasks.
+type Retention struct {
+	// Succeeded is for tasks with generated ids, outside unfinished batches. Zero means 7 days.
+	Succeeded time.Duration
+	// Named is for every succeeded task, also those whose ids the user gave. Once
+	// one is pruned, its id can run again. Zero means for ever.
+	Named time.Duration
+	// DeadLettered and Cancelled are for tasks in those states. Zero means for ever.
+	DeadLettered, Cancelled time.Duration
+}
+
+// WithRetention sets how long finished tasks are kept.
+func WithRetention(r Retention) Option {
+	return func(c *config) {
+		c.retention = r
+		c.check("retention", atLeast(min(r.Succeeded, r.Named, r.DeadLettered, r.Cancelled), 0))
+	}
+}
+
+// PruneOptions say how far [Queue.Prune] goes.
+type PruneOptions struct {
+	Named  bool // also succeeded tasks that the user named, or whose batch is unfinished; those can then run again
+	DryRun bool // only count
+}
+
+// Prune deletes the finished tasks that f selects, with their history, and
+// returns how many. Without States in f it deletes only succeeded ones. It keeps
+// any task that another which may yet run comes after.
+func (q *Queue) Prune(ctx context.Context, f Filter, options PruneOptions) (int, error) {
+	if len(f.States) == 0 {
+		f.States = []State{Succeeded}
+	}
+	if i := slices.IndexFunc(f.States, func(s State) bool { return !s.Finished() }); i >= 0 {
+		return 0, &InvalidError{Field: "state", Problem: "must be a finished one, not " + f.States[i].String() + ": cancel those tasks first"}
+	}
+	f.Brief = true
+	return q.ledger.Prune(ctx, q.pages(ctx, f), ledger.Pruning{Query: f.query(), Named: options.Named, DryRun: options.DryRun})
+}
+
+// chores are what every worker does besides running tasks.
+func (q *Queue) chores() []worker.Chore {
+	shared := func(name string, every time.Duration, do func(context.Context) error) worker.Chore {
+		return worker.Chore{Name: name, Do: func(ctx context.Context) (time.Duration, error) {
+			return q.ledger.Periodically(ctx, name, every, do)
+		}}
+	}
+	r := q.config.retention
+	r.Succeeded = cmp.Or(r.Succeeded, 7*duration.Day)
+	pruneEvery := time.Hour
+	for _, age := range []time.Duration{r.Succeeded, r.Named, r.DeadLettered, r.Cancelled} {
+		if age > 0 {
+			pruneEvery = min(pruneEvery, max(age, time.Second))
+		}
+	}
+	return []worker.Chore{
+		shared("sweep", q.config.keyCleanup, q.ledger.Sweep),
+		shared("prune", pruneEvery, func(ctx context.Context) error { return q.retain(ctx, r) }),
+		{Name: "forget", Do: func(context.Context) (time.Duration, error) {
+			q.guards.Set.Forget(q.ledger.Now())
+			return time.Minute, nil
+		}},
+	}
+}
+
+func (q *Queue) retain(ctx context.Context, r Retention) error {
+	older := func(state State, age time.Duration, named bool) error {
+		if age == 0 {
+			return nil
+		}
+		return q.ledger.PruneOlder(ctx, state, age, named)
+	}
+	return errors.Join(older(Cancelled, r.Cancelled, false), older(DeadLettered, r.DeadLettered, false),
+		older(Succeeded, r.Succeeded, false), older(Succeeded, r.Named, true))
+}

@@ -1,0 +1,87 @@
+// Package weir is a durable task queue that protects the services its tasks call.
+//
+// Open a store with package sqlite or postgres, make a [Queue] of it, [Define]
+// the types of task, and [Queue.Run]. A task is on disk when Enqueue returns,
+// and runs at least once. When tasks name the service that they call, with
+// [Uses], Weir notices an outage, holds the work, probes, and recovers gently.
+//
+// The package takes over no signals and prints nothing.
+package weir
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// A Store is a database of tasks, from package sqlite or postgres.
+type Store = store.Store
+
+// A Tx is a transaction of the caller's, from a store's Tx method. See [InTx] and [Complete].
+type Tx = store.Guest
+
+// A Queue enqueues, runs and inspects the tasks in a store. It is safe for
+// concurrent use. It needs no closing, but the store does.
+type Queue struct {
+	config  config
+	ledger  *ledger.Ledger
+	guards  *worker.Guards
+	enqueue EnqueueFunc
+
+	slots    atomic.Int64
+	handlers atomic.Pointer[map[string]*worker.Handler] // replaced, never changed
+
+	mu     sync.Mutex
+	worker *worker.Worker // while one runs
+}
+
+// New returns a queue over a store. If an option is wrong, enqueuing and
+// running return the error; [CheckOptions] finds it sooner.
+func New(s Store, options ...Option) *Queue {
+	q := &Queue{config: newConfig(options)}
+	q.ledger = ledger.New(s, q.config.Settings)
+	q.guards = worker.NewGuards(q.ledger)
+	q.slots.Store(int64(q.config.workers))
+	q.handlers.Store(&map[string]*worker.Handler{})
+	q.enqueue = chain(q.add, q.config.enqueueMiddleware)
+	return q
+}
+
+// chain wraps inner so that the first middleware is the outermost.
+func chain[F any, M ~func(F) F](inner F, middleware []M) F {
+	for i := len(middleware) - 1; i >= 0; i-- {
+		inner = middleware[i](inner)
+	}
+	return inner
+}
+
+// Workers is how many tasks may run at once in this process.
+func (q *Queue) Workers() int { return int(q.slots.Load()) }
+
+// SetWorkers changes how many tasks may run at once, also while the queue is
+// running. Tasks that have started go on; at zero no more start.
+func (q *Queue) SetWorkers(n int) {
+	q.slots.Store(int64(max(n, 0)))
+	q.wake()
+}
+
+func (q *Queue) register(taskType string, h *worker.Handler) {
+	q.mu.Lock()
+	handlers := maps.Clone(*q.handlers.Load())
+	handlers[taskType] = h
+	q.handlers.Store(&handlers)
+	q.mu.Unlock()
+	q.wake()
+}
+
+func (q *Queue) wake() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.worker != nil {
+		q.worker.Wake()
+	}
+}

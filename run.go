@@ -1,0 +1,117 @@
+package weir
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/explain"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// A RunOption is a setting of one call to [Queue.Run] or [Queue.Drain].
+type RunOption func(*runConfig)
+
+type runConfig struct{ worker.Config }
+
+// OnlyQueues works the named queues and no others.
+func OnlyQueues(names ...string) RunOption { return func(c *runConfig) { c.Queues = names } }
+
+// MaxWait makes a drain leave the tasks that are not due within d, and give up
+// on a dependency that it has probed for d without success.
+func MaxWait(d time.Duration) RunOption { return func(c *runConfig) { c.MaxWait = max(d, 0) } }
+
+// InterruptOn cuts a graceful stop short when now is closed.
+func InterruptOn(now <-chan struct{}) RunOption { return func(c *runConfig) { c.Interrupt = now } }
+
+// A Summary says what a drain did, and why it left what it left.
+type Summary struct {
+	Worked  Activity `json:"worked"`  // by this drain
+	Counts  Counts   `json:"counts"`  // of all the tasks that it was to work, when it ended
+	Waiting []Wait   `json:"waiting"` // the reasons for those that are unfinished
+}
+
+// Run works tasks until ctx ends. Then it claims nothing more, waits for the
+// running tasks (see [WithGrace]), interrupts and requeues those that are left,
+// and returns nil. It rides out failures of the store. A Queue has one Run or
+// Drain at a time; any number of processes may work one store.
+func (q *Queue) Run(ctx context.Context, options ...RunOption) error {
+	_, _, err := q.work(ctx, q.workerConfig(options))
+	return err
+}
+
+// Drain is [Queue.Run] that also returns when nothing is left. It waits for
+// delayed tasks and retries (see [MaxWait]), but not for a paused queue or a
+// type that nothing handles.
+func (q *Queue) Drain(ctx context.Context, options ...RunOption) (Summary, error) {
+	return q.drain(ctx, q.workerConfig(options))
+}
+
+func (q *Queue) drain(ctx context.Context, config worker.Config) (Summary, error) {
+	config.Drain = true
+	worked, self, err := q.work(ctx, config)
+	summary := Summary{Worked: worked}
+	if err != nil {
+		return summary, err
+	}
+	stopped := ctx.Err() != nil
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	lanes, err := q.ledger.Store.Census(ctx, store.CensusQuery{Lane: task.Lane{Batch: config.Batch}})
+	if err != nil {
+		return summary, err
+	}
+	if config.Queues != nil {
+		lanes = slices.DeleteFunc(lanes, func(l store.LaneCount) bool { return !slices.Contains(config.Queues, l.Lane.Queue) })
+	}
+	summary.Counts = total(lanes)
+	summary.Waiting, err = explain.Left(ctx, q.ledger, lanes, self, stopped)
+	return summary, err
+}
+
+func total(lanes []store.LaneCount) (counts Counts) {
+	for i := range lanes {
+		counts.Add(lanes[i].Counts)
+	}
+	return counts
+}
+
+func (q *Queue) workerConfig(options []RunOption) worker.Config {
+	c := runConfig{worker.Config{MaxWait: -1, Grace: q.config.grace, Tenants: q.config.tenants, Chores: q.chores()}}
+	if !q.config.manualRecovery {
+		c.OnCrash = q.onCrash
+	}
+	for _, option := range options {
+		option(&c)
+	}
+	return c.Config
+}
+
+// work runs a worker, and returns what it did and what it could do.
+func (q *Queue) work(ctx context.Context, config worker.Config) (worked Activity, self worker.Report, err error) {
+	if q.config.err != nil {
+		return worked, self, q.config.err
+	}
+	w := worker.New(q.ledger, q.guards, config)
+	if !q.setWorker(nil, w) {
+		return worked, self, errors.New("weir: this Queue is already running")
+	}
+	defer q.setWorker(w, nil)
+	pool := worker.NewPool(w, func() map[string]*worker.Handler { return *q.handlers.Load() }, q.Workers)
+	worked, err = w.Run(ctx, pool)
+	pool.Describe(&self)
+	return worked, self, err
+}
+
+func (q *Queue) setWorker(from, to *worker.Worker) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.worker != from {
+		return false
+	}
+	q.worker = to
+	return true
+}

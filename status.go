@@ -1,0 +1,182 @@
+package weir
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/explain"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+type (
+	// Counts holds a number of tasks for each [State], indexed by it. In JSON it is an object with every state.
+	Counts = task.Counts
+	// Activity counts what happened to tasks over some time.
+	Activity = store.FlowCounts
+	// A Wait is a number of unfinished Tasks and the Reason that they have in common.
+	Wait = explain.Wait
+	// A Worker is a process that works the store, as it last described itself.
+	Worker = explain.Worker
+)
+
+// A Status is the state of a store as a whole.
+type Status struct {
+	At           time.Time     `json:"at"`
+	Counts       Counts        `json:"counts"`
+	Queues       []QueueStatus `json:"queues"`
+	Types        []TypeStatus  `json:"types"`
+	Waiting      []Wait        `json:"waiting"`      // the commonest reasons
+	DeadLetters  []DeadLetters `json:"deadLetters"`  // the largest groups
+	Dependencies []Dependency  `json:"dependencies"` // the most troubled
+	Workers      []Worker      `json:"workers"`
+}
+
+// A QueueStatus is the state of one named queue. Its rates are for each second, over the last minute.
+type QueueStatus struct {
+	Name          string  `json:"name"`
+	Counts        Counts  `json:"counts"`
+	Paused        bool    `json:"paused"`
+	OldestAgeMs   int64   `json:"oldestAgeMs"` // since its oldest queued task was first due
+	ArrivalRate   float64 `json:"arrivalRate"`
+	DrainRate     float64 `json:"drainRate"`
+	ErrorRate     float64 `json:"errorRate"`     // the share of attempts that failed, from 0 to 1
+	TimeToEmptyMs *int64  `json:"timeToEmptyMs"` // nil if it is not shrinking
+	Refused       int64   `json:"refused"`       // ever
+	Shed          int64   `json:"shed"`          // ever
+}
+
+// A TypeStatus counts the tasks of one type.
+type TypeStatus struct {
+	Name   string `json:"name"`
+	Counts Counts `json:"counts"`
+}
+
+// DeadLetters are the dead letters that share a cause. [Filter.Cause] selects them.
+type DeadLetters struct {
+	Cause   string `json:"cause"`
+	Count   int64  `json:"count"`
+	Example string `json:"example"` // the id of the newest
+	Error   string `json:"error"`   // and its error
+}
+
+// Counts counts the tasks in each state. It reads kept counts, so it is quick however many there are.
+func (q *Queue) Counts(ctx context.Context) (Counts, error) {
+	return ledger.Count(ctx, q.ledger.Store, task.Lane{})
+}
+
+// Status says what is in the store, what is wrong, and why tasks are waiting.
+func (q *Queue) Status(ctx context.Context) (Status, error) {
+	const most = 20
+	scene, err := explain.Load(ctx, q.ledger)
+	if err != nil {
+		return Status{}, err
+	}
+	lanes, err := q.ledger.Store.Census(ctx, store.CensusQuery{})
+	if err != nil {
+		return Status{}, err
+	}
+	s := Status{At: scene.Now, Counts: total(lanes), Workers: scene.Workers, Types: []TypeStatus{}}
+	byType := totalsBy(lanes, func(l *task.Lane) string { return l.Type })
+	for _, name := range slices.Sorted(maps.Keys(byType)) {
+		s.Types = append(s.Types, TypeStatus{Name: name, Counts: byType[name]})
+	}
+	if s.Dependencies, err = q.dependencies(ctx, scene, lanes); err != nil {
+		return s, err
+	}
+	if s.Waiting, err = scene.Waits(ctx, lanes); err != nil {
+		return s, err
+	}
+	s.Dependencies, s.Waiting = s.Dependencies[:min(most, len(s.Dependencies))], s.Waiting[:min(most, len(s.Waiting))]
+	if s.Queues, err = q.queues(ctx, scene, lanes); err != nil {
+		return s, err
+	}
+	s.DeadLetters, err = q.DeadLetters(ctx, most)
+	return s, err
+}
+
+func totalsBy(lanes []store.LaneCount, key func(*task.Lane) string) map[string]Counts {
+	totals := map[string]Counts{}
+	for i := range lanes {
+		name := key(&lanes[i].Lane)
+		counts := totals[name]
+		counts.Add(lanes[i].Counts)
+		totals[name] = counts
+	}
+	return totals
+}
+
+// DeadLetters groups the dead letters by cause, and returns up to limit groups, the largest first.
+func (q *Queue) DeadLetters(ctx context.Context, limit int) ([]DeadLetters, error) {
+	causes, err := q.ledger.Store.Causes(ctx, limit)
+	groups := make([]DeadLetters, len(causes))
+	if err != nil || len(causes) == 0 {
+		return groups, err
+	}
+	seqs := make([]int64, len(causes))
+	for i, c := range causes {
+		groups[i], seqs[i] = DeadLetters{Cause: c.Cause, Count: c.Count}, c.Newest
+	}
+	examples, err := q.ledger.Store.Tasks(ctx, seqs, store.Brief)
+	for _, t := range examples {
+		group := &groups[slices.Index(seqs, t.Seq)]
+		group.Example, group.Error = t.ID(), t.Trail.Error
+	}
+	return groups, err
+}
+
+func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.LaneCount) ([]QueueStatus, error) {
+	rates, err := q.ledger.Rates(ctx)
+	if err != nil {
+		return nil, err
+	}
+	byQueue := totalsBy(lanes, func(l *task.Lane) string { return l.Queue })
+	names := slices.Concat(slices.Collect(maps.Keys(byQueue)), slices.Collect(maps.Keys(scene.Pauses)), slices.Collect(maps.Keys(rates)))
+	slices.Sort(names)
+	queues := []QueueStatus{}
+	for _, name := range slices.Compact(names) {
+		r := rates[name]
+		s := QueueStatus{
+			Name: name, Counts: byQueue[name], ArrivalRate: r.Arrival, DrainRate: r.Drain, ErrorRate: r.Errors,
+			Refused: r.Refused, Shed: r.Shed,
+		}
+		_, s.Paused = scene.Pauses[name]
+		if left, ok := r.TimeToEmpty(s.Counts.Unfinished()); ok {
+			s.TimeToEmptyMs = new(left.Milliseconds())
+		}
+		if s.Counts[Queued] > 0 {
+			age, err := q.ledger.OldestAge(ctx, name)
+			if err != nil {
+				return nil, err
+			}
+			s.OldestAgeMs = age.Milliseconds()
+		}
+		queues = append(queues, s)
+	}
+	return queues, nil
+}
+
+// A Period is what happened, in all queues, in the five seconds from At.
+type Period struct {
+	At time.Time `json:"at"`
+	Activity
+}
+
+// Timeline returns the periods of the last span, oldest first and with no gaps. Six hours are kept.
+func (q *Queue) Timeline(ctx context.Context, span time.Duration) ([]Period, error) {
+	last := q.ledger.Now().Truncate(ledger.FlowPeriod)
+	periods := make([]Period, max(1, min(span, ledger.FlowRetention)/ledger.FlowPeriod))
+	for i := range periods {
+		periods[i].At = last.Add(-time.Duration(len(periods)-1-i) * ledger.FlowPeriod)
+	}
+	flows, err := q.ledger.Store.Flows(ctx, periods[0].At)
+	for _, f := range flows {
+		if !f.At.Before(periods[0].At) && !f.At.After(last) {
+			periods[f.At.Sub(periods[0].At)/ledger.FlowPeriod].Add(f.FlowCounts)
+		}
+	}
+	return periods, err
+}

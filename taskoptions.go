@@ -1,0 +1,134 @@
+package weir
+
+import (
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Spec is a task as it is enqueued. Its JSON form is that of task files and
+// the HTTP API. Most programs use [Define] and options instead.
+type Spec = task.Spec
+
+// A BackoffPolicy spaces a task's retries: min(Base x 2^(n-1), Cap) before retry
+// n, plus up to 10%. Base is 500 ms and Cap 30 s (10 min for http tasks) unless
+// they are set. With FullJitter the wait is anywhere from nothing to that long.
+type BackoffPolicy = task.Backoff
+
+// A TaskOption is a setting of a task. Given to [Define], it is a default that
+// the same option overrides when it is given to Enqueue.
+type TaskOption func(*request)
+
+// A request is a spec and how it is to be enqueued.
+type request struct {
+	Spec
+	manner
+	deadlineIn      time.Duration
+	inheritDeadline bool
+}
+
+// A manner is what the tasks of one call have in common.
+type manner struct {
+	tx           Tx
+	waitForRoom  bool
+	compensating bool
+}
+
+func (r *request) apply(options []TaskOption) {
+	for _, option := range options {
+		option(r)
+	}
+}
+
+// milliseconds rounds away from zero, so that a short span does not read as "not set".
+func milliseconds(d time.Duration) int64 {
+	ms := d.Milliseconds()
+	if rest := d % time.Millisecond; rest > 0 {
+		ms++
+	} else if rest < 0 {
+		ms--
+	}
+	return ms
+}
+
+// ID names the task. Enqueuing the same id again adds nothing if the content is
+// the same, and is a [*DuplicateError] if it is not.
+func ID(id string) TaskOption { return func(r *request) { r.ID = id } }
+
+// MaxRetries bounds the task to n + 1 attempts. The default is 10.
+func MaxRetries(n int) TaskOption { return func(r *request) { r.MaxRetries = &n } }
+
+// Timeout bounds one attempt. The default is 1 h.
+func Timeout(d time.Duration) TaskOption { return func(r *request) { r.TimeoutMs = milliseconds(d) } }
+
+// Backoff sets how the task's retries are spaced.
+func Backoff(b BackoffPolicy) TaskOption { return func(r *request) { r.Backoff = b } }
+
+// InQueue puts the task in a named queue, which can be paused, bounded and worked apart.
+func InQueue(name string) TaskOption { return func(r *request) { r.Queue = name } }
+
+// Priority makes the task start before those with a lower number. The default is 0.
+func Priority(n int) TaskOption { return func(r *request) { r.Priority = &n } }
+
+// Delay keeps the task from starting for d after it is enqueued.
+func Delay(d time.Duration) TaskOption {
+	return func(r *request) { r.DelayMs, r.RunAt = milliseconds(max(d, 0)), time.Time{} }
+}
+
+// RunAt keeps the task from starting before t.
+func RunAt(t time.Time) TaskOption { return func(r *request) { r.DelayMs, r.RunAt = 0, t } }
+
+// Deadline is the time by which all attempts must end. An attempt's timeout is
+// cut to fit, and a task that cannot make it is dead-lettered.
+func Deadline(t time.Time) TaskOption { return func(r *request) { r.Deadline, r.deadlineIn = t, 0 } }
+
+// DeadlineIn sets the [Deadline] to d after the task is enqueued.
+func DeadlineIn(d time.Duration) TaskOption {
+	return func(r *request) { r.Deadline, r.deadlineIn = time.Time{}, d }
+}
+
+// InheritDeadline gives a task that is enqueued from a handler the [Deadline] of
+// the task being handled, unless its own is earlier.
+func InheritDeadline() TaskOption { return func(r *request) { r.inheritDeadline = true } }
+
+// Compensating marks work that undoes or cleans up after the task being handled.
+// It is enqueued even if the handler's context has ended, and inherits no deadline.
+func Compensating() TaskOption { return func(r *request) { r.compensating = true } }
+
+// Uses names the service that the task calls, which turns protection on.
+func Uses(dependency string) TaskOption { return func(r *request) { r.Dependency = dependency } }
+
+// IdempotencyKey deduplicates enqueues of this type within the [KeyWindow]: a
+// repeat adds nothing, and its [Receipt] names the original. The same key with
+// another payload is a [*DuplicateError].
+func IdempotencyKey(key string) TaskOption { return func(r *request) { r.IdempotencyKey = key } }
+
+// KeyWindow is how long an [IdempotencyKey] lasts. The default is 24 h.
+func KeyWindow(d time.Duration) TaskOption { return func(r *request) { r.KeyWindow = d } }
+
+// RejectDuplicates makes any repeat of an [IdempotencyKey] a [*DuplicateError].
+func RejectDuplicates() TaskOption { return func(r *request) { r.RejectDuplicates = true } }
+
+// UniqueKey collapses enqueues of this type and key into the one task that is
+// still waiting. Once that has started, the next enqueue adds a task again.
+func UniqueKey(key string) TaskOption { return func(r *request) { r.UniqueKey = key } }
+
+// After blocks the task until those with these ids have succeeded.
+func After(ids ...string) TaskOption { return func(r *request) { r.After = ids } }
+
+// RunAlways lets the task run once those that it comes [After] have ended, however they did.
+func RunAlways() TaskOption { return func(r *request) { r.RunAlways = true } }
+
+// OrderingKey makes the tasks that share key run one at a time, in the order in
+// which they were enqueued. A dead letter holds up the rest until it is replayed or cancelled.
+func OrderingKey(key string) TaskOption { return func(r *request) { r.OrderingKey = key } }
+
+// Tenant says whom the task is for. Tenants take fair turns; see also [WithTenantLimit].
+func Tenant(name string) TaskOption { return func(r *request) { r.Tenant = name } }
+
+// InTx enqueues within the caller's transaction: a commit leaves the task and a
+// rollback leaves none. After an error other than a refusal, roll back.
+func InTx(tx Tx) TaskOption { return func(r *request) { r.tx = tx } }
+
+// WaitForRoom waits, for as long as the context lasts, instead of returning a [*FullError].
+func WaitForRoom() TaskOption { return func(r *request) { r.waitForRoom = true } }
