@@ -1,6 +1,9 @@
 package guard
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // lonePause is how long one answer alone can pause a dependency. It may concern
 // only the resource that its own task asked for.
@@ -45,3 +48,6 @@ type mark struct {
 func (m *mark) holds(now time.Time) bool {
 	return m.Down && (m.Until.IsZero() || now.Before(m.Until))
 }
+
+// LongestWait is the most of a Retry-After that is honoured.
+func (p Policy) LongestWait() time.Duration { return cmp.Or(p.RetryAfter.Max, time.Hour) }

@@ -140,7 +140,7 @@ func (p Policy) resolved() Policy {
 	}
 	p.Budget = BudgetPolicy{mode(p.Budget.Mode, true), cmp.Or(p.Budget.Size, 100), cmp.Or(p.Budget.Ratio, 0.1), cmp.Or(p.Budget.PerSecond, 10)}
 	p.Adaptive = AdaptivePolicy{mode(p.Adaptive.Mode, true), cmp.Or(p.Adaptive.Initial, max(8, p.Adaptive.Min)), cmp.Or(p.Adaptive.Min, 1)}
-	p.RetryAfter = RetryAfterPolicy{mode(p.RetryAfter.Mode, true), cmp.Or(p.RetryAfter.Max, time.Hour)}
+	p.RetryAfter = RetryAfterPolicy{mode(p.RetryAfter.Mode, true), p.LongestWait()}
 	p.Bulkhead = mode(p.Bulkhead, true)
 	p.Concurrency.Mode = mode(p.Concurrency.Mode, p.Concurrency.Max > 0)
 

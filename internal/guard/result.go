@@ -40,7 +40,7 @@ func ResultOf(err error) Result {
 	switch ruling, delay := task.RulingOf(err); {
 	case ruling == task.Overloaded || ruling == task.RetryAfter:
 		return Result{Signal: Overloaded, RetryAfter: delay, Error: err.Error()}
-	case ruling == task.Unavailable:
+	case ruling == task.Unavailable || ruling == 0 && timeout(err):
 		return Result{Signal: Unavailable, Error: err.Error()}
 	case ruling != 0 || errors.Is(err, context.Canceled):
 		return Result{}

@@ -105,6 +105,20 @@ func (s *Set) Withheld(dependency string, a Allowance, now time.Time) {
 	s.guard(dependency).withheld(a, now)
 }
 
+// Exceeded records that work met a limit that the caller applies: the bulkhead
+// or the cap across workers. It was kept back, unless the control only observes.
+func (s *Set) Exceeded(dependency string, limit Class) {
+	s.mu.Lock()
+	defer s.unlock()
+	g := s.guard(dependency)
+	switch {
+	case limit != ClassBulkhead, g.policy.Bulkhead == Enforce:
+		g.keptBack(limit)
+	case g.policy.Bulkhead == Observe:
+		g.wouldHold.add(limit)
+	}
+}
+
 // Mark holds a dependency until the given time or, if that is zero, until it
 // is marked up. Marking it up also ends every other hold and pause.
 func (s *Set) Mark(dependency string, down bool, reason string, until, now time.Time) {

@@ -36,6 +36,9 @@ func (s *Set) Try(dependency string, retry bool, now time.Time) (Ticket, *Refuse
 func (g *guard) refuse(by gate, now time.Time) *RefusedError {
 	g.keptBack(by.class)
 	e := &RefusedError{Dependency: g.name, Class: by.class, Until: by.until, Held: by.held, Final: g.rejects(now)}
+	if by.class == ClassBreaker && !g.live.Breaker.Probed.IsZero() {
+		e.Until = time.Time{} // it depends on the trial calls
+	}
 	switch {
 	case e.Final:
 		e.Reason = g.rejection()
@@ -45,4 +48,21 @@ func (g *guard) refuse(by gate, now time.Time) *RefusedError {
 		e.Reason = cmp.Or(g.describe(now).Reason, g.name+" is held")
 	}
 	return e
+}
+
+// Recheck refuses a further call under a ticket if the dependency has come to be held since it began.
+func (s *Set) Recheck(t Ticket, now time.Time) *RefusedError {
+	g := t.guard
+	if g == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.unlock()
+	for _, gate := range g.gates(make([]gate, 0, mostGates), now) {
+		probing := gate.class == ClassOutage && t.probe || gate.class == ClassBreaker && g.live.Breaker.current(call{began: t.began, probe: t.trial})
+		if gate.mode == Enforce && gate.held && !probing {
+			return g.refuse(gate, now)
+		}
+	}
+	return nil
 }

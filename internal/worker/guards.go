@@ -2,8 +2,11 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/ledger"
@@ -22,7 +25,17 @@ type Guards struct {
 	mu     sync.Mutex
 	seen   int64 // every document up to this version has been loaded
 	pauses ledger.Pauses
+
+	refreshing  atomic.Bool
+	refreshedAt atomic.Pointer[time.Time]
 }
+
+const (
+	// saveEvery spaces the writes that guarded calls cause.
+	saveEvery = 10 * time.Millisecond
+	// refreshLimit is how long a refresh waits for the store.
+	refreshLimit = 10 * time.Second
+)
 
 // NewGuards returns guards that have yet to be loaded.
 func NewGuards(l *ledger.Ledger) *Guards {
@@ -108,4 +121,41 @@ func (g *Guards) Locked(ctx context.Context, fn func(store.Tx) error) error {
 		g.Set.Saved(save, written.DocVersion)
 	}
 	return err
+}
+
+// Refresh brings the guards in step with the store, in the background, if they
+// have something to save or may be out of date. Guarded calls use it, so that
+// they share state even in a process that runs no workers.
+func (g *Guards) Refresh() {
+	last := g.refreshedAt.Load()
+	if (last == nil || time.Since(*last) >= pollEvery || g.Set.Dirty()) && g.refreshing.CompareAndSwap(false, true) {
+		go g.refresh(last)
+	}
+}
+
+func (g *Guards) refresh(last *time.Time) {
+	ctx, cancel := context.WithTimeout(context.Background(), refreshLimit)
+	defer cancel()
+	if last != nil {
+		time.Sleep(saveEvery - time.Since(*last))
+	}
+	var err error
+	if g.Set.Dirty() {
+		err = g.Locked(ctx, func(store.Tx) error { return nil })
+	} else {
+		err = g.load(ctx, g.ledger.Store, 0)
+		g.Set.Forget(g.ledger.Now())
+	}
+	next := time.Now()
+	if err != nil {
+		next = next.Add(pollEvery) // leave a failing store in peace
+		if !errors.Is(err, store.ErrClosed) {
+			g.ledger.Settings.Log.WarnContext(ctx, "sharing the state of dependencies failed", "error", err)
+		}
+	}
+	g.refreshedAt.Store(&next)
+	g.refreshing.Store(false)
+	if err == nil {
+		g.Refresh() // for what happened meanwhile
+	}
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,9 +26,14 @@ var (
 
 // An OutcomeError is how something other than a handler's own error says how
 // an attempt ended: a panic, a remote worker's crash, an open breaker.
-type OutcomeError struct{ Outcome task.Outcome }
+type OutcomeError struct {
+	Outcome task.Outcome
+	Err     error // the cause, if it is an error
+}
 
 func (e *OutcomeError) Error() string { return e.Outcome.Error }
+
+func (e *OutcomeError) Unwrap() error { return e.Err }
 
 // A Job is one attempt at a task. It is also the attempt's context, which it
 // builds only when that is first used: quick handlers never pay for a timer.
@@ -140,6 +146,7 @@ func (j *Job) Complete(ctx context.Context, tx store.Guest, result []byte) error
 func (j *Job) Finish(output []byte, err error) bool {
 	// Read before the lock, as they run the user's code.
 	outcome, result := j.judge(output, err)
+	blamed := guard.Blamed(err)
 	j.mu.Lock()
 	if j.finished {
 		j.mu.Unlock()
@@ -154,6 +161,9 @@ func (j *Job) Finish(output []byte, err error) bool {
 	}
 
 	j.outcome, result = j.overrule(outcome, result, cause)
+	if blamed != "" && blamed != j.Task.Lane.Dependency { // even a timeout was then another's doing
+		result = guard.Result{}
+	}
 	j.outcome.Worker, j.endedAt = j.Runner, j.Ledger().Now()
 	if j.guarded {
 		j.worker.guards.Set.End(j.ticket, result, j.endedAt)
@@ -172,7 +182,11 @@ func (j *Job) judge(output []byte, err error) (task.Outcome, guard.Result) {
 	if err == nil {
 		return task.OutcomeOf(output, nil), guard.ResultOf(nil)
 	}
-	outcome, result := task.OutcomeOf(output, err), guard.ResultOf(err)
+	dependency, blamed := j.Task.Lane.Dependency, guard.Blamed(err)
+	outcome, result := task.OutcomeOf(output, err), guard.ResultFor(dependency, err)
+	if ruling, _ := task.RulingOf(err); ruling == task.RetryAfter {
+		outcome.Delay = min(outcome.Delay, j.Ledger().Settings.Protection(cmp.Or(blamed, dependency)).LongestWait())
+	}
 	if told, ok := errors.AsType[*OutcomeError](err); ok {
 		if outcome, result = told.Outcome, (guard.Result{}); outcome.Kind == task.KindReleased {
 			result = guard.Unstarted

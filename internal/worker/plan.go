@@ -109,15 +109,13 @@ func (pl *plan) nextTurns(priority int32) []turn {
 		}
 		dep, whole := pl.consult(g.dependency), len(heads) == len(g.heads)
 		heads = keep(heads, func(h *store.Head) bool {
-			return h.Tier == task.Fresh || (dep.retries > 0 || dep.allowance.Probe) && (h.Tier != task.Suspect || !pl.suspect)
+			return h.Tier == task.Fresh || dep.retries > 0 && (h.Tier != task.Suspect || !pl.suspect)
 		})
 		if len(heads) > 0 && pl.hasRoom(g) {
 			pl.popped, turns = append(pl.popped, g), append(turns, turn{group: g, usable: heads})
 			continue
 		}
-		if dep.name != "" && (dep.allowance.Slots == 0 || dep.allowance.Retries == 0) {
-			pl.guards.Withheld(dep.name, dep.allowance, pl.now)
-		}
+		pl.withheld(dep)
 		if len(pl.claims) > 0 || !whole { // it may lack room only in this plan
 			pl.popped, pl.wakeAt = append(pl.popped, g), earliest(pl.wakeAt, dep.allowance.Until)
 		} else {
@@ -125,6 +123,19 @@ func (pl *plan) nextTurns(priority int32) []turn {
 		}
 	}
 	return turns
+}
+
+// withheld tells the guards what kept a dependency's work from a free slot.
+func (pl *plan) withheld(dep *dependency) {
+	switch a := dep.allowance; {
+	case dep.name == "":
+	case a.Slots == 0 || a.Retries == 0:
+		pl.guards.Withheld(dep.name, a, pl.now)
+	case a.Bulkhead && dep.running >= dep.share:
+		pl.guards.Exceeded(dep.name, guard.ClassBulkhead)
+	case a.Cap > 0 && pl.known.byDependency[dep.name] >= a.Cap:
+		pl.guards.Exceeded(dep.name, guard.ClassConcurrency)
+	}
 }
 
 // keep filters heads, and copies them only if it must.
@@ -154,8 +165,11 @@ func (pl *plan) consult(dep *dependency) *dependency {
 		dep.room = min(dep.room, a.Cap-max(dep.running, pl.known.byDependency[dep.name]))
 	}
 	contested := slices.ContainsFunc(pl.contenders, func(other *dependency) bool { return other != dep })
-	if a.Bulkhead && contested && pl.offer.Slots > 0 {
-		dep.room = min(dep.room, max(1, pl.offer.Slots*3/4)-dep.running)
+	if dep.share = guard.Unlimited; contested && pl.offer.Slots > 0 {
+		dep.share = max(1, pl.offer.Slots*3/4)
+	}
+	if a.Bulkhead {
+		dep.room = min(dep.room, dep.share-dep.running)
 	}
 	return dep
 }

@@ -45,6 +45,7 @@ type dependency struct {
 	plan          uint64
 	allowance     guard.Allowance
 	room, retries int
+	share         int // the most slots that a bulkhead would let it have
 }
 
 func newPlanner(guards *guard.Set, config Config) planner {
@@ -139,7 +140,10 @@ func (p *planner) claimed(c *claim, tasks []*task.Task) (unsure bool) {
 
 func (p *planner) started(j *Job) {
 	j.group.running++
-	j.group.dependency.running++
+	dep := j.group.dependency
+	if dep.running++; dep.running > dep.share && dep.name != "" {
+		p.guards.Exceeded(dep.name, guard.ClassBulkhead)
+	}
 	if j.Task.Tier(&j.Task.Status) == task.Suspect {
 		p.suspects++
 	}

@@ -97,7 +97,7 @@ func protect(fn func() error, done func(error)) {
 			if value := recover(); value != nil {
 				why = fmt.Sprint("panic: ", value)
 			}
-			err = &OutcomeError{task.Outcome{Kind: task.KindPanicked, Error: why, Stack: string(debug.Stack())}}
+			err = &OutcomeError{Outcome: task.Outcome{Kind: task.KindPanicked, Error: why, Stack: string(debug.Stack())}}
 		}
 		done(err)
 	}()

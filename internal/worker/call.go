@@ -1,0 +1,143 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// callBackoff spaces the attempts of a call that someone is waiting for.
+var callBackoff = task.Backoff{Base: 50 * time.Millisecond, Cap: time.Second, FullJitter: true}
+
+// A CallPlan says what a guarded call may do beyond its first attempt.
+type CallPlan struct {
+	Retries    int // hedges included
+	Idempotent bool
+	Harmless   func(error) bool // whether a failed attempt is known to have had no effect
+	Hedge      time.Duration    // zero for never
+	Endpoints  []string
+}
+
+// A Call is one guarded call to a dependency.
+type Call[T any] struct {
+	CallPlan
+	Guards     *Guards
+	Dependency string
+	Do         func(context.Context) (T, error)
+	// Discard, if set, is given each value from Do that Run does not return.
+	Discard func(T)
+	// Keep, if set, is given the value that a hedged Run returns, and must end its context.
+	Keep func(value T, release func())
+
+	turn int // picks the first endpoint
+}
+
+// Run makes the call: once if ctx is a job's, and else as its plan allows.
+func (c *Call[T]) Run(ctx context.Context) (value T, err error) {
+	if err := ctx.Err(); err != nil {
+		return value, &guard.CallError{Dependency: c.Dependency, Err: err}
+	}
+	defer c.Guards.Refresh()
+	if outer := attemptFrom(ctx); outer.guards == c.Guards && outer.dependency == c.Dependency {
+		c.turn = outer.turn
+		return c.attempt(ctx, guard.Ticket{}, 0) // the enclosing call counts it, and retries it
+	}
+	if job := JobFrom(ctx); job != nil {
+		c.turn = job.Task.Trail.Entries + int(job.Task.Nonce%1024)
+		return c.inJob(ctx, job)
+	}
+	ticket, refused := c.try(false)
+	if refused != nil {
+		return value, refused
+	}
+	c.turn = rand.IntN(1024)
+	if c.Hedge > 0 {
+		return c.hedged(ctx, ticket)
+	}
+	for n := 0; ; n++ {
+		began := time.Now()
+		value, err = c.attempt(ctx, ticket, n)
+		wait, worthIt := c.backoff(ctx, n+1, err, time.Since(began))
+		if !worthIt || ledger.Sleep(ctx, wait) != nil {
+			return value, err
+		}
+		if ticket, refused = c.try(true); refused != nil {
+			return value, err
+		}
+		c.discard(value)
+	}
+}
+
+func (c *Call[T]) try(retry bool) (guard.Ticket, *guard.RefusedError) {
+	c.Guards.Refresh()
+	return c.Guards.Set.Try(c.Dependency, retry, c.Guards.ledger.Now())
+}
+
+// attempt makes attempt n, counted from 0, and ends its ticket even if it panics.
+func (c *Call[T]) attempt(ctx context.Context, ticket guard.Ticket, n int) (T, error) {
+	var result guard.Result
+	defer func() { c.Guards.Set.End(ticket, result, c.Guards.ledger.Now()) }()
+	a := attempt{guards: c.Guards, dependency: c.Dependency, turn: c.turn + n}
+	if len(c.Endpoints) > 0 {
+		a.endpoint = c.Endpoints[a.turn%len(c.Endpoints)]
+	}
+	value, err := c.Do(context.WithValue(ctx, attemptKey{}, a))
+	if err == nil {
+		result = guard.ResultOf(nil)
+		return value, nil
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) { // whatever it returned then, the caller gave up first
+		result = guard.ResultFor(c.Dependency, err)
+		result.Error = mask.Text(result.Error)
+	}
+	return value, guard.Blame(c.Dependency, err)
+}
+
+// backoff returns the wait before attempt n, and whether to make it after one that took so long to give err.
+func (c *Call[T]) backoff(ctx context.Context, n int, err error, took time.Duration) (time.Duration, bool) {
+	if err == nil || n > c.Retries || ctx.Err() != nil || !c.mendable(err) {
+		return 0, false
+	}
+	wait := callBackoff.Delay(n, rand.Int64())
+	deadline, bounded := ctx.Deadline()
+	return wait, !bounded || time.Until(deadline) > wait+took
+}
+
+// mendable reports whether another attempt could succeed and is safe. What a
+// nested call returned is not: that layer has done its own retrying.
+func (c *Call[T]) mendable(err error) bool {
+	signal := guard.ResultFor(c.Dependency, err).Signal
+	return (signal == guard.Failed || signal == guard.Unavailable) && (c.Idempotent || c.Hedge > 0 || c.Harmless(err))
+}
+
+func (c *Call[T]) discard(value T) {
+	if c.Discard != nil {
+		c.Discard(value)
+	}
+}
+
+// An attempt is what the context of a guarded call says about it.
+type attempt struct {
+	guards               *Guards
+	dependency, endpoint string
+	turn                 int
+}
+
+type attemptKey struct{}
+
+func attemptFrom(ctx context.Context) attempt {
+	a, _ := ctx.Value(attemptKey{}).(attempt)
+	return a
+}
+
+// CallFrom returns the dependency and endpoint of the guarded call that ctx belongs to, if any.
+func CallFrom(ctx context.Context) (dependency, endpoint string) {
+	a := attemptFrom(ctx)
+	return a.dependency, a.endpoint
+}

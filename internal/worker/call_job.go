@@ -1,0 +1,67 @@
+package worker
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+const (
+	// A handler waits this long for room under a limit, since a deferral repeats all that it has done so far.
+	roomWait = time.Second
+	roomPoll = 20 * time.Millisecond
+	// longestHoldDeferral brings a deferred task back soon after a hold that is lifted early.
+	longestHoldDeferral = time.Minute
+)
+
+// inJob makes the call for a handler. The queue is the one layer that retries.
+func (c *Call[T]) inJob(ctx context.Context, j *Job) (value T, err error) {
+	var ticket guard.Ticket
+	var refused *guard.RefusedError
+	if c.Guards == j.Guards() && c.Dependency == j.Task.Lane.Dependency {
+		// The job's own ticket covers the call, and the job's outcome is its result.
+		refused = c.Guards.Set.Recheck(j.ticket, j.Ledger().Now())
+	} else {
+		ticket, refused = c.awaitRoom(ctx, j.Task.Attempts > 0)
+	}
+	if refused != nil {
+		return value, deferral(refused, j.Ledger().Now())
+	}
+	return c.attempt(ctx, ticket, 0)
+}
+
+func (c *Call[T]) awaitRoom(ctx context.Context, retry bool) (guard.Ticket, *guard.RefusedError) {
+	patience := roomWait
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = min(patience, time.Until(deadline)/2) // timing out would cost an attempt
+	}
+	for giveUp := time.Now().Add(patience); ; {
+		ticket, refused := c.try(retry)
+		if refused == nil || refused.Held {
+			return ticket, refused
+		}
+		wait := roomPoll
+		if refused.Class == guard.ClassRate || refused.Class == guard.ClassBudget {
+			wait = refused.Until.Sub(c.Guards.ledger.Now())
+		}
+		if wait > time.Until(giveUp) || ledger.Sleep(ctx, wait) != nil {
+			return ticket, refused
+		}
+	}
+}
+
+// deferral gives a refusal the effect on its task. Where the end of a hold is
+// not known, the task backs off, so that thousands do not return for each probe.
+func deferral(refused *guard.RefusedError, now time.Time) error {
+	if refused.Final {
+		return &OutcomeError{Outcome: task.Outcome{Kind: task.KindRejected, Error: refused.Reason}, Err: refused}
+	}
+	snooze := &task.Verdict{Ruling: task.Snooze, Err: refused}
+	if refused.Held && refused.Class != guard.ClassOutage && !refused.Until.IsZero() {
+		snooze.Delay = min(refused.Until.Sub(now), longestHoldDeferral)
+	}
+	return snooze
+}

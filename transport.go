@@ -1,0 +1,181 @@
+package weir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync/atomic"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// Transport returns a round tripper that makes each request a guarded [Call]
+// to a dependency or, if that is "", to the request's origin. It sends them
+// through base or, if that is nil, through [http.DefaultTransport].
+//
+// Statuses are judged as by [CheckResponse], but come back as responses, as from
+// any transport. A request counts as [Idempotent] if its method is, or if it has
+// an Idempotency-Key. One with a body and no GetBody is never sent twice.
+func (q *Queue) Transport(dependency string, base http.RoundTripper, options ...CallOption) http.RoundTripper {
+	t := &transport{guards: q.guards, dependency: dependency, base: cmp.Or(base, http.DefaultTransport), urls: map[string]*url.URL{}}
+	t.plan, t.err = newCallPlan(options)
+	if dependency != "" {
+		t.err = cmp.Or(t.err, checkDependency(dependency))
+	} else if len(t.plan.Endpoints) > 0 { // or requests for any host would go to them
+		t.err = &InvalidError{Field: "dependency", Problem: "is required with Endpoints"}
+	}
+	for i, endpoint := range t.plan.Endpoints {
+		u, err := url.Parse(endpoint)
+		if _, bad := task.Origin(endpoint); err != nil || bad != nil || u.User != nil || u.RequestURI() != "/" {
+			t.err = &InvalidError{Field: fmt.Sprintf("Endpoints[%d]", i), Problem: "must be an http:// or https:// URL with only a host and port"}
+		}
+		t.urls[endpoint] = u
+	}
+	q.guards.Refresh()
+	return t
+}
+
+type transport struct {
+	guards     *worker.Guards
+	dependency string
+	base       http.RoundTripper
+	plan       callPlan
+	urls       map[string]*url.URL
+	err        error
+}
+
+// RoundTrip implements [http.RoundTripper].
+func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
+	x := &exchange{transport: t, req: req}
+	defer x.closeUnsentBody()
+	if t.err != nil {
+		return nil, t.err
+	}
+	dependency := t.dependency
+	if dependency == "" {
+		origin, err := task.Origin(req.URL.Scheme + "://" + req.URL.Host)
+		if err != nil {
+			return nil, &InvalidError{Field: "url", Problem: err.Error()}
+		}
+		dependency = origin
+	}
+	call := worker.Call[*http.Response]{
+		CallPlan: t.planFor(req), Guards: t.guards, Dependency: dependency, Do: x.send,
+		Discard: func(resp *http.Response) {
+			if resp != nil {
+				resp.Body.Close()
+			}
+		},
+		Keep: func(resp *http.Response, release func()) {
+			if resp == nil {
+				release()
+				return
+			}
+			resp.Body = releasing{resp.Body, release}
+		},
+	}
+	resp, err := call.Run(req.Context())
+	if resp != nil {
+		return resp, nil
+	}
+	return nil, err
+}
+
+// CloseIdleConnections is what [http.Client.CloseIdleConnections] calls.
+func (t *transport) CloseIdleConnections() { (&http.Client{Transport: t.base}).CloseIdleConnections() }
+
+func (t *transport) planFor(req *http.Request) worker.CallPlan {
+	plan := t.plan.CallPlan
+	method := cmp.Or(req.Method, http.MethodGet)
+	read := method == http.MethodGet || method == http.MethodHead
+	plan.Idempotent = plan.Idempotent || read || req.Header.Get("Idempotency-Key") != "" ||
+		slices.Contains([]string{http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete}, method)
+	if !read || req.Header.Get("Upgrade") != "" {
+		plan.Hedge = 0
+	}
+	if hasBody(req) && req.GetBody == nil {
+		plan.Retries = 0
+	}
+	if req.Response != nil { // a redirect names its own host
+		plan.Endpoints = nil
+	}
+	return plan
+}
+
+func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
+
+// An exchange is one request, and the attempts at it.
+type exchange struct {
+	*transport
+	req        *http.Request
+	bodyTaken  atomic.Bool
+}
+
+// send makes one attempt. A failing status gives both the response and an error.
+func (x *exchange) send(ctx context.Context) (*http.Response, error) {
+	req := x.req.Clone(ctx)
+	if u := x.urls[Endpoint(ctx)]; u != nil {
+		req.URL.Scheme, req.URL.Host = u.Scheme, u.Host
+		if req.Host == x.req.URL.Host { // else the caller chose it
+			req.Host = ""
+		}
+	}
+	if x.bodyTaken.Swap(true) && hasBody(req) {
+		var err error
+		if req.Body, err = req.GetBody(); err != nil {
+			return nil, Permanent(err)
+		}
+	}
+	resp, err := x.base.RoundTrip(req)
+	if err != nil {
+		return nil, err
+	}
+	return resp, x.plan.statuses.Check(resp)
+}
+
+func (x *exchange) closeUnsentBody() {
+	if !x.bodyTaken.Swap(true) && x.req.Body != nil {
+		x.req.Body.Close()
+	}
+}
+
+// releasing is the body of a hedged response, whose context must last until it is closed.
+type releasing struct {
+	io.ReadCloser
+	release func()
+}
+
+func (r releasing) Close() error {
+	defer r.release()
+	return r.ReadCloser.Close()
+}
+
+// attribute says which dependency err came from, if resp answered a guarded call.
+func attribute(resp *http.Response, err error) error {
+	if resp.Request != nil {
+		if dependency, _ := worker.CallFrom(resp.Request.Context()); dependency != "" {
+			return &guard.CallError{Dependency: dependency, Err: err}
+		}
+	}
+	return err
+}
+
+// hadNoEffect reports whether err shows that the dependency did not act on the call.
+func hadNoEffect(err error) bool {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		return true
+	}
+	if status, ok := errors.AsType[*StatusError](err); ok {
+		return status.Code == http.StatusServiceUnavailable
+	}
+	ruling, _ := task.RulingOf(err)
+	return ruling == task.Unavailable && !is[net.Error](err) && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF)
+}
