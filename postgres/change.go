@@ -1,0 +1,194 @@
+package postgres
+
+import (
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// afterCheck holds rows back until check has passed.
+const afterCheck = ` where (select ok from checked)`
+
+// check has st remove the tasks' rows, and fail unless each is as it was read.
+func (p *plan) check(st *statement, tasks []*task.Task) {
+	removed := remove(st, column(tasks, func(t *task.Task) placement {
+		return placement{ref: t.Seq, lane: p.tally.ID(&t.Lane), task: t, Status: &t.Status}
+	}))
+	st.with("checked", `select case when `+removed+` = $1 then true else weir.conflict() end as ok`, int64(len(tasks)))
+}
+
+func (p *plan) change() {
+	changes := p.w.Changes
+	if len(changes) == 0 {
+		return
+	}
+	var lines historyLines
+	var ended []int64
+	var adopted []*task.Change
+	blocked := false
+	tasks, placements := make([]*task.Task, len(changes)), make([]placement, len(changes))
+	for i := range changes {
+		c := &changes[i]
+		lane := &c.Task.Lane
+		if c.Lane != nil {
+			lane, adopted = c.Lane, append(adopted, c)
+		}
+		tasks[i], placements[i] = c.Task, placement{ref: c.Task.Seq, lane: p.tally.ID(lane), task: c.Task, Status: &c.To}
+		if c.Entry != nil {
+			lines.add(c.Task.Seq, c.To.Trail.Entries, c.Entry)
+		}
+		if c.To.State.Finished() && c.To.State != c.Task.State {
+			ended = append(ended, c.Task.Seq)
+		}
+		blocked = blocked || c.Task.State == task.Blocked || c.To.State == task.Blocked
+	}
+	st := new(statement)
+	p.check(st, tasks)
+	place(st, placements, "ref", afterCheck)
+	lines.insert(st, "ref", afterCheck)
+	p.adopt(st, adopted)
+	p.count(st)
+	switch {
+	case ended == nil:
+		p.add(st.then(`select ok from checked`))
+	case blocked: // only a later statement sees who is blocked now
+		p.add(st.then(`select ok from checked`), p.wake(new(statement), ended))
+	default:
+		p.add(p.wake(st, ended).add(afterCheck))
+	}
+}
+
+func (p *plan) adopt(st *statement, changes []*task.Change) {
+	if changes == nil {
+		return
+	}
+	st.with("adopted", `update weir.task t set lane = a.lane, lane_name = a.lane_name from (`).unnest("seq, lane, lane_name",
+		column(changes, func(c *task.Change) int64 { return c.Task.Seq }),
+		column(changes, func(c *task.Change) int64 { return p.tally.ID(c.Lane) }),
+		column(changes, func(c *task.Change) []byte { return packLane(*c.Lane) })).
+		add(`) as a` + afterCheck + ` and t.ctid = (select ctid from weir.task where seq = a.seq)`)
+}
+
+// wake ends st by setting an alarm for each task that one of ended blocks.
+func (p *plan) wake(st *statement, ended []int64) *statement {
+	// Most queues block nothing, which one look at the index shows.
+	return st.with("freed", `
+			select seq from weir.waiting where blocker <> 0 and blocker = any ($1)
+				and (select blocker from weir.waiting where blocker <> 0 and blocker >= $2 order by blocker limit 1) <= $3`,
+		ended, slices.Min(ended), slices.Max(ended)).
+		with("woken", `insert into weir.alarm select $1, seq from freed order by seq on conflict do nothing`, micros(store.AtOnce)).
+		then(`select exists (select from freed)`).into(&p.written.Woke)
+}
+
+func (p *plan) alarms() {
+	if drops := p.w.DropAlarms; len(drops) > 0 {
+		p.add(query(`delete from weir.alarm where ctid = any (array(
+			select (select ctid from weir.alarm where (at, seq) = (d.at, d.seq)) from (`).unnest("at, seq",
+			column(drops, func(a store.Alarm) int64 { return micros(a.At) }),
+			column(drops, func(a store.Alarm) int64 { return a.Seq })).add(`) as d))`))
+	}
+	// Those of new tasks went in with them.
+	puts := slices.DeleteFunc(slices.Clone(p.w.Alarms), func(a store.AlarmPut) bool { return p.ref(a.Task) < 0 })
+	if len(puts) > 0 {
+		st := new(statement)
+		p.putAlarms(st, puts, "ref")
+		p.add(st.then("select"))
+	}
+}
+
+// putAlarms takes seq as place does.
+func (p *plan) putAlarms(st *statement, puts []store.AlarmPut, seq string) {
+	if len(puts) > 0 {
+		st.with("alarmed", `insert into weir.alarm select at, `+seq+` from (`).unnest("at, ref",
+			column(puts, func(a store.AlarmPut) int64 { return micros(a.At) }),
+			column(puts, func(a store.AlarmPut) int64 { return p.ref(a.Task) })).add(`) as a on conflict do nothing`)
+	}
+}
+
+func (p *plan) delete() {
+	if tasks := p.w.Delete; len(tasks) > 0 {
+		st := new(statement)
+		p.check(st, tasks)
+		seqs := column(tasks, func(t *task.Task) int64 { return t.Seq })
+		p.add(st.with("history", `delete from weir.history where seq = any ($1)`, seqs).
+			with("edges", `delete from weir.edge where ctid = any (array(
+				select e.ctid from unnest($1) as c (seq), lateral (
+					select ctid from weir.edge where (child, parent) > (c.seq, 0) and child <= c.seq order by child, parent) as e))`, seqs).
+			with("body", `delete from weir.task where seq = any ($1)`, seqs).
+			then(`select ok from checked`))
+	}
+	if drops := p.w.DropKeys; len(drops) > 0 {
+		p.add(query(`delete from weir.key where ctid = any (array(
+			select (select ctid from weir.key where name = d.name and nonce = d.nonce for update skip locked) from (`).unnest("name, nonce",
+			column(drops, func(k store.KeyDrop) []byte { return []byte(k.Name) }),
+			column(drops, func(k store.KeyDrop) int64 { return k.Nonce })).add(`) as d))`))
+	}
+}
+
+func (p *plan) promote() {
+	if p.w.Promote.IsZero() {
+		return
+	}
+	st := new(statement).
+		with("due", `
+			delete from weir.waiting where ctid = any (array(
+				select ctid from weir.waiting where state <> 2 and due <= $1 order by due, seq limit $2 for update skip locked))
+			returning *`, micros(p.w.Promote), int64(store.PromoteLimit)).
+		with("queued", `insert into weir.ready select lane, tier, rank, seq, attempts, trail from due returning lane, tier, rank, seq`)
+	logArrivals(st)
+	p.add(st.then(`
+		insert into weir.tally_delta
+		select lane, n, -scheduled, 0, 0, scheduled - n, 0, 0, 0, (select lane_name from weir.task where seq = l.seq)
+		from (select lane, min(seq) as seq, count(*) as n, count(*) filter (where state = 1) as scheduled from due group by lane) as l`))
+}
+
+const docVersionSQL = `select coalesce((select version from weir.doc order by version desc limit 1), 0)`
+
+func (p *plan) docs() {
+	w := p.w
+	if len(w.Evict) > 0 {
+		p.add(query(`delete from weir.worker where name = any ($1)`, w.Evict))
+	}
+	var puts []store.Doc
+	var drops [][]byte
+	seen := map[string]bool{}
+	for _, doc := range slices.Backward(w.Docs) { // the last of a name counts
+		switch {
+		case seen[doc.Name]:
+		case doc.Value == nil:
+			drops = append(drops, []byte(doc.Name))
+		default:
+			puts = append(puts, doc)
+		}
+		seen[doc.Name] = true
+	}
+	if drops != nil {
+		p.add(query(`delete from weir.doc where name = any ($1)`, drops))
+	}
+	if slices.Reverse(puts); puts != nil {
+		p.add(query(`insert into weir.doc select nextval($1::regclass), name, value from (`, p.store.quoted+".doc_version").
+			unnest("name, value",
+				column(puts, func(d store.Doc) []byte { return []byte(d.Name) }),
+				column(puts, func(d store.Doc) []byte { return d.Value })).
+			add(`) as d on conflict (name) do update set version = excluded.version, value = excluded.value`))
+	}
+	if len(w.Docs) > 0 {
+		p.add(query(docVersionSQL).into(&p.written.DocVersion))
+	}
+}
+
+func (p *plan) sweep() {
+	if before := p.w.Sweep.KeysBefore; !before.IsZero() {
+		p.add(new(statement).with("swept", `
+			delete from weir.key where ctid = any (array(
+				select ctid from weir.key where expires <> 0 and expires < $1 order by expires limit $2 for update skip locked))
+			returning 1`, micros(before), int64(store.SweepLimit)).
+			then(`select count(*) from swept`).into(&p.written.Swept))
+	}
+	if before := p.w.Sweep.FlowsBefore; !before.IsZero() {
+		p.add(p.store.lock(lockFold), new(statement).
+			with("recent", `delete from weir.flow_delta where at <> 0 and at < $1`, micros(before)).
+			then(`delete from weir.flow where at <> 0 and at < $1`, micros(before)))
+	}
+}

@@ -1,0 +1,50 @@
+package postgres
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// A clock follows the database's by the local monotonic one, which does not jump.
+type clock struct{ last atomic.Pointer[reading] }
+
+// A reading is the database's time at a local instant.
+type reading struct{ database, local time.Time }
+
+func (r *reading) at(local time.Time) time.Time { return r.database.Add(local.Sub(r.local)) }
+
+// observe takes in that the database's clock showed database at some instant
+// between sent and received. It moves the clock no further than that demands,
+// so a slow reply does no harm.
+func (c *clock) observe(sent, database, received time.Time) {
+	estimate := database
+	if last := c.last.Load(); last != nil {
+		estimate = last.at(received)
+	}
+	if latest := database.Add(received.Sub(sent)); estimate.After(latest) {
+		estimate = latest
+	} else if estimate.Before(database) {
+		estimate = database
+	}
+	c.last.Store(&reading{database: estimate, local: received})
+}
+
+// Now is the database's clock. It does no I/O.
+func (s *Store) Now() time.Time {
+	return s.clock.last.Load().at(time.Now()).Truncate(time.Microsecond)
+}
+
+// synchronize runs statements, and on the way reads the database's clock and latest seq.
+func (s *Store) synchronize(ctx context.Context, statements ...*statement) error {
+	var now, seq int64
+	sent := time.Now()
+	err := s.readOn(ctx, s.control, append(statements, query(`
+		select `+microsOf("clock_timestamp()")+`, coalesce((select seq from weir.task order by seq desc limit 1), 0)`).
+		into(&now, &seq))...)
+	if err == nil {
+		s.clock.observe(sent, fromMicros(now), time.Now())
+		s.lastSeq.Store(seq)
+	}
+	return err
+}

@@ -1,0 +1,154 @@
+package postgres
+
+import (
+	"context"
+	"database/sql"
+	"maps"
+	"slices"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Tx lets tasks be enqueued or completed in tx, which must be in the store's
+// database. They count if and when tx commits.
+func (s *Store) Tx(tx pgx.Tx) store.Guest {
+	return s.newGuest(func(ctx context.Context, statements ...*statement) error {
+		// An empty batch does no I/O, and fails if tx has ended and its connection is someone else's.
+		if err := tx.SendBatch(ctx, &pgx.Batch{}).Close(); err != nil {
+			return err
+		}
+		return s.send(ctx, tx.Conn(), statements...)
+	})
+}
+
+// SQLTx is [Store.Tx] for database/sql, with pgx's driver or lib/pq.
+func (s *Store) SQLTx(tx *sql.Tx) store.Guest {
+	types := pgtype.NewMap()
+	return s.newGuest(func(ctx context.Context, statements ...*statement) error {
+		for _, st := range statements {
+			if err := s.sendSQL(ctx, tx, types, st); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// sendSQL passes parameters as text, which every driver takes.
+func (s *Store) sendSQL(ctx context.Context, tx *sql.Tx, types *pgtype.Map, st *statement) error {
+	args := make([]any, len(st.params))
+	for i, p := range st.params {
+		text, err := types.Encode(p.oid, pgtype.TextFormatCode, p.value, []byte{})
+		if err != nil {
+			return err
+		}
+		args[i] = sql.NullString{String: string(text), Valid: text != nil}
+	}
+	rows, err := tx.QueryContext(ctx, qualify(string(st.text), s.quoted), args...)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if st.scan != nil {
+			if err := st.scan(rows); err != nil {
+				return err
+			}
+		}
+	}
+	return rows.Err()
+}
+
+// A guest is a user's transaction.
+type guest struct {
+	store  *Store
+	send   func(context.Context, ...*statement) error
+	reader reader
+	// Above READ COMMITTED, a key can be held by a task that the snapshot does
+	// not show. Once that has happened, reads also look at what is committed.
+	behind bool
+}
+
+func (s *Store) newGuest(send func(context.Context, ...*statement) error) *guest {
+	g := &guest{store: s, send: send}
+	g.reader = reader{inTx: true, run: func(ctx context.Context, statements ...*statement) error {
+		if s.closed() {
+			return store.ErrClosed
+		}
+		ctx, cancel := context.WithTimeout(ctx, s.timeout)
+		defer cancel()
+		return send(ctx, statements...)
+	}}
+	return g
+}
+
+func (g *guest) Write(ctx context.Context, w *store.Write) (store.Written, error) {
+	if g.store.closed() {
+		return store.Written{}, store.ErrClosed
+	}
+	p := plan{store: g.store, w: w, guest: true}
+	p.add(query("savepoint weir"))
+	p.build()
+	if len(w.Insert)+len(w.Alarms) > 0 {
+		p.add(g.store.notify(""))
+	}
+	// The user may have turned syncing off, but an acknowledged task is on disk.
+	p.add(query(`select set_config('synchronous_commit', 'on', true) where current_setting('synchronous_commit') = 'off'`),
+		query("release savepoint weir"))
+	run := g.reader.run
+	if len(w.Keys) > 0 { // the wait for another user's transaction is for ctx to bound
+		run = g.send
+	}
+	if err := run(ctx, p.statements...); err != nil {
+		return store.Written{}, g.recover(ctx, err)
+	}
+	g.store.committed(effects{deltas: p.effects().deltas})
+	return p.finish(ctx, &g.reader)
+}
+
+// recover leaves the transaction usable if err only means that a row has changed.
+func (g *guest) recover(ctx context.Context, err error) error {
+	switch code := sqlState(err); {
+	case code == codeSerialization && !g.behind:
+		g.behind = true
+	case code != codeConflict:
+		return err
+	}
+	if err := g.reader.run(ctx, query("rollback to savepoint weir"), query("release savepoint weir")); err != nil {
+		return err
+	}
+	return store.ErrConflict
+}
+
+func (g *guest) Keys(ctx context.Context, q store.KeyQuery) ([]store.Key, error) {
+	keys, err := g.reader.Keys(ctx, q)
+	if err != nil || !g.behind || q.Names == nil {
+		return keys, err
+	}
+	committed, err := g.store.Keys(ctx, q)
+	latest := map[string]store.Key{}
+	for _, key := range slices.Concat(keys, committed) {
+		if key.Seq >= latest[key.Name].Seq {
+			latest[key.Name] = key
+		}
+	}
+	return slices.Collect(maps.Values(latest)), err
+}
+
+func (g *guest) Tasks(ctx context.Context, seqs []int64, detail store.Detail) ([]*task.Task, error) {
+	tasks, err := g.reader.Tasks(ctx, seqs, detail)
+	if err != nil || !g.behind || len(tasks) == len(seqs) {
+		return tasks, err
+	}
+	committed, err := g.store.Tasks(ctx, seqs, detail)
+	found := map[int64]*task.Task{}
+	for _, t := range slices.Concat(committed, tasks) {
+		found[t.Seq] = t
+	}
+	tasks = column(seqs, func(seq int64) *task.Task { return found[seq] })
+	return slices.DeleteFunc(tasks, func(t *task.Task) bool { return t == nil }), err
+}

@@ -1,0 +1,50 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+// starvingTransactions is how far behind a snapshot of any age starves vacuum.
+const starvingTransactions = 50_000
+
+// Hazards describes, a sentence each, what in the database will hurt the queue.
+func (s *Store) Hazards(ctx context.Context) ([]string, error) {
+	var hazards []string
+	err := s.read(ctx,
+		// When another role's transaction began is hidden, but not how far behind it is.
+		query(`
+			select holder, seconds, behind from (
+				select 'the transaction of process ' || pid as holder,
+					coalesce(extract(epoch from clock_timestamp() - xact_start), 0)::int8 as seconds,
+					greatest(age(backend_xmin), age(backend_xid))::int8 as behind
+				from pg_stat_activity
+				where (datname = current_database() or datname is null) and backend_type is distinct from 'autovacuum worker'
+				union all
+				select 'the replication slot ' || slot_name, 0, age(xmin) from pg_replication_slots
+				union all
+				select 'the prepared transaction ' || quote_literal(gid), extract(epoch from clock_timestamp() - prepared)::int8, age(transaction)
+				from pg_prepared_xacts where database = current_database()) as h
+			where behind >= $1 or behind is not null and seconds >= $2 order by behind desc`,
+			int64(starvingTransactions), int64(s.starvingAge.Seconds())).
+			each(func(from row) error {
+				var holder, age string
+				var seconds, behind int64
+				err := from.Scan(&holder, &seconds, &behind)
+				if seconds > 0 {
+					age = duration.Format(time.Duration(seconds)*time.Second) + " and "
+				}
+				hazards = append(hazards, fmt.Sprintf(
+					"%s is %s%d transactions old and keeps vacuum from removing dead rows, so the tables grow until it ends", holder, age, behind))
+				return err
+			}),
+		collect(query(`
+			select hazard from (values
+				('fsync', 'fsync is off, so a crash of the database''s machine can lose acknowledged tasks'),
+				('autovacuum', 'autovacuum is off, so the tables grow and the queue slows down')) as h (name, hazard)
+			where current_setting(name) = 'off'`), &hazards))
+	return hazards, err
+}

@@ -1,0 +1,149 @@
+package postgres
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// The status tables have one index each, which starts with the lane, as every
+// further index would slow each task down. So a filtered scan merges strands:
+// the ranges of an index that are in order of seq.
+
+// A strand is a lane's tasks in one state and, if that is queued, of one tier and rank.
+type strand struct{ lane, state, tier, rank int64 }
+
+const (
+	// mostStrands bounds the search for queued strands, as each task may have a priority of its own.
+	mostStrands = 50_000
+	// widestWindow bounds the seqs that a page looks at for tasks that ended early enough.
+	widestWindow = 200_000
+)
+
+// merge is find for a query that names states or lanes.
+func (s *scan) merge(ctx context.Context) (seqs []int64, next int64, err error) {
+	strands, complete, err := s.strands(ctx)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !complete {
+		seqs, err = s.walkAll(ctx)
+		return seqs, 0, err
+	}
+	if seqs, next, err = s.mergeStrands(ctx, strands); err != nil || !s.wants(task.Running) {
+		return seqs, next, err
+	}
+	running, err := s.walk(ctx, s.running(), true)
+	seqs = slices.Sorted(slices.Values(append(seqs, running...)))
+	if s.q.Newest {
+		slices.Reverse(seqs)
+	}
+	return seqs, next, err
+}
+
+// strands lists those that the counts say have tasks, unless they are too many.
+func (s *scan) strands(ctx context.Context) (strands []strand, complete bool, err error) {
+	lanes, err := s.Census(ctx, store.CensusQuery{Lane: s.q.Lane})
+	var queued []int64
+	for _, lane := range lanes {
+		for _, state := range task.States() {
+			switch {
+			case lane.Counts[state] == 0 || !s.wants(state) || state == task.Running:
+			case state == task.Queued:
+				queued = append(queued, lane.Lane.ID())
+			default:
+				strands = append(strands, strand{lane: lane.Lane.ID(), state: int64(state)})
+			}
+		}
+	}
+	if err != nil || queued == nil {
+		return strands, true, err
+	}
+	most := len(strands) + min(mostStrands, 1000+20*len(queued))
+	err = s.run(ctx, new(statement).with("level (lane, tier, rank)", `
+			select unnest($1), -1::int8, 0::int8
+			union all
+			select r.* from level l, lateral (
+				select lane, tier, rank from weir.ready where lane = l.lane and (tier, rank) > (l.tier, l.rank)
+				order by tier, rank, seq limit 1) as r`, queued).
+		then(`select * from level where tier >= 0 limit $1`, int64(most-len(strands))).
+		each(func(from row) error {
+			var st strand
+			err := from.Scan(&st.lane, &st.tier, &st.rank)
+			strands = append(strands, st)
+			return err
+		}))
+	return strands, len(strands) < most, err
+}
+
+// mergeStrands reads ever wider windows of seqs until one holds a page, so that
+// it reads little more than that however the tasks are spread over the strands.
+func (s *scan) mergeStrands(ctx context.Context, strands []strand) (seqs []int64, next int64, err error) {
+	end, step := int64(math.MaxInt64), int64(1)
+	if s.q.Newest {
+		end, step = 0, -1
+	}
+	byAge := !s.q.EndedBefore.IsZero()
+	firsts, places, err := s.readStrands(ctx, strands, end, 1, false)
+	if err != nil || len(firsts) == 0 || s.q.Limit == 1 && !byAge {
+		return firsts, 0, err
+	}
+	// No strand that starts after these can reach the page.
+	strands = column(places, func(i int64) strand { return strands[i-1] })
+	limit, crowded := int64(s.q.Limit), len(firsts) == s.q.Limit
+	if crowded {
+		end = firsts[len(firsts)-1] + step
+	}
+	for width := 4 * limit; ; width *= 8 {
+		stop := max(firsts[0]+step*width, 0)
+		last := step*stop >= step*end || !byAge && (len(strands) == 1 || width > 1<<24)
+		if last {
+			stop = end
+		}
+		if seqs, _, err = s.readStrands(ctx, strands, stop, limit, byAge); err != nil || len(seqs) == s.q.Limit || last && !crowded {
+			return seqs, 0, err
+		}
+		if last || byAge && width*8 > widestWindow {
+			more, _, err := s.after(stop-step).readStrands(ctx, strands, max(0, step*math.MaxInt64), 1, false)
+			if len(more) == 0 && !crowded {
+				return seqs, 0, err
+			}
+			return seqs, stop - step, err
+		}
+	}
+}
+
+func (s *scan) after(seq int64) *scan { return &scan{s.reader, s.q, seq} }
+
+// readStrands returns a page of the seqs short of stop, taking up to each from
+// a strand, and the place of each one's strand, from 1.
+func (s *scan) readStrands(ctx context.Context, strands []strand, stop, each int64, byAge bool) (seqs, places []int64, err error) {
+	if len(strands) == 0 {
+		return nil, nil, nil
+	}
+	endedBefore := int64(math.MaxInt64)
+	if byAge {
+		endedBefore = micros(s.q.EndedBefore)
+	}
+	_, order := s.beyond()
+	window := ` and lane = s.lane and seq > $5 and seq < $6 order by seq` + order + ` limit $7)`
+	err = s.run(ctx, query(`
+		select r.seq, s.place from unnest($1, $2, $3, $4) with ordinality as s (lane, state, tier, rank, place), lateral (
+			(select seq from weir.ready where s.state = 0 and tier = s.tier and rank = s.rank`+window+` union all
+			(select seq from weir.waiting where s.state in (1, 2, 4) and state = s.state`+window+` union all
+			(select seq from weir.done where s.state >= 5 and state = s.state and ended < $8`+window+`) as r
+		order by r.seq`+order+` limit $9`,
+		column(strands, func(s strand) int64 { return s.lane }), column(strands, func(s strand) int64 { return s.state }),
+		column(strands, func(s strand) int64 { return s.tier }), column(strands, func(s strand) int64 { return s.rank }),
+		min(s.from, stop), max(s.from, stop), each, endedBefore, int64(s.q.Limit)).
+		each(func(from row) error {
+			var seq, place int64
+			err := from.Scan(&seq, &place)
+			seqs, places = append(seqs, seq), append(places, place)
+			return err
+		}))
+	return seqs, places, err
+}

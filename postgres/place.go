@@ -1,0 +1,156 @@
+package postgres
+
+import (
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A table is one of the four that hold statuses.
+type table uint8
+
+const (
+	ready table = iota
+	waiting
+	running
+	done
+	tables
+)
+
+func tableOf(s task.State) table {
+	switch {
+	case s == task.Queued:
+		return ready
+	case s == task.Running:
+		return running
+	case s.Finished():
+		return done
+	}
+	return waiting
+}
+
+func (t table) String() string { return [...]string{"ready", "waiting", "running", "done"}[t] }
+
+// A placement is a task's row in one of those tables.
+type placement struct {
+	ref, lane int64
+	task      *task.Task
+	*task.Status
+}
+
+func (p placement) refOf() int64    { return p.ref }
+func (p placement) laneID() int64   { return p.lane }
+func (p placement) state() int64    { return int64(p.State) }
+func (p placement) tier() int64     { return int64(p.task.Tier(p.Status)) }
+func (p placement) rank() int64     { return -int64(p.task.Priority) }
+func (p placement) attempts() int64 { return int64(p.Attempts) }
+func (p placement) trail() []byte   { return store.Pack(&p.Trail) }
+func (p placement) due() int64      { return micros(p.Due) }
+func (p placement) blocker() int64  { return p.Blocker }
+func (p placement) worker() string  { return p.Worker }
+func (p placement) round() int64    { return p.Round }
+func (p placement) flags() int64    { return int64(p.Flags) }
+func (p placement) started() int64  { return micros(p.StartedAt) }
+func (p placement) ended() int64    { return micros(p.EndedAt) }
+func (p placement) result() []byte  { return p.Result }
+func (p placement) cause() string   { return p.Cause }
+
+func byTable(placements []placement) (groups [tables][]placement) {
+	for _, p := range placements {
+		t := tableOf(p.State)
+		if groups[t] == nil {
+			groups[t] = make([]placement, 0, len(placements))
+		}
+		groups[t] = append(groups[t], p)
+	}
+	return groups
+}
+
+// place has st insert the rows. seq is SQL that turns ref into a seq, and where
+// is a clause that holds the rows back until it has been checked.
+func place(st *statement, placements []placement, seq, where string) {
+	groups := byTable(placements)
+	if g := groups[ready]; g != nil {
+		st.with("queued", `insert into weir.ready select lane, tier, rank, `+seq+`, attempts, trail from (`).
+			unnest("ref, lane, tier, rank, attempts, trail",
+				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.tier),
+				column(g, placement.rank), column(g, placement.attempts), column(g, placement.trail)).
+			add(`) as r` + where + ` returning lane, tier, rank, seq`)
+		logArrivals(st)
+	}
+	if g := groups[waiting]; g != nil {
+		st.with("parked", `insert into weir.waiting select lane, state, `+seq+`, tier, rank, due, blocker, attempts, trail from (`).
+			unnest("ref, lane, state, tier, rank, due, blocker, attempts, trail",
+				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state),
+				column(g, placement.tier), column(g, placement.rank), column(g, placement.due),
+				column(g, placement.blocker), column(g, placement.attempts), column(g, placement.trail)).
+			add(`) as r` + where)
+	}
+	if g := groups[running]; g != nil {
+		st.with("flagged", `insert into weir.running select `+seq+`, lane, round, flags, started, attempts, worker, trail, result from (`).
+			unnest("ref, lane, round, flags, started, attempts, worker, trail, result",
+				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.round),
+				column(g, placement.flags), column(g, placement.started), column(g, placement.attempts),
+				column(g, placement.worker), column(g, placement.trail), column(g, placement.result)).
+			add(`) as r` + where)
+	}
+	if g := groups[done]; g != nil {
+		st.with("finished", `insert into weir.done select lane, state, `+seq+`, started, ended, attempts, worker,
+			case when state = 6 then cause end, trail, result from (`).
+			unnest("ref, lane, state, started, ended, attempts, worker, cause, trail, result",
+				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state),
+				column(g, placement.started), column(g, placement.ended), column(g, placement.attempts),
+				column(g, placement.worker), column(g, placement.cause), column(g, placement.trail), column(g, placement.result)).
+			add(`) as r` + where)
+	}
+}
+
+// remove has st delete the rows that are still as given and that no guest
+// holds. It returns SQL for how many those were.
+//
+// Each row is found by a subquery, which the planner cannot turn into a join
+// that reads the whole table.
+func remove(st *statement, placements []placement) string {
+	count := "0"
+	for t, g := range byTable(placements) {
+		if g == nil {
+			continue
+		}
+		name := table(t).String()
+		st.with("left_"+name, `delete from weir.`+name+` where ctid = any (array(select (select ctid from weir.`+name+` r where r.seq = c.seq and `)
+		switch seqs := column(g, placement.refOf); table(t) {
+		case ready:
+			st.add(`(r.lane, r.tier, r.rank) = (c.lane, c.tier, c.rank)) from (`).unnest("seq, lane, tier, rank",
+				seqs, column(g, placement.laneID), column(g, placement.tier), column(g, placement.rank))
+		case running:
+			// Locking a row costs as much as deleting it, and one with no xmax has no holder.
+			st.add(`(r.worker, r.round, r.flags) = (c.worker, c.round, c.flags)
+				and (r.xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked))) from (`).
+				unnest("seq, worker, round, flags",
+					seqs, column(g, placement.worker), column(g, placement.round), column(g, placement.flags))
+		default:
+			st.add(`(r.lane, r.state) = (c.lane, c.state)) from (`).unnest("seq, lane, state",
+				seqs, column(g, placement.laneID), column(g, placement.state))
+		}
+		st.add(`) as c)) returning 1`)
+		count += ` + (select count(*) from left_` + name + `)`
+	}
+	return count
+}
+
+// historyLines are rows for the history table.
+type historyLines struct {
+	refs, numbers []int64
+	entries       [][]byte
+}
+
+func (h *historyLines) add(ref int64, number int, e *task.Entry) {
+	h.refs, h.numbers, h.entries = append(h.refs, ref), append(h.numbers, int64(number)), append(h.entries, store.PackEntry(e))
+}
+
+// insert takes seq and where as place does.
+func (h *historyLines) insert(st *statement, seq, where string) {
+	if h.refs != nil {
+		st.with("recorded", `insert into weir.history select `+seq+`, number, entry from (`).
+			unnest("ref, number, entry", h.refs, h.numbers, h.entries).add(`) as h` + where)
+	}
+}

@@ -1,0 +1,101 @@
+package postgres
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Scan returns the tasks that q selects in order of seq.
+func (s *Store) Scan(ctx context.Context, q store.Query) (page store.Page, err error) {
+	// In one snapshot, a task that moves between tables meanwhile is not missed.
+	err = s.transact(ctx, store.LockSnapshot, func(t *tx) error {
+		page, err = t.Scan(ctx, q)
+		return err
+	})
+	return page, err
+}
+
+// Scan finds the seqs of a page, and then reads their tasks.
+func (r *reader) Scan(ctx context.Context, q store.Query) (store.Page, error) {
+	s := scan{reader: r, q: q, from: q.Cursor}
+	if q.Newest && q.Cursor == 0 {
+		s.from = math.MaxInt64
+	}
+	seqs, next, err := s.find(ctx)
+	if err != nil {
+		return store.Page{}, err
+	}
+	if len(seqs) >= q.Limit && len(seqs) > 0 {
+		seqs = seqs[:q.Limit]
+		next = seqs[len(seqs)-1]
+	}
+	tasks, err := r.Tasks(ctx, seqs, q.Detail)
+	return store.Page{Tasks: slices.DeleteFunc(tasks, func(t *task.Task) bool { return !s.selects(t) }), Next: next}, err
+}
+
+// A scan is the search for one page.
+type scan struct {
+	*reader
+	q    store.Query
+	from int64 // the page starts beyond this seq
+}
+
+func (s *scan) wants(state task.State) bool {
+	return len(s.q.States) == 0 || slices.Contains(s.q.States, state)
+}
+
+func (s *scan) selects(t *task.Task) bool {
+	q := &s.q
+	return s.wants(t.State) && t.Lane.Matches(q.Lane) && (q.Worker == "" || t.Worker == q.Worker) &&
+		(q.Cause == "" || t.Cause == q.Cause) && (q.EndedBefore.IsZero() || t.EndedAt.Before(q.EndedBefore))
+}
+
+// beyond is SQL's comparison, and order its direction, for the way that the scan goes.
+func (s *scan) beyond() (beyond, order string) {
+	if s.q.Newest {
+		return " < ", " desc"
+	}
+	return " > ", ""
+}
+
+// find returns the page's seqs in order, perhaps with some that q does not
+// select. If they are fewer than the limit, next is the page's.
+func (s *scan) find(ctx context.Context) (seqs []int64, next int64, err error) {
+	q := &s.q
+	switch {
+	case q.Cause != "":
+		seqs, err = s.walk(ctx, query(`select seq from weir.done where cause = $1`, q.Cause), true)
+	case slices.Equal(q.States, []task.State{task.Running}):
+		seqs, err = s.walk(ctx, s.running(), true)
+	case len(q.States) == 0 && q.Lane == task.Lane{}:
+		seqs, err = s.walkAll(ctx)
+	default:
+		return s.merge(ctx)
+	}
+	return seqs, 0, err
+}
+
+func (s *scan) running() *statement {
+	return query(`select seq from weir.running where $1 in ('', worker)`, s.q.Worker)
+}
+
+func (s *scan) walkAll(ctx context.Context) ([]int64, error) {
+	return s.walk(ctx, query(`select seq from weir.task where true`), false)
+}
+
+// walk finishes and runs a query for the seqs of a table that has them in order.
+func (s *scan) walk(ctx context.Context, st *statement, byLane bool) (seqs []int64, err error) {
+	if byLane && s.q.Lane != (task.Lane{}) {
+		// Adding 0 keeps the planner from an index that starts with the lane.
+		st.add(` and lane + 0 in (
+			select lane from (select * from weir.tally union all select * from weir.tally_delta) as t
+			where lane_name like $1) is true`, laneLike(s.q.Lane))
+	}
+	beyond, order := s.beyond()
+	err = s.run(ctx, collect(st.add(` and seq`+beyond+`$1 order by seq`+order+` limit $2`, s.from, int64(s.q.Limit)), &seqs))
+	return seqs, err
+}

@@ -1,0 +1,86 @@
+package postgres
+
+import (
+	"context"
+	_ "embed"
+	"fmt"
+	"io/fs"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// format is the version of the tables that schema.sql creates.
+const format = 1
+
+//go:embed schema.sql
+var schemaSQL string
+
+// SchemaSQL returns the SQL that sets up a store in the named schema, for those
+// who run their own migrations. Run it in one transaction.
+func SchemaSQL(schema string) string {
+	return "create schema if not exists " + quote(schema) + ";\n\n" + qualify(schemaSQL, quote(schema))
+}
+
+func quote(schema string) string { return pgx.Identifier{schema}.Sanitize() }
+
+// qualify moves SQL that is written for the schema weir to another.
+func qualify(sql, quotedSchema string) string {
+	return strings.ReplaceAll(sql, "weir.", quotedSchema+".")
+}
+
+func checkSchemaName(name string) error {
+	const longest = 63 // PostgreSQL would silently cut a longer one
+	if name == "" || len(name) > longest || !utf8.ValidString(name) || strings.ContainsRune(name, 0) {
+		return fmt.Errorf("postgres: the schema name %q must be 1 to %d bytes of UTF-8 without NUL", name, longest)
+	}
+	return nil
+}
+
+// setUp creates the tables unless they exist, and checks their format.
+func (s *Store) setUp(ctx context.Context) error {
+	_, exists, err := s.look(ctx, &s.reader)
+	switch {
+	case err != nil:
+		return err
+	case !exists && s.mustExist:
+		return fmt.Errorf("there is no store in the schema %s: %w", s.quoted, fs.ErrNotExist)
+	case !exists:
+		if err := s.transact(ctx, lockSetUp, func(t *tx) error { return s.create(ctx, t) }); err != nil {
+			return fmt.Errorf("setting up the schema %s: %w", s.quoted, err)
+		}
+	}
+	var found int64
+	if err := s.run(ctx, query(`select max(format) from weir.meta`).into(&found)); err != nil {
+		return fmt.Errorf("reading the store in the schema %s: %w", s.quoted, err)
+	}
+	if found != format {
+		return fmt.Errorf("the store in the schema %s has format %d, and this Weir knows format %d: use a newer Weir",
+			s.quoted, found, format)
+	}
+	return nil
+}
+
+// look reads the catalog as tables, since its caches lag within a transaction.
+func (s *Store) look(ctx context.Context, r *reader) (schema, tables bool, err error) {
+	err = r.run(ctx, query(`
+		select count(n.oid) > 0, count(c.oid) > 0
+		from pg_namespace n left join pg_class c on c.relnamespace = n.oid and c.relname = 'meta'
+		where n.nspname = $1::name`, s.schema).into(&schema, &tables))
+	return schema, tables, err
+}
+
+func (s *Store) create(ctx context.Context, t *tx) error {
+	schema, tables, err := s.look(ctx, &t.reader)
+	if err != nil || tables {
+		return err
+	}
+	sql := SchemaSQL(s.schema)
+	if schema { // even "if not exists" needs the right to create schemas
+		sql = qualify(schemaSQL, s.quoted)
+	}
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	return t.conn.PgConn().Exec(ctx, sql).Close()
+}

@@ -1,0 +1,130 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+)
+
+// Join registers a worker under a name that no other has ever had.
+func (s *Store) Join(ctx context.Context, name string, report []byte) (store.Session, error) {
+	err := s.readOn(ctx, s.control, query(`insert into weir.worker (name, report) values ($1, $2) on conflict do nothing`, name, report))
+	if err != nil {
+		return nil, err
+	}
+	return &session{store: s, name: name}, nil
+}
+
+// Workers lists those that have joined and have neither left nor been evicted.
+func (s *Store) Workers(ctx context.Context) ([]store.Worker, error) {
+	var workers []store.Worker
+	err := s.read(ctx, query(`
+		select name, report, not dead and seen > clock_timestamp() - $1::interval from weir.worker order by name`,
+		milliseconds(s.deadAfter)+"ms").
+		each(func(from row) error {
+			var w store.Worker
+			err := from.Scan(&w.Name, &w.Report, &w.Alive)
+			workers = append(workers, w)
+			return err
+		}))
+	return workers, err
+}
+
+// A session is a worker's heartbeat, and its watch over the others'.
+type session struct {
+	store *Store
+	name  string
+	vigil vigil
+}
+
+// A pulse is how many times a worker has beaten.
+type pulse struct {
+	worker string
+	beats  int64
+}
+
+func (s *session) Beat(ctx context.Context, report []byte) (dead []string, err error) {
+	// A silent connection must be given up in time to renew the lease on another.
+	limited, cancel := context.WithTimeout(ctx, s.store.deadAfter/4)
+	defer cancel()
+	var others []pulse
+	statements := append(s.condemn(),
+		new(statement).with("beat", `
+			update weir.worker set beats = beats + 1, seen = clock_timestamp(), report = coalesce($2, report)
+			where name = $1 and not dead returning 1`, s.name, report).
+			then(`select case when exists (select from beat) then true else weir.evicted() end`),
+		query(`select name, beats, dead from weir.worker where name <> $1 order by name`, s.name).
+			each(func(from row) error {
+				var p pulse
+				var isDead bool
+				err := from.Scan(&p.worker, &p.beats, &isDead)
+				if isDead {
+					dead = append(dead, p.worker)
+				} else {
+					others = append(others, p)
+				}
+				return err
+			}))
+	start := time.Now()
+	if err := s.store.synchronize(limited, statements...); err != nil {
+		s.vigil = vigil{}
+		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+			s.store.reconnect()
+		}
+		return nil, translate(err)
+	}
+	s.vigil.observe(others, start, time.Now(), s.store.deadAfter)
+	return dead, nil
+}
+
+// condemn marks the overdue workers as dead unless they have beaten since.
+// A marked worker's Beat fails, so none can renew a lease that is counted as over.
+func (s *session) condemn() []*statement {
+	overdue := s.vigil.overdue
+	if len(overdue) == 0 {
+		return nil
+	}
+	return []*statement{query(`
+		update weir.worker set dead = true where name = any (array(
+			select name from weir.worker where (name, beats) in (select unnest($1), unnest($2)) for update skip locked))`,
+		column(overdue, func(p pulse) string { return p.worker }), column(overdue, func(p pulse) int64 { return p.beats }))}
+}
+
+// Lease leaves a worker time to stop its handlers before anyone takes over.
+func (s *session) Lease() time.Duration { return s.store.deadAfter * 9 / 10 }
+
+func (s *session) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), s.store.deadAfter/4)
+	defer cancel()
+	return s.store.readOn(ctx, s.store.control, query(`update weir.worker set dead = true where name = $1`, s.name))
+}
+
+// A vigil times how long each pulse has stood still, on the observer's monotonic clock.
+type vigil struct {
+	last    time.Time
+	since   map[pulse]time.Time
+	overdue []pulse
+}
+
+// observe takes in pulses that were read between start and end. After a gap it
+// starts afresh: what kept this worker from the database may have kept the others.
+func (v *vigil) observe(pulses []pulse, start, end time.Time, deadAfter time.Duration) {
+	if end.Sub(v.last) > max(deadAfter/3, 2*time.Second) {
+		v.since = nil
+	}
+	since := make(map[pulse]time.Time, len(pulses))
+	v.overdue = nil
+	for _, p := range pulses {
+		first, seen := v.since[p]
+		if !seen {
+			first = end
+		}
+		since[p] = first
+		if start.Sub(first) >= deadAfter {
+			v.overdue = append(v.overdue, p)
+		}
+	}
+	v.last, v.since = end, since
+}

@@ -1,0 +1,102 @@
+package postgres
+
+import (
+	"strconv"
+	"strings"
+)
+
+// A row is one that either pgx or database/sql has read.
+type row interface{ Scan(dest ...any) error }
+
+// A statement is SQL for the schema weir, built up together with its parameters.
+type statement struct {
+	text   []byte
+	params []param
+	scan   func(row) error // called for each row
+}
+
+// query starts a statement.
+func query(sql string, values ...any) *statement { return new(statement).add(sql, values...) }
+
+// add appends sql, whose $1 to $9 stand for values, of the types that newParam takes.
+func (s *statement) add(sql string, values ...any) *statement {
+	first := len(s.params)
+	for _, value := range values {
+		s.params = append(s.params, newParam(value))
+	}
+	for {
+		before, after, found := strings.Cut(sql, "$")
+		s.text = append(s.text, before...)
+		if !found {
+			return s
+		}
+		s.placeholder(first + int(after[0]-'1'))
+		sql = after[1:]
+	}
+}
+
+// placeholder names its type, so that no driver has to ask the server.
+func (s *statement) placeholder(i int) {
+	s.text = strconv.AppendInt(append(s.text, '$'), int64(i+1), 10)
+	s.text = append(append(s.text, "::"...), s.params[i].typeName...)
+}
+
+// with appends a common table expression, whose SQL may go on in further calls.
+// The next with, or then, closes it.
+func (s *statement) with(name, sql string, values ...any) *statement {
+	if len(s.text) == 0 {
+		s.add("with recursive ")
+	} else {
+		s.add("), ")
+	}
+	return s.add(name).add(" as (").add(sql, values...)
+}
+
+// then appends the main query.
+func (s *statement) then(sql string, values ...any) *statement {
+	if len(s.text) > 0 {
+		s.add(") ")
+	}
+	return s.add(sql, values...)
+}
+
+// unnest appends a select of the rows that slices of one length make up.
+// In the select list, unlike in from, unnest does not copy its rows first.
+func (s *statement) unnest(names string, columns ...any) *statement {
+	s.add(" select ")
+	for i, name := range strings.Split(names, ", ") {
+		if i > 0 {
+			s.add(", ")
+		}
+		s.add("unnest($1) as ", columns[i]).add(name)
+	}
+	return s
+}
+
+// each has scan called for each row.
+func (s *statement) each(scan func(row) error) *statement {
+	s.scan = scan
+	return s
+}
+
+// into has the statement's one row stored in dest.
+func (s *statement) into(dest ...any) *statement {
+	return s.each(func(r row) error { return r.Scan(dest...) })
+}
+
+// collect has the statement's one column appended to dest.
+func collect[T string | int64](s *statement, dest *[]T) *statement {
+	return s.each(func(r row) error {
+		*dest = append(*dest, *new(T))
+		return r.Scan(&(*dest)[len(*dest)-1])
+	})
+}
+
+// column returns one value for each item.
+func column[T, V any](items []T, value func(T) V) []V {
+	values := make([]V, len(items))
+	for i, item := range items {
+		values[i] = value(item)
+	}
+	return values
+}

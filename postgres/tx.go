@@ -1,0 +1,123 @@
+package postgres
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weirqueue/weir/internal/store"
+)
+
+// A tx is one of the store's own transactions.
+type tx struct {
+	reader
+	store   *Store
+	conn    *pgx.Conn
+	held    store.Lock
+	witness witness
+	effects effects
+	failed  error // of a statement, after which nothing can be committed
+}
+
+// Atomically runs fn once, in one transaction that holds lock, and commits if fn returns nil.
+func (s *Store) Atomically(ctx context.Context, lock store.Lock, fn func(store.Tx) error) error {
+	if lock&store.LockDepth != 0 {
+		if err := s.depthTurns.take(ctx); err != nil {
+			return err
+		}
+		defer s.depthTurns.giveBack()
+	}
+	return s.transact(ctx, lock, func(t *tx) error { return fn(t) })
+}
+
+func (s *Store) transact(ctx context.Context, lock store.Lock, fn func(*tx) error) error {
+	t := &tx{store: s, held: lock, witness: witness{after: s.lastSeq.Load()}}
+	t.reader = reader{run: t.exchange, inTx: true}
+	if lock&store.LockSnapshot == 0 { // a snapshot may be older than what is known of the heads
+		t.heads = &s.heads
+	}
+	var doubtful bool
+	err := s.borrow(ctx, s.pool, func(conn *pgx.Conn) (bool, error) {
+		t.conn = conn
+		if err := t.begin(ctx); err != nil {
+			return true, err
+		}
+		if err := fn(t); err != nil {
+			return false, err
+		}
+		if t.failed != nil {
+			return false, translate(t.failed)
+		}
+		err := s.exchange(ctx, conn, query("commit"))
+		doubtful = inDoubt(err) && lock&store.LockSnapshot == 0
+		return false, err
+	})
+	if doubtful {
+		_, err = s.resolve(ctx, t.conn, t.witness, err)
+	}
+	if err == nil {
+		s.committed(t.effects)
+	}
+	return err
+}
+
+// begin waits for the locks for as long as the server keeps answering.
+func (t *tx) begin(ctx context.Context) error {
+	s := t.store
+	if t.held&store.LockSnapshot != 0 {
+		return s.exchange(ctx, t.conn, begin(t.conn, "repeatable read read only")...)
+	}
+	statements := begin(t.conn, "read committed")
+	if t.held != store.LockNothing {
+		statements = append(statements, setLocal("lock_timeout", s.timeout/2))
+		for _, lock := range lockOrder {
+			if t.held&lock != 0 {
+				statements = append(statements, s.lock(lock))
+			}
+		}
+		statements = append(statements, setLocal("lock_timeout", t.patience()))
+	}
+	// A producer may be waiting for its input. It loses LockDepth only if another needs it.
+	if t.held&^store.LockDepth != 0 {
+		statements = append(statements, setLocal("idle_in_transaction_session_timeout", frozenAfter))
+	}
+	for {
+		err := s.exchange(ctx, t.conn, statements...)
+		if sqlState(err) != codeLockTimeout {
+			return err
+		}
+		s.rollBack(ctx, t.conn)
+	}
+}
+
+// patience is the transaction's lock timeout.
+func (t *tx) patience() time.Duration {
+	if t.held&store.LockTasks != 0 {
+		return taskPatience
+	}
+	return 0
+}
+
+func (t *tx) exchange(ctx context.Context, statements ...*statement) error {
+	if t.failed == nil {
+		t.failed = t.store.exchange(ctx, t.conn, statements...)
+	}
+	return t.failed
+}
+
+// Write applies w within the transaction.
+func (t *tx) Write(ctx context.Context, w *store.Write) (store.Written, error) {
+	p := plan{store: t.store, w: w, hasTasks: t.held&store.LockTasks != 0, patient: w.Patient, heads: t.heads.recent()}
+	if p.build(); len(p.statements) == 0 {
+		return p.written, nil
+	}
+	if err := t.exchange(ctx, p.statements...); err != nil {
+		return store.Written{}, translate(err)
+	}
+	if len(w.Insert) > 0 {
+		t.witness.nonce = w.Insert[0].Nonce
+	}
+	t.effects.add(p.effects())
+	return p.finish(ctx, &t.reader)
+}

@@ -1,0 +1,87 @@
+package postgres
+
+import (
+	"context"
+	"math/rand/v2"
+	"strconv"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+func (s *Store) channel() string { return "weir_" + strconv.FormatInt(s.space, 10) }
+
+func (s *Store) notify(sender string) *statement {
+	return query(`select pg_notify($1, $2)`, s.channel(), sender)
+}
+
+// announce tells other processes that there is work. NOTIFY holds a lock on the
+// whole cluster while it commits, so it is kept out of the transactions that
+// sync, and a busy producer sends few. If it fails, workers still poll.
+func (s *Store) announce(ctx context.Context) time.Duration {
+	_ = s.synchronize(ctx, s.notify(s.id))
+	return 10 * time.Millisecond
+}
+
+// Watch signals on wake after a commit that may give a worker something to do.
+func (s *Store) Watch(wake chan<- struct{}) (stop func()) {
+	return s.watchers.Add(wake, func(stop <-chan struct{}) {
+		ctx, cancel := context.WithCancel(context.Background())
+		defer cancel()
+		go func() {
+			select {
+			case <-stop:
+			case <-s.closing:
+			}
+			cancel()
+		}()
+		for ctx.Err() == nil {
+			s.listen(ctx)
+			sleep(ctx, time.Second/2+rand.N(time.Second))
+		}
+	})
+}
+
+// listen relays notifications until it fails.
+func (s *Store) listen(ctx context.Context) {
+	pooled, err := s.control.Acquire(ctx)
+	if err != nil {
+		return
+	}
+	if _, direct := backendOf(pooled.Conn()); !direct {
+		pooled.Release()
+		s.poll(ctx)
+		return
+	}
+	conn := pooled.Hijack()
+	defer conn.PgConn().Conn().Close()
+	// Listening again after a quiet spell shows whether the connection still works.
+	for s.exchange(ctx, conn, query("listen "+s.channel())) == nil {
+		s.watchers.Signal() // for what came while no one listened
+		s.relay(ctx, conn)
+	}
+}
+
+func (s *Store) relay(ctx context.Context, conn *pgx.Conn) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	for {
+		n, err := conn.WaitForNotification(ctx)
+		if err != nil {
+			return
+		}
+		if n.Payload != s.id {
+			s.watchers.Signal()
+		}
+	}
+}
+
+// poll stands in for LISTEN, which would outlast a pooler's transaction. It notices only new tasks.
+func (s *Store) poll(ctx context.Context) {
+	for seen := s.lastSeq.Load(); sleep(ctx, 200*time.Millisecond) && s.synchronize(ctx) == nil; {
+		if seq := s.lastSeq.Load(); seq != seen {
+			seen = seq
+			s.watchers.Signal()
+		}
+	}
+}

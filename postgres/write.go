@@ -1,0 +1,96 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weirqueue/weir/internal/store"
+)
+
+// Write applies all of w or none of it, in one round trip.
+func (s *Store) Write(ctx context.Context, w *store.Write) (store.Written, error) {
+	if len(w.Claims) > 0 && s.heads.stale() {
+		if _, err := s.Outlook(ctx); err != nil {
+			return store.Written{}, err
+		}
+	}
+	for {
+		written, err := s.write(ctx, w)
+		// Patience is spent here, where it holds no connection.
+		if !w.Patient || len(w.Keys) == 0 || !errors.Is(err, store.ErrBusy) {
+			return written, err
+		}
+		if !sleep(ctx, 5*keyPatience) {
+			return written, ctx.Err()
+		}
+	}
+}
+
+func (s *Store) write(ctx context.Context, w *store.Write) (store.Written, error) {
+	if len(w.Keys) > 0 {
+		if err := s.keyTurns.take(ctx); err != nil {
+			return store.Written{}, err
+		}
+		defer s.keyTurns.giveBack()
+	}
+	p, err := s.attempt(ctx, w)
+	if errors.Is(err, errLost) {
+		p, err = s.attempt(ctx, w)
+	}
+	if err != nil {
+		return store.Written{}, translate(err)
+	}
+	s.committed(p.effects())
+	return p.finish(ctx, &s.reader)
+}
+
+// attempt commits w, and does what it can to learn the outcome if the reply is lost.
+func (s *Store) attempt(ctx context.Context, w *store.Write) (*plan, error) {
+	var p *plan
+	var used *pgx.Conn
+	proof := witness{after: s.lastSeq.Load()}
+	err := s.borrow(ctx, s.pool, func(conn *pgx.Conn) (bool, error) {
+		p, used = &plan{store: s, w: w, heads: s.heads.recent()}, conn
+		if p.build(); len(p.statements) == 0 {
+			return false, nil
+		}
+		err := s.commit(ctx, conn, p.statements...)
+		return !inDoubt(err), err
+	})
+	if !inDoubt(err) {
+		return p, err
+	}
+	// What else a write returns is lost with the reply.
+	if len(w.Insert) > 0 && len(w.Changes)+len(w.Claims)+len(w.Docs) == 0 && w.Sweep == (store.Sweep{}) {
+		proof.nonce = w.Insert[0].Nonce
+	}
+	first, err := s.resolve(ctx, used, proof, err)
+	if err == nil {
+		p.seqs, err = s.seqsFrom(ctx, first, w.Insert)
+	}
+	return p, err
+}
+
+// effects are what a commit calls for afterwards.
+type effects struct {
+	wake   bool
+	deltas int // rows that will need folding, roughly
+}
+
+func (e *effects) add(other effects) {
+	e.wake, e.deltas = e.wake || other.wake, e.deltas+other.deltas
+}
+
+func (s *Store) committed(e effects) {
+	if e.wake {
+		s.watchers.Signal()
+		s.announcer.request()
+	}
+	// Chance, unlike a counter, also works for producers that live for one write.
+	if rand.N(foldEvery) < e.deltas {
+		s.folder.request()
+	}
+}
