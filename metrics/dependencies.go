@@ -1,0 +1,109 @@
+package metrics
+
+import (
+	"maps"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/guard"
+)
+
+var (
+	dependencyCount    = stored.gauge("weir_dependencies", "Dependencies in each state.", "state")
+	dependencyState    = stored.gauge("weir_dependency_state", "1 for the state that the dependency is in.", "dependency", "state")
+	dependencyHeld     = stored.worst("weir_dependency_held", "Whether the dependency's tasks are held.", "dependency")
+	dependencyDepth    = stored.gauge("weir_dependency_depth", "Unfinished tasks that call the dependency.", "dependency")
+	dependencyLimit    = stored.gauge("weir_dependency_limit", "Calls that the adaptive limits allow at once, in all workers.", "dependency")
+	dependencyInFlight = stored.gauge("weir_dependency_in_flight", "Calls that are under way.", "dependency")
+	dependencyLatency  = stored.worst("weir_dependency_latency_seconds", "The recent mean of calls that succeeded, in the slowest worker.", "dependency")
+	dependencyBudget   = stored.gauge("weir_dependency_retry_budget", "Retries that may start now.", "dependency")
+
+	dependencyCalls     = stored.counter("weir_dependency_calls_total", "Calls that workers made.", "dependency")
+	dependencyFailures  = stored.counter("weir_dependency_failures_total", "Calls that failed.", "dependency")
+	dependencyRejected  = stored.counter("weir_dependency_rejections_total", "Times that a control kept work back.", "dependency", "control")
+	dependencyWouldHold = stored.counter("weir_dependency_would_hold_total", "Calls that a control in observe mode would have held.", "dependency", "control")
+)
+
+var dependencyStates = []guard.State{
+	guard.StateHealthy, guard.StateThrottled, guard.StatePaused, guard.StateDown, guard.StateOpen, guard.StateHalfOpen, guard.StateMarkedDown,
+}
+
+// dependencies keeps what the dependencies' metrics need between scrapes.
+type dependencies struct {
+	labels labels
+	// The sum of the workers' counts falls when one leaves, which Prometheus would
+	// take for a reset. So totals only ever gets what each count has gained.
+	totals reading
+	last   map[string]reading // by worker, under the dependencies' own names
+}
+
+func newDependencies() *dependencies { return &dependencies{labels: labels{}, totals: reading{}} }
+
+// add takes the dependencies with the troubled ones first.
+func (d *dependencies) add(r reading, all []weir.Dependency, workers []weir.Worker) {
+	const mostHeld = 20
+	for _, state := range dependencyStates {
+		r.add(dependencyCount, 0, string(state))
+	}
+	for i := range all {
+		one := &all[i]
+		label := d.labels.of(one.Dependency)
+		r.add(dependencyCount, 1, string(one.State))
+		addDependency(r, label, one)
+		if label == Other && one.Held && i < mostHeld {
+			label = one.Dependency // an alert should say which
+		}
+		r.add(dependencyHeld, oneIf(one.Held), label)
+	}
+	d.tally(workers)
+	maps.Copy(r, d.totals)
+}
+
+func addDependency(r reading, label string, d *weir.Dependency) {
+	for _, state := range dependencyStates {
+		r.add(dependencyState, oneIf(d.State == state), label, string(state))
+	}
+	r.add(dependencyDepth, float64(d.Counts.Unfinished()), label)
+	r.add(dependencyLimit, float64(d.Limit), label)
+	r.add(dependencyInFlight, float64(d.InFlight), label)
+	r.add(dependencyLatency, time.Duration(d.Latency).Seconds(), label)
+	if d.BudgetSize > 0 {
+		r.add(dependencyBudget, float64(d.Budget), label)
+	}
+}
+
+func (d *dependencies) tally(workers []weir.Worker) {
+	last := make(map[string]reading, len(workers))
+	for i := range workers {
+		w := &workers[i]
+		// A report leaves out quiet dependencies, so their counts are remembered.
+		if last[w.Name] = d.last[w.Name]; last[w.Name] == nil {
+			last[w.Name] = reading{}
+		}
+		for key, count := range countsOf(w) {
+			gain := count - last[w.Name][key]
+			if gain < 0 { // the worker forgot an idle dependency, and began again
+				gain = count
+			}
+			last[w.Name][key] = count
+			d.totals.add(key.family, gain, d.labels.of(key.labels[0]), key.labels[1])
+		}
+	}
+	d.last = last
+}
+
+func countsOf(w *weir.Worker) reading {
+	r := reading{}
+	for i := range w.Dependencies {
+		d := &w.Dependencies[i]
+		r.add(dependencyCalls, float64(d.Calls), d.Dependency)
+		r.add(dependencyFailures, float64(d.Failures), d.Dependency)
+		for control, n := range d.Rejected {
+			r.add(dependencyRejected, float64(n), d.Dependency, string(control))
+		}
+		for control, n := range d.WouldHold {
+			r.add(dependencyWouldHold, float64(n), d.Dependency, string(control))
+		}
+	}
+	return r
+}

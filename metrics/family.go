@@ -1,0 +1,67 @@
+package metrics
+
+import "github.com/prometheus/client_golang/prometheus"
+
+// A family is a metric whose values are read from the store.
+type family struct {
+	desc   *prometheus.Desc
+	kind   prometheus.ValueType
+	labels int
+	merge  func(a, b float64) float64 // for values that share a label
+}
+
+// A catalog lists families as they are declared.
+type catalog []*family
+
+func (c *catalog) add(kind prometheus.ValueType, merge func(a, b float64) float64, name, help string, labels []string) *family {
+	f := &family{desc: prometheus.NewDesc(name, help, labels, nil), kind: kind, labels: len(labels), merge: merge}
+	*c = append(*c, f)
+	return f
+}
+
+func sum(a, b float64) float64 { return a + b }
+
+func (c *catalog) counter(name, help string, labels ...string) *family {
+	return c.add(prometheus.CounterValue, sum, name, help, labels)
+}
+
+func (c *catalog) gauge(name, help string, labels ...string) *family {
+	return c.add(prometheus.GaugeValue, sum, name, help, labels)
+}
+
+// worst declares a gauge for which [Other] has the highest value, not the sum.
+func (c *catalog) worst(name, help string, labels ...string) *family {
+	return c.add(prometheus.GaugeValue, func(a, b float64) float64 { return max(a, b) }, name, help, labels)
+}
+
+// A reading holds a value for each of some series.
+type reading map[seriesKey]float64
+
+type seriesKey struct {
+	family *family
+	labels [2]string
+}
+
+func (r reading) add(f *family, value float64, labels ...string) {
+	key := seriesKey{family: f}
+	copy(key.labels[:], labels)
+	r[key] = f.merge(r[key], value)
+}
+
+func (r reading) send(metrics chan<- prometheus.Metric) {
+	for key, value := range r {
+		f := key.family
+		metric, err := prometheus.NewConstMetric(f.desc, f.kind, value, key.labels[:f.labels]...)
+		if err != nil {
+			metric = prometheus.NewInvalidMetric(f.desc, err)
+		}
+		metrics <- metric
+	}
+}
+
+func oneIf(b bool) float64 {
+	if b {
+		return 1
+	}
+	return 0
+}
