@@ -14,14 +14,14 @@ import (
 // ErrNoQueue means that [Call] was given a context from neither a handler nor [Queue.Context].
 var ErrNoQueue = errors.New("weir: Call needs a handler's context, or one from Queue.Context")
 
-// A RefusedError says that a guarded call was not made, so that the caller can
+// A CallRefusedError says that a guarded call was not made, so that the caller can
 // fall back. It names the Dependency, the Class of control that refused, the
 // Reason and, if it is known, the time Until which it will go on refusing.
-type RefusedError = guard.RefusedError
+type CallRefusedError = guard.RefusedError
 
 // Call runs fn as one call to a dependency, under the same guards as that
 // dependency's tasks. If they do not let it start, fn does not run and the
-// error wraps a [*RefusedError]. It never waits for the store.
+// error wraps a [*CallRefusedError]. It never waits for the store.
 //
 // In a handler, returning that error defers the task, or dead-letters it if a
 // breaker is open and set to [OnOpenFail]. Call waits up to a second for room
