@@ -11,6 +11,7 @@ import (
 	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/worker"
 )
 
 // ownTurn is the reason when nothing holds a task back.
@@ -130,6 +131,9 @@ func (s *Scene) queued(ctx context.Context, lane task.Lane, tier task.Tier) (str
 }
 
 func (w *Worker) takes(lane task.Lane) bool {
+	if w.Interests != nil {
+		return slices.ContainsFunc(w.Interests, func(i worker.Interest) bool { return i.Covers(&lane) })
+	}
 	return slices.Contains(w.Types, lane.Type) &&
 		(w.Queues == nil || slices.Contains(w.Queues, lane.Queue)) && (w.Batch == "" || w.Batch == lane.Batch)
 }

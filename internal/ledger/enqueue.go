@@ -33,6 +33,11 @@ func (l *Ledger) Add(ctx context.Context, drafts []*Draft) error {
 		l.announceRefusal(err)
 		return err
 	}
+	l.announceAdded(ctx, drafts)
+	return nil
+}
+
+func (l *Ledger) announceAdded(ctx context.Context, drafts []*Draft) {
 	if l.Events.Wanted() {
 		for _, event := range appendEnqueued(nil, drafts) {
 			l.Events.Emit(event)
@@ -41,7 +46,6 @@ func (l *Ledger) Add(ctx context.Context, drafts []*Draft) error {
 	if slices.ContainsFunc(drafts, isBlocked) {
 		l.reviewSoon(ctx)
 	}
-	return nil
 }
 
 func hasParents(d *Draft) bool { return len(d.after) > 0 }

@@ -55,6 +55,9 @@ func (d *dispatcher) cycle(ctx context.Context) (wrote bool, err error) {
 		return true, d.undo(ctx, &x, err)
 	}
 	d.settled(&d.write)
+	for _, j := range d.ended {
+		j.tell(record{state: j.next})
+	}
 	clear(d.ended)
 	d.ended = append(d.ended[:0], held...)
 	d.start(&x)

@@ -65,6 +65,11 @@ type Job struct {
 	index  int        // in jobs.active
 	group  *group     // the dispatcher's
 	stored *task.Task // the dispatcher's: the task as the store last showed it
+	next   task.State // the dispatcher's: the state that its outcome leads to
+
+	// Set for a remote worker's job.
+	recorded  chan record
+	newsTakes time.Duration // how long its worker may take to learn that it should stop
 }
 
 type jobKey struct{}

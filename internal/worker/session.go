@@ -31,9 +31,10 @@ type Report struct {
 	Slots        int            `json:"slots"`
 	Busy         int            `json:"busy"`
 	Types        []string       `json:"types"`
-	Queues       []string       `json:"queues,omitzero"` // if it works only these
-	Batch        string         `json:"batch,omitzero"`  // if it works only this
-	Remote       []string       `json:"remote,omitzero"` // the remote workers that it claims for
+	Queues       []string       `json:"queues,omitzero"`    // if it works only these
+	Batch        string         `json:"batch,omitzero"`     // if it works only this
+	Remote       []string       `json:"remote,omitzero"`    // the remote workers that it claims for
+	Interests    []Interest     `json:"interests,omitzero"` // what those ask for
 	Tenants      TenantLimits   `json:"tenants,omitzero"`
 	Dependencies []guard.Status `json:"dependencies,omitzero"`
 }

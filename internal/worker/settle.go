@@ -70,7 +70,7 @@ func (d *dispatcher) settleGuests(ctx context.Context) (held []*Job, err error) 
 func (d *dispatcher) addSettlements(w *store.Write, jobs []*Job) {
 	for _, j := range jobs {
 		if change, ok := d.ledger.Apply(j.stored, j.outcome, j.endedAt); ok {
-			w.Changes = append(w.Changes, change)
+			w.Changes, j.next = append(w.Changes, change), change.To.State
 		}
 	}
 	if len(jobs) > 0 {
@@ -114,6 +114,7 @@ func (d *dispatcher) reread(ctx context.Context, jobs []*Job) error {
 		if t == nil || !ledger.SameAttempt(t, j.Task) {
 			lost[j] = true
 			j.abort(ledger.ErrNotOwner)
+			j.tell(record{err: ledger.ErrNotOwner})
 			continue
 		}
 		if t.Flags != j.stored.Flags || detail == store.Full {
@@ -152,7 +153,7 @@ func (d *dispatcher) check(ctx context.Context) error {
 // running, so they count against limits and no retry overlaps them.
 func (d *dispatcher) flagStuck(ctx context.Context, running []*Job) error {
 	for _, j := range running {
-		if j.stored.Flags.Has(task.Stuck) || j.overdue() < stuckAfter {
+		if j.stored.Flags.Has(task.Stuck) || j.overdue() < stuckAfter+j.newsTakes {
 			continue
 		}
 		change := task.Flag(j.stored, task.Stuck)

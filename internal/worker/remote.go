@@ -1,0 +1,142 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+const (
+	// sweepEvery is how late a lapsed lease is noticed.
+	sweepEvery = 200 * time.Millisecond
+	// absentAfter is how long a remote worker with no claim waiting and no lease still counts as there.
+	absentAfter     = 5 * time.Second
+	reportedRemotes = 100
+)
+
+// ErrStopped means that no more tasks are handed to remote workers.
+var ErrStopped = errors.New("this server is stopping")
+
+// A Remote is the [Runner] for workers in other processes. Their waiting claims
+// are its room, and each job that it hands out is a lease that must be renewed.
+type Remote struct {
+	worker *Worker
+	// reportsGuards is false while another worker of this process reports on the guards that they share.
+	reportsGuards func() bool
+	gone          chan struct{} // closed when Run returns
+
+	mu      sync.Mutex
+	desks   []*desk // the longest without a task first
+	byKey   map[string]*desk
+	types   map[string]int // how many desks want each
+	leases  map[string]*Lease
+	seen    map[string]time.Time // when each remote worker was last there
+	stopped bool
+	offers  []Offer
+}
+
+// NewRemote returns a runner for w.
+func NewRemote(w *Worker, reportsGuards func() bool) *Remote {
+	return &Remote{
+		worker: w, reportsGuards: reportsGuards, gone: make(chan struct{}),
+		byKey: map[string]*desk{}, types: map[string]int{}, leases: map[string]*Lease{}, seen: map[string]time.Time{},
+	}
+}
+
+// Run runs the worker until ctx ends and the leases have been settled or interrupted.
+// It calls ended before it sends away the claims that are still waiting.
+func (r *Remote) Run(ctx context.Context, ended func(error)) {
+	alive, stopSweeping := context.WithCancel(context.WithoutCancel(ctx))
+	var sweeper sync.WaitGroup
+	sweeper.Go(func() {
+		for ledger.Sleep(alive, sweepEvery) == nil {
+			r.sweep(time.Now())
+		}
+	})
+	_, err := r.worker.Run(ctx, r)
+	stopSweeping()
+	sweeper.Wait()
+	ended(err)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stopped = true
+	clear(r.leases)
+	close(r.gone)
+}
+
+// Accepts implements [Runner].
+func (r *Remote) Accepts(lane *task.Lane) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.types[lane.Type] > 0
+}
+
+// Offers implements [Runner]. The claims at one desk make one offer, and so share a commit.
+func (r *Remote) Offers(busy int, stopping bool) []Offer {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stopped, r.offers = stopping, r.offers[:0]
+	now, slots := time.Now(), busy
+	for _, d := range r.desks {
+		if free := d.offer(now, stopping); free > 0 {
+			r.offers, slots = append(r.offers, Offer{Free: free, Accept: d.accept, Start: d.start}), slots+free
+		}
+	}
+	for i := range r.offers {
+		r.offers[i].Slots = slots
+	}
+	return r.offers
+}
+
+// Describe implements [Runner].
+func (r *Remote) Describe(report *Report) {
+	if !r.reportsGuards() {
+		report.Dependencies = nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	report.Slots = report.Busy
+	for _, key := range slices.Sorted(maps.Keys(r.byKey)) {
+		d := r.byKey[key]
+		report.Interests = append(report.Interests, d.Interest)
+		for _, p := range d.polls {
+			report.Slots += p.Max
+		}
+	}
+	report.Types = append([]string{}, slices.Sorted(maps.Keys(r.types))...)
+	report.Remote = slices.Sorted(maps.Keys(r.seen))
+	report.Remote = report.Remote[:min(len(report.Remote), reportedRemotes)]
+}
+
+// sweep ends the leases that have lapsed, and forgets the workers that have left.
+func (r *Remote) sweep(now time.Time) {
+	var lapsed []*Lease
+	r.mu.Lock()
+	for token, l := range r.leases {
+		if l.desk.used, r.seen[l.Job.Runner] = now, now; now.After(l.expires) {
+			lapsed = append(lapsed, l)
+			delete(r.leases, token)
+		}
+	}
+	r.desks = slices.DeleteFunc(r.desks, func(d *desk) bool {
+		for _, p := range d.polls {
+			d.used, r.seen[p.Worker] = now, now
+		}
+		absent := now.Sub(d.used) > absentAfter
+		if absent {
+			r.closeDesk(d)
+		}
+		return absent
+	})
+	maps.DeleteFunc(r.seen, func(_ string, at time.Time) bool { return now.Sub(at) > absentAfter })
+	r.mu.Unlock()
+	for _, l := range lapsed {
+		l.lapse()
+	}
+}
