@@ -14,8 +14,6 @@ import (
 	"github.com/weirqueue/weir/weirtest"
 )
 
-var errService = errors.New("the service broke")
-
 // A remote counts the calls to a dependency that answers with err.
 type remote struct {
 	calls atomic.Int64
@@ -41,9 +39,7 @@ func wantRefusal(t *testing.T, err error, by weir.Control) {
 func dependencyOf(t *testing.T, q *weir.Queue, name string) weir.Dependency {
 	t.Helper()
 	d, err := q.Dependency(t.Context(), name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	check(t, err)
 	return d
 }
 
@@ -70,14 +66,14 @@ func TestCallRetriesOnlyWhatIsSafeAndCouldHelp(t *testing.T) {
 		plain, idempotent int64
 	}{
 		"success":     {nil, 1, 1},
-		"unknown":     {errService, 1, 2},
+		"unknown":     {errBroken, 1, 2},
 		"timeout":     {weir.Unavailable(context.DeadlineExceeded), 1, 2},
 		"gateway":     {weir.Unavailable(&weir.StatusError{Code: 504}), 1, 2},
-		"no route":    {&net.OpError{Op: "dial", Err: errService}, 2, 2},
-		"unavailable": {weir.Unavailable(errService), 2, 2},
-		"permanent":   {weir.Permanent(errService), 1, 1},
-		"overloaded":  {weir.Overloaded(errService), 1, 1},
-		"retry after": {weir.RetryAfter(time.Second, errService), 1, 1},
+		"no route":    {&net.OpError{Op: "dial", Err: errBroken}, 2, 2},
+		"unavailable": {weir.Unavailable(errBroken), 2, 2},
+		"permanent":   {weir.Permanent(errBroken), 1, 1},
+		"overloaded":  {weir.Overloaded(errBroken), 1, 1},
+		"retry after": {weir.RetryAfter(time.Second, errBroken), 1, 1},
 		"cancelled":   {context.Canceled, 1, 1},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -98,9 +94,9 @@ func TestCallRetriesWithinTheBudgetAndAtAnotherEndpoint(t *testing.T) {
 	var tried []string
 	_, err := weir.Call(q.Context(t.Context()), "api", func(ctx context.Context) (int, error) {
 		tried = append(tried, weir.Endpoint(ctx))
-		return 0, errService
+		return 0, errBroken
 	}, weir.Idempotent(), weir.CallRetries(5), weir.Endpoints("a", "b", "c"))
-	if slices.Sort(tried); !errors.Is(err, errService) || !slices.Equal(tried, []string{"a", "b", "c"}) {
+	if slices.Sort(tried); !errors.Is(err, errBroken) || !slices.Equal(tried, []string{"a", "b", "c"}) {
 		t.Errorf("tried %q and gave %v", tried, err)
 	}
 }
@@ -112,9 +108,9 @@ func TestCallStartsNoRetryThatCannotFinish(t *testing.T) {
 	var calls atomic.Int64
 	_, err := weir.Call(ctx, "api", func(context.Context) (int64, error) {
 		time.Sleep(300 * time.Millisecond)
-		return calls.Add(1), errService
+		return calls.Add(1), errBroken
 	}, weir.Idempotent())
-	if wantCalls(t, &calls, 1); !errors.Is(err, errService) {
+	if wantCalls(t, &calls, 1); !errors.Is(err, errBroken) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -129,7 +125,7 @@ func TestHedgeWinsAndCancelsTheSlowAttempt(t *testing.T) {
 		if n == 1 {
 			<-ctx.Done()
 			close(cancelled)
-			return n, errService
+			return n, errBroken
 		}
 		return n, nil
 	}, weir.Hedge(time.Millisecond))
@@ -170,8 +166,8 @@ func TestNestedCallsAreRetriedAndCountedInOneLayer(t *testing.T) {
 	through := func(name string, fn func(context.Context) (int64, error)) func(context.Context) (int64, error) {
 		return func(ctx context.Context) (int64, error) { return weir.Call(ctx, name, fn, weir.Idempotent()) }
 	}
-	r := remote{err: errService}
-	if _, err := through("outer", through("inner", through("inner", r.call)))(q.Context(t.Context())); !errors.Is(err, errService) {
+	r := remote{err: errBroken}
+	if _, err := through("outer", through("inner", through("inner", r.call)))(q.Context(t.Context())); !errors.Is(err, errBroken) {
 		t.Errorf("got %v", err)
 	}
 	wantCalls(t, &r.calls, 2)
@@ -192,13 +188,7 @@ func calling(q *weirtest.Queue, name string, fn func(context.Context) (int64, er
 	return definition
 }
 
-func outcomesOf(task weir.Task) string {
-	var kinds []string
-	for _, entry := range task.History {
-		kinds = append(kinds, string(entry.Outcome))
-	}
-	return fmt.Sprint(task.State, " ", kinds)
-}
+func outcomesOf(task weir.Task) string { return fmt.Sprint(task.State, " ", outcomes(task)) }
 
 func TestAnOpenBreakerDefersOrFailsTheCallingTask(t *testing.T) {
 	t.Parallel()
@@ -207,7 +197,7 @@ func TestAnOpenBreakerDefersOrFailsTheCallingTask(t *testing.T) {
 		weir.OnOpenFail:    "dead-lettered [failed rejected]",
 	} {
 		q := weirtest.New(t, weir.WithDependency("api", weir.Protection{Breaker: weir.BreakerPolicy{FailureThreshold: 1, OnOpen: onOpen}}))
-		r := remote{err: errService}
+		r := remote{err: errBroken}
 		task := weirtest.Run(q, calling(q, "api", r.call, weir.MaxRetries(1)), 0)
 		if got := outcomesOf(task); got != want {
 			t.Errorf("with %v the task is %s, want %s", onOpen, got, want)
@@ -221,7 +211,7 @@ func TestACallToTheTasksOwnDependencyCountsOnce(t *testing.T) {
 	q := weirtest.New(t, weir.WithDependency("api", weir.Protection{
 		Concurrency: weir.ConcurrencyPolicy{Max: 1}, Breaker: weir.BreakerPolicy{FailureThreshold: 2},
 	}))
-	r := remote{err: errService}
+	r := remote{err: errBroken}
 	task := weirtest.Run(q, calling(q, "api", r.call, weir.Uses("api"), weir.MaxRetries(2)), 0)
 	if got := outcomesOf(task); got != "dead-lettered [failed failed failed]" { // the third as the breaker's trial
 		t.Errorf("the task is %s", got)
@@ -235,7 +225,7 @@ func TestACalledDependencyIsNoEvidenceAgainstTheTasksOwn(t *testing.T) {
 	t.Parallel()
 	q := weirtest.New(t)
 	for name, fn := range map[string]func(context.Context) (int64, error){
-		"failing": (&remote{err: errService}).call,
+		"failing": (&remote{err: errBroken}).call,
 		"hanging": func(ctx context.Context) (int64, error) {
 			<-ctx.Done()
 			return 0, ctx.Err()

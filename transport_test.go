@@ -184,7 +184,7 @@ func TestThreeLayersOfRetriesAddLittleLoad(t *testing.T) {
 			return func(ctx context.Context) error {
 				status, _, err := fetch(ctx, rt, "GET", next.URL, nil)
 				if status != http.StatusOK {
-					return errors.Join(err, errService)
+					return errors.Join(err, errBroken)
 				}
 				return nil
 			}
