@@ -26,6 +26,9 @@ var (
 	plainHeader = regexp.MustCompile(`(?i)^(accept(-.+)?|content-.+|user-agent|cache-control|host|idempotency-key|x-request-id)$`)
 )
 
+// SecretHeader reports whether the value of a header may be a credential.
+func SecretHeader(name string) bool { return !plainHeader.MatchString(name) }
+
 // Text hides the credentials of the URLs and header lines in text.
 func Text(text string) string {
 	if strings.Contains(text, "://") {
@@ -72,7 +75,7 @@ func hide(dec *jsontext.Decoder, token jsontext.Token) jsontext.Token {
 	field, rest, _ := strings.Cut(strings.TrimPrefix(string(dec.StackPointer()), "/"), "/")
 	name, _, _ := strings.Cut(rest, "/")
 	switch {
-	case field == "env", field == "headers" && !plainHeader.MatchString(name):
+	case field == "env", field == "headers" && SecretHeader(name):
 		return jsontext.String(Hidden)
 	case token.Kind() == '"':
 		return jsontext.String(Text(token.String()))

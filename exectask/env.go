@@ -1,0 +1,104 @@
+package exectask
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/mask"
+)
+
+// environment is the worker's own, less what no command may inherit, with sets added in order.
+func environment(cmd *exec.Cmd, sets ...map[string]string) []string {
+	env := slices.DeleteFunc(cmd.Environ(), withheld)
+	for _, set := range sets {
+		for name, value := range set {
+			env = append(env, name+"="+value)
+		}
+	}
+	return env
+}
+
+// withheld picks tokens, and what would describe another task if the worker is itself one.
+func withheld(variable string) bool {
+	const prefix = "WEIR_"
+	name, _, _ := strings.Cut(variable, "=")
+	if len(name) < len(prefix) || !strings.EqualFold(name[:len(prefix)], prefix) { // Windows ignores case
+		return false
+	}
+	name = strings.ToUpper(name)
+	return strings.Contains(name, "TOKEN") || name == "WEIR_DEADLINE" || name == "WEIR_PARENTS"
+}
+
+func taskVariables(ctx context.Context, job *weir.Job, parents string) []string {
+	env := []string{
+		"WEIR_TASK_ID=" + job.ID(), "WEIR_TASK_TYPE=" + job.Type(),
+		"WEIR_ATTEMPT=" + strconv.Itoa(job.Attempt()), "WEIR_IDEMPOTENCY_KEY=" + job.EffectKey(),
+	}
+	if end, ok := ctx.Deadline(); ok {
+		env = append(env, "WEIR_TIMEOUT_MS="+strconv.FormatInt(max(time.Until(end).Milliseconds(), 0), 10))
+	}
+	if deadline := job.Deadline(); !deadline.IsZero() {
+		env = append(env, "WEIR_DEADLINE="+deadline.UTC().Format(time.RFC3339Nano))
+	}
+	if parents != "" {
+		env = append(env, "WEIR_PARENTS="+parents)
+	}
+	return env
+}
+
+// A parent is one line of the file that WEIR_PARENTS names.
+type parent struct {
+	ID     string          `json:"id"`
+	State  weir.State      `json:"state"`
+	Result json.RawMessage `json:"result"`
+	Error  string          `json:"error,omitzero"`
+}
+
+// writeParents returns the path of a private file of JSON Lines, or "" if the task comes after none.
+func writeParents(ctx context.Context, job *weir.Job) (path string, err error) {
+	var file *os.File
+	var out *bufio.Writer
+	defer func() {
+		if file == nil {
+			return
+		}
+		if err = errors.Join(err, out.Flush(), file.Close()); err != nil {
+			os.Remove(file.Name())
+		}
+	}()
+	for t, err := range job.Parents(ctx) {
+		if err != nil {
+			return "", err
+		}
+		if file == nil {
+			if file, err = os.CreateTemp("", "weir-parents-*.jsonl"); err != nil {
+				return "", err
+			}
+			path, out = file.Name(), bufio.NewWriter(file)
+		}
+		if err := json.NewEncoder(out).Encode(parent{t.ID, t.State, t.Result, t.Error}); err != nil {
+			return "", err
+		}
+	}
+	return path, nil
+}
+
+// hide masks the values of the variables wherever text repeats them.
+func hide(text string, sets ...map[string]string) string {
+	var values []string
+	for _, set := range sets {
+		for _, value := range set {
+			values = append(values, value)
+		}
+	}
+	return mask.Values(text, values)
+}

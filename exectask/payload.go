@@ -1,0 +1,105 @@
+package exectask
+
+import (
+	"encoding/json"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/strictjson"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Type is the type of the tasks that [Handler] runs.
+const Type = task.TypeExec
+
+// A Payload is the command of an exec task.
+type Payload struct {
+	Argv  []Arg             `json:"argv"`           // the program and its arguments; no shell reads them
+	Dir   Arg               `json:"dir,omitzero"`   // where it runs; by default, where the worker does
+	Env   map[string]string `json:"env,omitzero"`   // added to the worker's environment
+	Stdin Arg               `json:"stdin,omitzero"` // its standard input
+}
+
+// An Arg is any bytes. In JSON it is a string or, if it is not UTF-8, {"base64": "..."}.
+type Arg string
+
+type encodedArg struct {
+	Base64 []byte `json:"base64"`
+}
+
+// MarshalJSON implements [json.Marshaler].
+func (a Arg) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(a)) {
+		return jsonv2.Marshal(string(a))
+	}
+	return jsonv2.Marshal(encodedArg{[]byte(a)})
+}
+
+// UnmarshalJSON implements [json.Unmarshaler]. A number is read as its digits.
+func (a *Arg) UnmarshalJSON(data []byte) error {
+	var text string
+	var encoded encodedArg
+	switch {
+	case jsonv2.Unmarshal(data, &text) == nil:
+		*a = Arg(text)
+	case jsonv2.Unmarshal(data, new(float64)) == nil:
+		*a = Arg(data)
+	case jsonv2.Unmarshal(data, &encoded, jsonv2.RejectUnknownMembers(true)) == nil && encoded.Base64 != nil:
+		*a = Arg(encoded.Base64)
+	default:
+		return strictjson.Problem(`must be a string, or {"base64": "..."} with valid base64`)
+	}
+	return nil
+}
+
+// Parse reads and checks an exec task's payload. A refusal is a [*weir.InvalidError].
+func Parse(payload []byte) (Payload, error) {
+	if len(payload) == 0 {
+		return Payload{}, &weir.InvalidError{Field: "payload", Problem: `of an exec task must be an object with an "argv"`}
+	}
+	p, err := strictjson.Decode[Payload](payload, "payload")
+	if err != nil {
+		return p, err
+	}
+	return p, p.check()
+}
+
+func (p *Payload) check() error {
+	const hasNUL = "has a NUL byte, which no command can be given"
+	if len(p.Argv) == 0 || p.Argv[0] == "" {
+		return &weir.InvalidError{Field: "payload.argv", Problem: `must start with a program, as in ["gzip", "a.log"]`}
+	}
+	for i, arg := range p.Argv {
+		if strings.Contains(string(arg), "\x00") {
+			return &weir.InvalidError{Field: fmt.Sprintf("payload.argv[%d]", i), Problem: hasNUL}
+		}
+	}
+	if strings.Contains(string(p.Dir), "\x00") {
+		return &weir.InvalidError{Field: "payload.dir", Problem: hasNUL}
+	}
+	for name, value := range p.Env {
+		if name == "" || strings.ContainsAny(name, "=\x00") {
+			return &weir.InvalidError{Field: "payload.env", Problem: `has a name that is empty, or has "=" or a NUL byte`}
+		}
+		if strings.Contains(value, "\x00") {
+			return &weir.InvalidError{Field: "payload.env." + name, Problem: hasNUL}
+		}
+	}
+	return nil
+}
+
+// InDir ties a payload to the folder dir, so that it runs there wherever its
+// worker was started: it sets a missing "dir", and resolves a relative one.
+func InDir(payload json.RawMessage, dir string) (json.RawMessage, error) {
+	p, err := Parse(payload)
+	if err != nil || filepath.IsAbs(string(p.Dir)) {
+		return payload, err
+	}
+	p.Dir = Arg(filepath.Join(dir, string(p.Dir)))
+	return jsonv2.Marshal(&p, jsonv2.Deterministic(true))
+}

@@ -1,0 +1,92 @@
+// Package httptask makes HTTP calls as tasks.
+//
+//	q.Handle(httptask.Type, httptask.Handler())
+//
+// Each attempt is one request. 2xx succeeds; 400, 405, 410, 413, 415 and 422
+// are permanent; 429 defers; the rest are retried, with the signals that
+// [weir.CheckResponse] gives. Redirects are not followed. A request carries an
+// Idempotency-Key that is the same on every retry, and the time left in Weir-Timeout-Ms.
+package httptask
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Result is what a response leaves, whatever its status.
+type Result struct {
+	Status    int    `json:"status"`
+	Body      string `json:"body,omitzero"`      // its first 16 KiB, with U+FFFD for what is not UTF-8
+	Truncated bool   `json:"truncated,omitzero"` // the body has lost its end
+}
+
+// An Option is a setting of a handler. If one is wrong, every attempt fails
+// and says so; [Service.Validate] finds it sooner.
+type Option func(*client)
+
+// AllowPrivate lets untrusted tasks (see [weir.Job.Untrusted]) reach addresses in
+// these ranges. Otherwise they can reach public addresses only.
+func AllowPrivate(prefixes ...netip.Prefix) Option {
+	return func(c *client) { c.allowed = append(c.allowed, prefixes...) }
+}
+
+// WithService sets how the tasks of a dependency make their calls. The name ""
+// stands for each dependency that has no settings of its own.
+//
+// An untrusted task cannot choose a service by naming it: it has that of its
+// URL's origin. If it chose the URL, it gets neither Headers nor Endpoints.
+func WithService(dependency string, s Service) Option {
+	compiled, err := s.compile()
+	return func(c *client) {
+		if c.services[dependency] = compiled; err != nil {
+			c.err = errors.Join(c.err, fmt.Errorf("the settings of dependency %q: %w", dependency, err))
+		}
+	}
+}
+
+// Handler makes the request that is in each task's [Payload].
+func Handler(options ...Option) weir.Handler {
+	c := newClient(options)
+	return func(ctx context.Context, job *weir.Job) (json.RawMessage, error) {
+		p, err := Parse(job.Payload())
+		if err != nil {
+			return nil, weir.Permanent(err)
+		}
+		call, err := p.call()
+		if err != nil {
+			return nil, weir.Permanent(err)
+		}
+		service := c.serviceFor(job, p.URL)
+		if job.Untrusted() {
+			service.headers, service.endpoints = nil, nil
+			return c.do(ctx, c.untrusted, job, call, &service)
+		}
+		return c.do(ctx, c.trusted, job, call, &service)
+	}
+}
+
+// Post sends every task's payload to a URL, as JSON. The URL is the caller's
+// choice and not the task's, so it may be private even for untrusted tasks.
+func Post(rawURL string, options ...Option) weir.Handler {
+	c := newClient(options)
+	if _, err := task.Origin(rawURL); err != nil {
+		c.err = errors.Join(c.err, fmt.Errorf("the URL to post to %w", err))
+	}
+	target, _ := url.Parse(rawURL) // checked above
+	return func(ctx context.Context, job *weir.Job) (json.RawMessage, error) {
+		call := call{method: http.MethodPost, url: target, body: job.Payload(), contentType: jsonType}
+		if call.body == nil {
+			call.body = []byte("null")
+		}
+		service := c.serviceFor(job, rawURL)
+		return c.do(ctx, c.trusted, job, call, &service)
+	}
+}

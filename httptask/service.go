@@ -1,0 +1,150 @@
+package httptask
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"hash/fnv"
+	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Service says how to call one dependency.
+type Service struct {
+	// Endpoints are its instances, such as "https://a.example.com:8443". One of
+	// them replaces the scheme and host of a task's URL. Tasks are spread over
+	// them, and each retry goes to the next.
+	Endpoints []string
+	// Headers are set on every request, over the task's own. They are never stored.
+	Headers map[string]string
+	// SigningSecret signs requests as Standard Webhooks says. It is "whsec_" and base64.
+	SigningSecret string
+	// Statuses lists those that mean something unusual for it.
+	Statuses weir.StatusClasses
+}
+
+// Validate refuses settings that make no sense, with a [*weir.InvalidError].
+func (s Service) Validate() error {
+	_, err := s.compile()
+	return err
+}
+
+// A service is a [Service] that is ready for use.
+type service struct {
+	endpoints []*url.URL
+	headers   map[string]string
+	key       []byte
+	statuses  weir.StatusClasses
+}
+
+func (s Service) compile() (compiled service, err error) {
+	refuse := func(field string, err error) (service, error) {
+		return service{}, &weir.InvalidError{Field: field, Problem: err.Error()}
+	}
+	compiled.headers, compiled.statuses = s.Headers, s.Statuses
+	if err := checkHeaders(s.Headers); err != nil {
+		return refuse("headers", err)
+	}
+	if compiled.endpoints, err = parseEndpoints(s.Endpoints); err != nil {
+		return refuse("endpoints", err)
+	}
+	if compiled.key, err = parseSecret(s.SigningSecret); err != nil {
+		return refuse("signingSecret", err)
+	}
+	if err := checkStatuses(s.Statuses); err != nil {
+		return refuse("statuses", err)
+	}
+	return compiled, nil
+}
+
+func parseEndpoints(endpoints []string) (urls []*url.URL, _ error) {
+	for i, endpoint := range endpoints {
+		_, err := task.Origin(endpoint)
+		u, _ := url.Parse(endpoint)
+		if err != nil || u.User != nil || u.RequestURI() != "/" {
+			return nil, fmt.Errorf(`must each be a scheme and a host, such as "https://a.example.com:8443", and number %d is not`, i+1)
+		}
+		urls = append(urls, u)
+	}
+	return urls, nil
+}
+
+func parseSecret(secret string) ([]byte, error) {
+	if secret == "" {
+		return nil, nil
+	}
+	key, err := base64.StdEncoding.DecodeString(strings.TrimPrefix(secret, "whsec_"))
+	if err != nil || len(key) == 0 {
+		return nil, errors.New(`must be "whsec_" and then base64, such as "openssl rand -base64 32" prints`)
+	}
+	return key, nil
+}
+
+func checkStatuses(c weir.StatusClasses) error {
+	all := slices.Concat(c.Success, c.Retry, c.Defer, c.Permanent)
+	for i, status := range all {
+		if status < 200 || status > 599 {
+			return fmt.Errorf("must be from 200 to 599, not %d", status)
+		}
+		if slices.Contains(all[:i], status) {
+			return fmt.Errorf("has %d twice", status)
+		}
+	}
+	return nil
+}
+
+// route starts each task at an endpoint of its own, and moves on with every attempt.
+func (s *service) route(target *url.URL, job *weir.Job) *url.URL {
+	if len(s.endpoints) == 0 {
+		return target
+	}
+	hash := fnv.New32a()
+	hash.Write([]byte(job.ID()))
+	endpoint := s.endpoints[(int(hash.Sum32()>>8)+job.Turn())%len(s.endpoints)]
+	routed := *target
+	routed.Scheme, routed.Host = endpoint.Scheme, endpoint.Host
+	return &routed
+}
+
+func (s *service) sign(h http.Header, id string, body []byte) {
+	if s.key == nil {
+		return
+	}
+	timestamp := strconv.FormatInt(time.Now().Unix(), 10)
+	mac := hmac.New(sha256.New, s.key)
+	mac.Write([]byte(id + "." + timestamp + "."))
+	mac.Write(body)
+	h.Set("Webhook-Id", id)
+	h.Set("Webhook-Timestamp", timestamp)
+	h.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
+}
+
+// hopeless are the statuses that blame the request itself.
+var hopeless = []int{
+	http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusGone,
+	http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
+}
+
+// judge retries more than [weir.CheckResponse] does. A task can wait for
+// someone to mend a 401, a 404 or a redirect, where a caller cannot.
+func (s *service) judge(resp *http.Response) error {
+	classes, code := s.statuses, resp.StatusCode
+	mendable := code < 200 || code >= 300 && code < 500 && code != http.StatusTooManyRequests && !slices.Contains(hopeless, code)
+	if mendable && !slices.Contains(classes.Defer, code) && !slices.Contains(classes.Permanent, code) {
+		classes.Retry = []int{code}
+	}
+	err := classes.Check(resp)
+	if err != nil && code/100 == 3 && resp.Header.Get("Location") != "" {
+		return fmt.Errorf("%w: redirects are not followed", err)
+	}
+	return err
+}

@@ -1,0 +1,116 @@
+// Package config reads weir.toml.
+//
+// A section is a struct in a file of its own, a field of [File], and a method
+// in [File.sections]. Its keys are its fields' names in camelCase; see [bind].
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/pelletier/go-toml/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/weirqueue/weir"
+)
+
+// A File is a checked configuration. Its zero value is the defaults.
+type File struct {
+	General
+	Types        map[string]Type
+	Queues       map[string]weir.QueueLimits
+	Dependencies map[string]Dependency
+
+	path    string
+	dir     string // absolute; what relative paths start from
+	text    []byte
+	options []weir.Option
+}
+
+// sections each check one part of the file, and add its options.
+func (f *File) sections() []func() error {
+	return []func() error{
+		f.readGeneral,
+		f.readTypes,
+		f.readQueues,
+		f.readDependencies,
+	}
+}
+
+// Load reads and checks a file. If there is none and it is not required, the
+// result is the defaults. What is wrong within a file is an [*Error].
+func Load(path string, required bool) (*File, error) {
+	data, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) && !required {
+		return &File{}, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the configuration: %w", err)
+	}
+	f := &File{path: path}
+	if f.dir, err = filepath.Abs(filepath.Dir(path)); err != nil {
+		return nil, err
+	}
+	if f.text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data); err != nil {
+		return nil, &Error{File: path, Line: 1, Err: err}
+	}
+	if err := f.read(); err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *File) read() error {
+	var tables map[string]any
+	if err := toml.Unmarshal(f.text, &tables); err != nil {
+		return f.syntaxError(err)
+	}
+	if err := f.bind(f, tables); err != nil {
+		return err
+	}
+	for _, read := range f.sections() {
+		if err := read(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Options are the file's settings of the queue.
+func (f *File) Options() []weir.Option { return slices.Clone(f.options) }
+
+// add checks an option that the key at k asks for, and keeps it.
+func (f *File) add(k key, option weir.Option) error {
+	if err := weir.CheckOptions(option); err != nil {
+		return f.errorAt(k, err)
+	}
+	f.options = append(f.options, option)
+	return nil
+}
+
+// each visits a section's tables in a fixed order, up to the first error.
+func each[T any](section string, tables map[string]T, visit func(k key, name string, table T) error) error {
+	for _, name := range slices.Sorted(maps.Keys(tables)) {
+		if err := visit(key{section, name}, name, tables[name]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// anyName is the name that stands for all that have no settings of their own.
+const anyName = "*"
+
+// goName is a name as the library's options take it.
+func goName(name string) string {
+	if name == anyName {
+		return ""
+	}
+	return name
+}

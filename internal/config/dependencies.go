@@ -1,0 +1,41 @@
+package config
+
+import (
+	"strings"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/httptask"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Dependency is a [dependencies.NAME] table: how a service is protected,
+// defaults for its tasks, and how it is called over HTTP.
+type Dependency struct {
+	weir.Protection
+	Retries
+	httptask.Service
+}
+
+func (f *File) readDependencies() error {
+	return each("dependencies", f.Dependencies, func(k key, name string, d Dependency) error {
+		if origin, err := task.Origin(name); err == nil {
+			return f.errorf(k, "the dependency of that URL is named %q", origin)
+		}
+		if name == anyName && (d.Headers != nil || d.Endpoints != nil) {
+			return f.errorf(k, "headers and endpoints would apply to every host: give them to a named dependency")
+		}
+		if err := d.withoutSecrets().Validate(); err != nil {
+			return f.errorAt(k, err)
+		}
+		return f.add(k, weir.WithDependency(goName(name), d.Protection, d.options()...))
+	})
+}
+
+// withoutSecrets is the part of the service that can be checked without the environment.
+func (d *Dependency) withoutSecrets() httptask.Service {
+	s := httptask.Service{Headers: d.Headers, Statuses: d.Statuses}
+	if !strings.Contains(strings.Join(d.Endpoints, ""), "${") {
+		s.Endpoints = d.Endpoints
+	}
+	return s
+}

@@ -1,0 +1,107 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+
+	"github.com/weirqueue/weir"
+)
+
+// An Error says where a file is wrong.
+type Error struct {
+	File string
+	Line int
+	Key  string // empty if the file is not TOML
+	Err  error
+}
+
+func (e *Error) Error() string {
+	if e.Key == "" {
+		return fmt.Sprintf("%s, line %d: %v", e.File, e.Line, e.Err)
+	}
+	return fmt.Sprintf("%s, line %d: %s: %v", e.File, e.Line, e.Key, e.Err)
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+// A key is the names that lead to a setting.
+type key []string
+
+func (k key) with(names ...string) key { return slices.Concat(k, names) }
+
+var bareName = regexp.MustCompile(`^[\w-]+$`)
+
+func (k key) String() string {
+	names := slices.Clone(k)
+	for i, name := range names {
+		if !bareName.MatchString(name) {
+			names[i] = strconv.Quote(name)
+		}
+	}
+	return strings.Join(names, ".")
+}
+
+// keyOfField has the keys that differ from the task's fields which they set.
+var keyOfField = map[string]string{"timeoutMs": "timeout", "idempotencyKey": "keyWindow"}
+
+// errorAt blames err on the setting at k or, if err names a field, on that field of the table at k.
+func (f *File) errorAt(k key, err error) error {
+	if invalid, ok := errors.AsType[*weir.InvalidError](err); ok {
+		name, differs := keyOfField[invalid.Field]
+		if !differs {
+			name = invalid.Field
+		}
+		k, err = k.with(name), errors.New(invalid.Problem)
+	}
+	return &Error{File: f.path, Line: f.lineOf(k), Key: k.String(), Err: err}
+}
+
+func (f *File) errorf(k key, format string, args ...any) error {
+	return f.errorAt(k, fmt.Errorf(format, args...))
+}
+
+func (f *File) syntaxError(err error) error {
+	line := 1
+	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ = decode.Position()
+	}
+	return &Error{File: f.path, Line: line, Err: errors.New("invalid TOML: " + strings.TrimPrefix(err.Error(), "toml: "))}
+}
+
+// lineOf finds the first line whose key has the most in common with k.
+func (f *File) lineOf(k key) int {
+	var parser unstable.Parser
+	var table key
+	line, most := 1, 0
+	for parser.Reset(f.text); parser.NextExpression(); {
+		expression := parser.Expression()
+		var names key
+		var start unstable.Range
+		for part := expression.Key(); part.Next(); {
+			names, start = append(names, string(part.Node().Data)), part.Node().Raw
+		}
+		if expression.Kind == unstable.KeyValue {
+			names = table.with(names...)
+		} else {
+			table = names
+		}
+		if n := shared(names, k); n > most {
+			line, most = parser.Shape(start).Start.Line, n
+		}
+	}
+	return line
+}
+
+func shared(a, b key) (n int) {
+	for n < min(len(a), len(b)) && a[n] == b[n] {
+		n++
+	}
+	return n
+}

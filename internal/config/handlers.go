@@ -1,0 +1,99 @@
+package config
+
+import (
+	"net/http"
+	"net/netip"
+	"path/filepath"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/exectask"
+	"github.com/weirqueue/weir/httptask"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// HandlerSettings are what handlers need from outside the file.
+type HandlerSettings struct {
+	AllowPrivate []netip.Prefix // what untrusted http tasks may reach
+}
+
+// Handlers returns, by type, the http handler and those that the file maps to
+// a command or a URL. Only this reads secrets from the environment.
+func (f *File) Handlers(settings HandlerSettings) (map[string]weir.Handler, error) {
+	services := map[string]httptask.Service{}
+	options := []httptask.Option{httptask.AllowPrivate(settings.AllowPrivate...)}
+	err := each("dependencies", f.Dependencies, func(k key, name string, d Dependency) (err error) {
+		services[name], err = f.service(k, d.Service)
+		options = append(options, httptask.WithService(goName(name), services[name]))
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	handlers := map[string]weir.Handler{httptask.Type: httptask.Handler(options...)}
+	err = each("types", f.Types, func(k key, name string, t Type) (err error) {
+		if t.Command != nil {
+			handlers[name], err = f.command(k, &t)
+		} else if t.URL != "" {
+			service, ok := services[t.Dependency]
+			if !ok {
+				service = services[anyName]
+			}
+			handlers[name], err = f.post(k, &t, service)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return handlers, nil
+}
+
+func (f *File) service(k key, s httptask.Service) (httptask.Service, error) {
+	e := expander{file: f}
+	s.Headers = e.table(k.with("headers"), s.Headers)
+	s.Endpoints = e.list(k.with("endpoints"), s.Endpoints)
+	if s.SigningSecret != "" {
+		if s.SigningSecret = e.text(k.with("signingSecret"), s.SigningSecret); s.SigningSecret == "" && e.err == nil {
+			return s, f.errorf(k.with("signingSecret"), "its environment variable is empty")
+		}
+	}
+	if e.err != nil {
+		return s, e.err
+	}
+	if err := s.Validate(); err != nil {
+		return s, f.errorAt(k, err)
+	}
+	return s, nil
+}
+
+func (f *File) command(k key, t *Type) (weir.Handler, error) {
+	e := expander{file: f}
+	env, dir := e.table(k.with("env"), t.Env), e.text(k.with("dir"), t.Dir)
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(f.dir, dir)
+	}
+	return exectask.Command(t.Command, exectask.Dir(dir), exectask.Env(env)), e.err
+}
+
+// post gives the handler no service but the type's own, whichever dependency a task names.
+func (f *File) post(k key, t *Type, service httptask.Service) (weir.Handler, error) {
+	e := expander{file: f}
+	url, own := e.text(k.with("url"), t.URL), e.table(k.with("headers"), t.Headers)
+	if e.err != nil {
+		return nil, e.err
+	}
+	if _, err := task.Origin(url); err != nil {
+		return nil, f.errorAt(k.with("url"), err)
+	}
+	headers := map[string]string{}
+	for _, set := range []map[string]string{service.Headers, own} {
+		for name, value := range set {
+			headers[http.CanonicalHeaderKey(name)] = value
+		}
+	}
+	service.Headers = headers
+	if err := service.Validate(); err != nil {
+		return nil, f.errorAt(k, err)
+	}
+	return httptask.Post(url, httptask.WithService("", service)), nil
+}

@@ -1,0 +1,28 @@
+# The guardian outlives a worker just long enough to kill its commands.
+# After this script, standard input sets and unsets a variable for each
+# running group and mark. It ends when the worker does, however that happens.
+
+watched() {
+	set | while IFS='=' read -r name _; do
+		case $name in "$1"_*) echo "${name#*_}" ;; esac
+	done
+}
+
+sweep() {
+	for group in $(watched group); do kill -s KILL -- "-$group"; done
+
+	prefix=$1
+	set --
+	for mark in $(watched mark); do set -- "$@" -e "$prefix$mark."; done
+	[ $# -gt 0 ] || return
+	# More than once, for processes that were being started meanwhile.
+	for _ in 1 2 3; do
+		for file in $(grep -lF "$@" /proc/[0-9]*/environ); do
+			file=${file#/proc/}
+			kill -s KILL "${file%/environ}"
+		done
+	done
+}
+
+trap '' HUP INT TERM
+trap 'sweep "$2"' EXIT

@@ -1,0 +1,69 @@
+// Package strictjson reads JSON that people wrote into structs. It refuses
+// unknown and repeated fields, forgives slips that can mean only one thing, and
+// says what is wrong in the writer's terms.
+package strictjson
+
+import (
+	"errors"
+	"math/big"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+var (
+	strict    = json.RejectUnknownMembers(true)
+	forgiving = json.JoinOptions(strict, json.WithUnmarshalers(json.JoinUnmarshalers(
+		json.UnmarshalFromFunc(readText), json.UnmarshalFromFunc(readWhole[int]), json.UnmarshalFromFunc(readWhole[int64]))))
+)
+
+// Decode reads an object into a T. A number is read into a string as its digits,
+// and 3.0 or "3" into an integer as 3. An error about a field is a
+// [*task.InvalidError] that names it under root, such as "payload.argv[1]".
+func Decode[T any](data []byte, root string) (T, error) {
+	var quick T
+	if json.Unmarshal(data, &quick, strict) == nil { // most input has no slips, and looking for them is slower
+		return quick, nil
+	}
+	var value T
+	if err := json.Unmarshal(data, &value, forgiving); err != nil {
+		return value, explain[T](err, root)
+	}
+	return value, nil
+}
+
+func readText(dec *jsontext.Decoder, text *string) error {
+	if dec.PeekKind() != '0' {
+		return errors.ErrUnsupported
+	}
+	digits, err := dec.ReadValue()
+	*text = string(digits)
+	return err
+}
+
+func readWhole[N int | int64](dec *jsontext.Decoder, n *N) error {
+	if kind := dec.PeekKind(); kind != '0' && kind != '"' {
+		return errors.ErrUnsupported
+	}
+	token, err := dec.ReadToken()
+	if err != nil {
+		return err
+	}
+	const longestNumber = 40
+	text := token.String()
+	// The float bounds the exponent, so that the exact reading below is cheap.
+	rough, err := strconv.ParseFloat(text, 64)
+	if err != nil || len(text) > longestNumber || strings.Trim(text, "0123456789+-.eE") != "" || rough == 0 && strings.ContainsAny(text, "eE") {
+		return Problem("must be a whole number, not " + Quote(text))
+	}
+	exact, ok := new(big.Rat).SetString(text)
+	if !ok || !exact.IsInt() || token.Kind() == '"' && strings.Contains(text, ".") { // "1.000" may mean a thousand
+		return Problem("must be a whole number, not " + Quote(text))
+	}
+	if *n = N(exact.Num().Int64()); !exact.Num().IsInt64() || int64(*n) != exact.Num().Int64() {
+		return Problem("is out of range: " + text)
+	}
+	return nil
+}

@@ -1,0 +1,62 @@
+package taskfile
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// room is what a task's text may take beside its payload: enough for a long
+// list in "after", or a payload that is mostly indentation.
+const room = 32 << 20
+
+var newline = []byte("\n")
+
+// A source is a file as UTF-8. It knows the line of each offset, and bounds how
+// far reading can get ahead of the last task.
+type source struct {
+	r          io.Reader
+	maxPayload int
+	ahead      bytes.Buffer // what has been read past offset
+	offset     int64
+	line       int
+	err        error
+}
+
+func newSource(r io.Reader, maxPayload int) *source {
+	return &source{r: transform.NewReader(r, unicode.BOMOverride(transform.Nop)), maxPayload: maxPayload, line: 1}
+}
+
+func (s *source) Read(p []byte) (n int, err error) {
+	if s.ahead.Len()-room > s.maxPayload {
+		s.err = fmt.Errorf("a task is over %d MiB long, and the limit for a payload is %d bytes", s.ahead.Len()>>20, s.maxPayload)
+		return 0, s.err
+	}
+	if n, err = s.r.Read(p); err != io.EOF {
+		s.err = err
+	}
+	s.ahead.Write(p[:n])
+	return n, err
+}
+
+// advance moves on to an offset, and returns its line.
+func (s *source) advance(offset int64) int {
+	passed := s.ahead.Next(int(max(offset-s.offset, 0)))
+	s.offset += int64(len(passed))
+	s.line += bytes.Count(passed, newline)
+	return s.line
+}
+
+// nextLine is where the next task starts or, if none does, where the last one ended.
+func (s *source) nextLine() int {
+	ahead := s.ahead.Bytes()
+	start := bytes.IndexByte(ahead, '{')
+	return s.line + bytes.Count(ahead[:max(start, 0)], newline)
+}
+
+// cause is why reading failed, without the decoder's words around it.
+func (s *source) cause(err error) error { return cmp.Or(s.err, err) }
