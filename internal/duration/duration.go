@@ -14,7 +14,7 @@ const Day = 24 * time.Hour
 // Parse reads what [time.ParseDuration] reads, after an optional number of
 // days. It refuses negative spans.
 func Parse(text string) (time.Duration, error) {
-	s := strings.ReplaceAll(strings.TrimSpace(text), " ", "")
+	s := strings.TrimSpace(text)
 	var total time.Duration
 	if days, rest, ok := strings.Cut(s, "d"); ok {
 		asHours, err := time.ParseDuration(days + "h")

@@ -1,0 +1,215 @@
+package modeltest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A step is one thing done to both the model and the real thing.
+type step struct {
+	Do     string
+	Recipe recipe
+	Pick   int // which task, attempt or worker; how many; how far
+	Ending int
+}
+
+var endings = []task.Outcome{
+	{Kind: task.KindSucceeded}, {Kind: task.KindFailed}, {Kind: task.KindFailed, Next: task.GiveUp},
+	{Kind: task.KindDeferred, Delay: time.Hour}, {Kind: task.KindInterrupted},
+}
+
+// A game plays steps on the model and on a ledger.
+type game struct {
+	store.Store
+	ctx      context.Context
+	model    model
+	ledger   *ledger.Ledger
+	workers  [2]string
+	sessions []store.Session
+	round    int64
+	attempts []*task.Task // every claim ever made; a token is a place in it, from 1
+}
+
+// Now makes the game the ledger's clock.
+func (g *game) Now() time.Time { return g.Store.Now().Add(time.Duration(g.model.now) * time.Hour) }
+
+// play returns the first way in which the store departs from the model.
+func play(ctx context.Context, s store.Store, steps []step) (err error) {
+	g := &game{Store: s, ctx: ctx, model: model{keys: map[string]keyHolder{}, lines: map[string][]*item{}}}
+	g.ledger = ledger.New(g, ledger.Settings{
+		Backoff: task.Backoff{Base: time.Hour, Cap: time.Hour}, DeferLimit: math.MaxInt64,
+		MaxPayload: task.DefaultMaxPayload, Log: slog.New(slog.DiscardHandler),
+	})
+	defer func() {
+		for _, session := range g.sessions {
+			err = errors.Join(err, session.Close())
+		}
+	}()
+	if err := errors.Join(g.join(0), g.join(1)); err != nil {
+		return err
+	}
+	for i, s := range steps {
+		if err := errors.Join(g.do(s), g.compare()); err != nil {
+			return fmt.Errorf("step %d, %+v: %w", i, s, err)
+		}
+	}
+	return nil
+}
+
+func (g *game) join(worker int) error {
+	g.workers[worker] = fmt.Sprint("worker-", len(g.sessions))
+	session, err := g.Join(g.ctx, g.workers[worker], []byte("{}"))
+	if err == nil {
+		g.sessions = append(g.sessions, session)
+	}
+	return err
+}
+
+func (g *game) do(s step) (err error) {
+	switch s.Do {
+	case "enqueue":
+		return g.enqueue(s.Recipe)
+	case "claim":
+		return g.claim(s.Pick%2, 1+s.Pick%3)
+	case "settle":
+		return g.settle(len(g.attempts)-s.Pick%4, endings[s.Ending])
+	case "crash":
+		g.model.crash(s.Pick % 2)
+		_, err = g.ledger.Recover(g.ctx, g.workers[s.Pick%2], func(*task.Task) task.Next { return task.RetryNow })
+		return errors.Join(err, g.join(s.Pick%2))
+	case "prune":
+		g.model.prune()
+		query := store.Query{States: []task.State{task.Succeeded}}
+		_, err = g.ledger.Prune(g.ctx, ledger.Pages(g.ctx, g, query), ledger.Pruning{Query: query, Named: true})
+	case "jump":
+		g.model.now += []int{2, 2, 6, -2}[s.Pick%4]
+	default:
+		return g.amend(s)
+	}
+	return err
+}
+
+func differ(what string, got, want any) error {
+	if fmt.Sprint(got) != fmt.Sprint(want) {
+		return fmt.Errorf("%s: got %v, but the model has %v", what, got, want)
+	}
+	return nil
+}
+
+func (g *game) enqueue(r recipe) error {
+	spec := task.Spec{
+		ID: r.ID, Type: "x", IdempotencyKey: r.Key, KeyWindow: keyWindow * time.Hour,
+		OrderingKey: r.Line, Priority: &r.Priority, MaxRetries: &r.MaxRetries,
+	}
+	if r.After != "" {
+		spec.After = []string{r.After}
+	}
+	if r.Delayed {
+		spec.DelayMs = time.Hour.Milliseconds()
+	}
+	d, err := g.ledger.Draft(spec)
+	if err != nil {
+		return err
+	}
+	got := "added"
+	err = g.ledger.Add(g.ctx, []*ledger.Draft{d})
+	if _, refused := errors.AsType[*ledger.ItemError](err); refused {
+		got = "refused"
+	} else if err != nil {
+		return err
+	} else if receipt := d.Receipt(); receipt.Duplicate {
+		got = "duplicate of " + receipt.ID
+	}
+	return differ("receipt", got, g.model.enqueue(r))
+}
+
+func (g *game) claim(worker, n int) error {
+	if _, err := g.Write(g.ctx, &store.Write{Promote: g.Now()}); err != nil {
+		return err
+	}
+	claim := store.Claim{Limit: n, MinPriority: math.MinInt32}
+	for tier := range task.Suspect + 1 {
+		claim.Tracks = append(claim.Tracks, task.Track{Lane: task.Lane{Queue: task.DefaultQueue, Type: "x"}, Tier: tier})
+	}
+	g.round++
+	written, err := g.Write(g.ctx, &store.Write{Claims: []store.Claim{claim}, Owner: store.Owner{Worker: g.workers[worker], Round: g.round, At: g.Now()}})
+	if err != nil {
+		return err
+	}
+	var got, want []string
+	for _, t := range written.Claimed[0] {
+		got, g.attempts = append(got, t.ID()), append(g.attempts, t)
+	}
+	for _, it := range g.model.claim(worker, n) {
+		want = append(want, it.ID)
+	}
+	return differ("claimed", got, want)
+}
+
+// settle ends an attempt, which may have ended long ago.
+func (g *game) settle(token int, o task.Outcome) error {
+	if token < 1 {
+		return nil
+	}
+	held := *g.attempts[token-1]
+	current, err := g.Tasks(g.ctx, []int64{held.Seq}, store.Brief)
+	if err != nil {
+		return err
+	}
+	if len(current) == 1 {
+		held.Flags = current[0].Flags // so that only the token can be in the way
+	}
+	change, _ := g.ledger.Apply(&held, o, g.ledger.Now())
+	if _, err = g.Write(g.ctx, &store.Write{Changes: []task.Change{change}}); err != nil && !errors.Is(err, store.ErrConflict) {
+		return err
+	}
+	return differ("accepted", err == nil, g.model.settle(token, o))
+}
+
+func (g *game) amend(s step) error {
+	if len(g.model.items) == 0 {
+		return nil
+	}
+	it := g.model.items[s.Pick%len(g.model.items)]
+	tasks, err := g.ledger.Find(g.ctx, []string{it.ID}, store.Brief)
+	if err != nil {
+		return err
+	}
+	if s.Do == "cancel" {
+		g.model.cancel(it)
+		_, err = g.ledger.Cancel(g.ctx, ledger.InPages(tasks))
+	} else {
+		g.model.replay(it)
+		_, err = g.ledger.Replay(g.ctx, ledger.InPages(tasks))
+	}
+	return err
+}
+
+func (g *game) compare() (err error) {
+	g.model.release()
+	for more := true; more && err == nil; {
+		more, err = g.ledger.Review(g.ctx)
+	}
+	var got, want []string
+	var recount task.Counts
+	for page, scanErr := range ledger.Pages(g.ctx, g, store.Query{}) {
+		err = errors.Join(err, scanErr)
+		for _, t := range page {
+			got = append(got, fmt.Sprint(t.ID(), ":", t.State, t.Attempts))
+			recount[t.State]++
+		}
+	}
+	for _, it := range g.model.items {
+		want = append(want, fmt.Sprint(it.ID, ":", it.state, it.attempts))
+	}
+	kept, countErr := ledger.Count(g.ctx, g, task.Lane{})
+	return errors.Join(err, countErr, differ("tasks", got, want), differ("kept counts", kept, recount))
+}

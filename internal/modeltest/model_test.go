@@ -1,0 +1,177 @@
+package modeltest
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// The model counts time in hours. Every wait is one hour, and the clock jumps
+// by even numbers, so jitter never decides whether a task is due.
+const keyWindow = 5
+
+// A recipe is what is enqueued.
+type recipe struct {
+	ID, Key, Line, After string
+	Priority, MaxRetries int
+	Delayed              bool
+}
+
+type item struct {
+	recipe
+	state     task.State
+	attempts  int
+	runAt     int
+	due       int
+	token     int // of the attempt that owns it
+	worker    int
+	cancelled bool // while running
+}
+
+type keyHolder struct {
+	id      string
+	expires int
+}
+
+// A model is the promises, written as plainly as possible.
+type model struct {
+	now    int
+	items  []*item // in order of enqueue
+	keys   map[string]keyHolder
+	lines  map[string][]*item
+	tokens int
+}
+
+func (m *model) find(id string) *item {
+	if i := slices.IndexFunc(m.items, func(it *item) bool { return it.ID == id }); i >= 0 {
+		return m.items[i]
+	}
+	return nil
+}
+
+// enqueue returns what the caller should be told.
+func (m *model) enqueue(r recipe) string {
+	if it := m.find(r.ID); it != nil {
+		if it.recipe != r {
+			return "refused"
+		}
+		return "duplicate of " + r.ID
+	}
+	if holder, ok := m.keys[r.Key]; ok && holder.expires > m.now {
+		return "duplicate of " + holder.id
+	}
+	if r.After != "" && m.find(r.After) == nil {
+		return "refused"
+	}
+	if r.Key != "" {
+		m.keys[r.Key] = keyHolder{r.ID, m.now + keyWindow}
+	}
+	it := &item{recipe: r, runAt: -1 << 30}
+	if r.Delayed {
+		it.runAt = m.now + 1
+	}
+	m.items = append(m.items, it)
+	m.begin(it)
+	return "added"
+}
+
+func (m *model) begin(it *item) {
+	it.state, it.attempts, it.cancelled = task.Blocked, 0, false
+	if it.Line != "" && !slices.Contains(m.lines[it.Line], it) {
+		m.lines[it.Line] = append(m.lines[it.Line], it)
+	}
+}
+
+// release lets go of every blocked task that nothing holds.
+func (m *model) release() {
+	for key, line := range m.lines {
+		m.lines[key] = slices.DeleteFunc(line, func(it *item) bool { return it.state == task.Succeeded || it.state == task.Cancelled })
+	}
+	for _, it := range m.items {
+		first := it.Line == "" || slices.Index(m.lines[it.Line], it) == 0
+		if it.state == task.Blocked && first && (it.After == "" || m.find(it.After).state == task.Succeeded) {
+			if it.state, it.due = task.Queued, it.runAt; it.runAt > m.now {
+				it.state = task.Scheduled
+			}
+		}
+	}
+}
+
+func (m *model) claim(worker, n int) []*item {
+	var ready []*item
+	for _, it := range m.items {
+		if (it.state == task.Scheduled || it.state == task.Retrying) && it.due < m.now {
+			it.state = task.Queued
+		}
+		if it.state == task.Queued {
+			ready = append(ready, it)
+		}
+	}
+	slices.SortStableFunc(ready, func(a, b *item) int { return cmp.Compare(b.Priority, a.Priority) })
+	ready = ready[:min(n, len(ready))]
+	for _, it := range ready {
+		m.tokens++
+		it.state, it.token, it.worker = task.Running, m.tokens, worker
+	}
+	return ready
+}
+
+// settle reports whether the attempt with this token may settle its task.
+func (m *model) settle(token int, o task.Outcome) bool {
+	i := slices.IndexFunc(m.items, func(it *item) bool { return it.state == task.Running && it.token == token })
+	if i < 0 {
+		return false
+	}
+	it := m.items[i]
+	free := o.Kind == task.KindDeferred || o.Kind == task.KindInterrupted && it.MaxRetries > 0
+	if !free {
+		it.attempts++
+	}
+	switch it.due = m.now + 1; {
+	case o.Kind == task.KindSucceeded:
+		it.state = task.Succeeded
+	case it.cancelled:
+		it.state = task.Cancelled
+	case it.attempts > it.MaxRetries || o.Next == task.GiveUp:
+		it.state = task.DeadLettered
+	case o.Kind == task.KindDeferred:
+		it.state = task.Scheduled
+	case o.Kind == task.KindFailed:
+		it.state = task.Retrying
+	default:
+		it.state = task.Queued
+	}
+	return true
+}
+
+func (m *model) crash(worker int) {
+	for _, it := range m.items {
+		if it.state == task.Running && it.worker == worker {
+			m.settle(it.token, task.Outcome{Kind: task.KindCrashed})
+		}
+	}
+}
+
+func (m *model) cancel(it *item) {
+	if it.state == task.Running {
+		it.cancelled = true
+	} else if it.state != task.Succeeded {
+		it.state = task.Cancelled
+	}
+}
+
+func (m *model) replay(it *item) {
+	if it.state == task.DeadLettered || it.state == task.Cancelled {
+		m.begin(it)
+	}
+}
+
+// prune drops the successes that nothing which may yet run comes after.
+func (m *model) prune() {
+	needed := map[string]bool{}
+	for _, it := range m.items {
+		needed[it.After] = needed[it.After] || it.state != task.Succeeded
+	}
+	m.items = slices.DeleteFunc(m.items, func(it *item) bool { return it.state == task.Succeeded && !needed[it.ID] })
+}
