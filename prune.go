@@ -69,6 +69,7 @@ func (q *Queue) chores() []worker.Chore {
 	return []worker.Chore{
 		shared("sweep", q.config.keyCleanup, q.ledger.Sweep),
 		shared("prune", pruneEvery, func(ctx context.Context) error { return q.retain(ctx, r) }),
+		q.trendChore(),
 		{Name: "forget", Do: func(context.Context) (time.Duration, error) {
 			q.guards.Set.Forget(q.ledger.Now())
 			return time.Minute, nil

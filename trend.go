@@ -1,0 +1,133 @@
+package weir
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/explain"
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// Samples are kept in a ring of documents, one for each minute, so there is nothing to sweep.
+const (
+	trendMinutes      = 60
+	trendDependencies = 20
+)
+
+// A Sample is a dependency at one moment, across all workers. It holds until the next.
+type Sample struct {
+	At        time.Time `json:"at"`
+	Held      bool      `json:"held,omitzero"`
+	Limit     int       `json:"limit,omitzero"` // the adaptive limit
+	InFlight  int       `json:"inFlight,omitzero"`
+	LatencyMs float64   `json:"latencyMs,omitzero"`
+}
+
+// Sample is how the dependency stands, dated at.
+func (d *Dependency) Sample(at time.Time) Sample {
+	return Sample{At: at, Held: d.Held, Limit: d.Limit, InFlight: d.InFlight, LatencyMs: time.Duration(d.Latency).Seconds() * 1000}
+}
+
+type trendMinute struct {
+	Start   time.Time           `json:"start"`
+	Samples map[string][]Sample `json:"samples"`
+}
+
+func trendDoc(at time.Time) string { return fmt.Sprintf("trend/%02d", at.Unix()/60%trendMinutes) }
+
+// Trends returns the dependencies' samples of the last span, oldest first. While
+// anything changes, workers sample the 20 most troubled or busiest every five
+// seconds. An hour is kept.
+func (q *Queue) Trends(ctx context.Context, span time.Duration) (map[string][]Sample, error) {
+	now := q.ledger.Now()
+	since := now.Add(-min(max(span, 0), trendMinutes*time.Minute))
+	var names []string
+	for at := since.Truncate(time.Minute); !at.After(now); at = at.Add(time.Minute) {
+		names = append(names, trendDoc(at))
+	}
+	docs, err := q.ledger.Store.Docs(ctx, store.DocQuery{Names: slices.Compact(slices.Sorted(slices.Values(names)))})
+	if err != nil {
+		return nil, err
+	}
+	minutes := make([]trendMinute, len(docs))
+	for i, doc := range docs {
+		if minutes[i], err = ledger.DecodeDoc[trendMinute](doc); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(minutes, func(a, b trendMinute) int { return a.Start.Compare(b.Start) })
+	trends := map[string][]Sample{}
+	for _, minute := range minutes {
+		for name, samples := range minute.Samples {
+			if samples = slices.DeleteFunc(samples, func(s Sample) bool { return s.At.Before(since) }); len(samples) > 0 {
+				trends[name] = append(trends[name], samples...)
+			}
+		}
+	}
+	return trends, nil
+}
+
+// trendChore touches the store only when this process has seen a dependency change.
+func (q *Queue) trendChore() worker.Chore {
+	type sight struct {
+		state    guard.State
+		calls    int64
+		inFlight int
+	}
+	var sampled map[string]sight
+	return worker.Chore{Name: "trend", Do: func(ctx context.Context) (time.Duration, error) {
+		seen := map[string]sight{}
+		for _, s := range q.guards.Set.Local(q.ledger.Now(), trendDependencies) {
+			seen[s.Dependency] = sight{s.State, s.Calls, s.InFlight}
+		}
+		if maps.Equal(seen, sampled) {
+			return ledger.FlowPeriod, nil
+		}
+		return q.ledger.Periodically(ctx, "trend", ledger.FlowPeriod, func(ctx context.Context) error {
+			sampled = seen
+			return q.sampleDependencies(ctx)
+		})
+	}}
+}
+
+func (q *Queue) sampleDependencies(ctx context.Context) error {
+	scene, err := explain.Load(ctx, q.ledger)
+	if err != nil {
+		return err
+	}
+	samples := map[string]Sample{}
+	for _, name := range foremostDependencies(scene.Workers) {
+		status, err := scene.Dependency(ctx, name)
+		if err != nil {
+			return err
+		}
+		samples[name] = (&Dependency{Status: status}).Sample(scene.Now.Truncate(time.Second))
+	}
+	return ledger.EditDoc(ctx, q.ledger.Store, trendDoc(scene.Now), func(m *trendMinute) error {
+		if start := scene.Now.Truncate(time.Minute); !m.Start.Equal(start) {
+			*m = trendMinute{Start: start, Samples: map[string][]Sample{}}
+		}
+		for name, sample := range samples {
+			m.Samples[name] = append(m.Samples[name], sample)
+		}
+		return nil
+	})
+}
+
+// foremostDependencies takes from each worker in turn, as each lists its most troubled and busiest first.
+func foremostDependencies(workers []Worker) (names []string) {
+	for rank := range trendDependencies {
+		for i := range workers {
+			if w := &workers[i]; w.Alive && rank < len(w.Dependencies) && !slices.Contains(names, w.Dependencies[rank].Dependency) {
+				names = append(names, w.Dependencies[rank].Dependency)
+			}
+		}
+	}
+	return names[:min(len(names), trendDependencies)]
+}
