@@ -1,9 +1,17 @@
-// Package dashboard serves web pages that show a queue and let an operator act on it.
+// Package dashboard serves web pages that show what a queue is doing, what is
+// wrong and why tasks are waiting, and that let an operator act on it.
+//
+//	mux.Handle("/admin/weir/", requireLogin(http.StripPrefix("/admin/weir", dashboard.New(q))))
+//
+// Everything is embedded: the pages load nothing from elsewhere.
 package dashboard
 
 import (
-	"fmt"
+	"html/template"
 	"net/http"
+	"net/url"
+	"path"
+	"strings"
 
 	"github.com/weirqueue/weir"
 )
@@ -15,23 +23,116 @@ type Option func(*dashboard)
 func ReadOnly() Option { return func(d *dashboard) { d.readOnly = true } }
 
 type dashboard struct {
-	q        *weir.Queue
-	readOnly bool
+	q         *weir.Queue
+	readOnly  bool
+	templates map[string]*template.Template
 }
 
-// New returns the dashboard of q. It has no login of its own. Its links are
-// relative, so it can be mounted under any prefix with [http.StripPrefix].
+// A page has an address, a template and a way to load what that shows. Addresses
+// are one segment long, with names and ids in the query, so that relative links
+// work from every page and no router on the way can mangle an id.
+type page struct {
+	Path, Title, Template string
+	section               string // the page in the menu that it belongs to, if it is not there itself
+	load                  func(*dashboard, *view) (any, error)
+}
+
+var pages = []page{
+	{Path: "", Title: "Overview", Template: "overview", load: (*dashboard).overview},
+	{Path: "queues", Title: "Queues", Template: "queues", load: (*dashboard).queues},
+	{Path: "dependencies", Title: "Dependencies", Template: "dependencies", load: (*dashboard).dependencies},
+	{Path: "tasks", Title: "Tasks", Template: "tasks", load: (*dashboard).tasks},
+	{Path: "task", Title: "Task", Template: "task", section: "tasks", load: (*dashboard).task},
+	{Path: "dead-letters", Title: "Dead letters", Template: "dead", load: (*dashboard).deadLetters},
+	{Path: "workers", Title: "Workers", Template: "workers", load: (*dashboard).workers},
+}
+
+// New returns the dashboard of q. It has no login: whoever reaches it can read
+// payloads and cancel tasks. It refuses changes that another site asks for. It can
+// be mounted under any prefix with [http.StripPrefix].
 func New(q *weir.Queue, options ...Option) http.Handler {
 	d := &dashboard{q: q}
 	for _, option := range options {
 		option(d)
 	}
+	d.templates = parseTemplates(d.readOnly)
+	mux := http.NewServeMux()
+	for _, p := range pages {
+		pattern := "/" + p.Path
+		if p.Path == "" {
+			pattern = "/{$}"
+		}
+		mux.HandleFunc("GET "+pattern, func(w http.ResponseWriter, r *http.Request) { d.show(w, r, p) })
+		mux.HandleFunc("POST "+pattern, func(w http.ResponseWriter, r *http.Request) { d.act(w, r, p) })
+	}
+	mux.HandleFunc("GET /task.json", d.taskJSON)
+	for name, a := range assets {
+		mux.Handle("GET /"+name, a)
+	}
+	return secured(http.NewCrossOriginProtection().Handler(mounted(mux)))
+}
+
+func secured(next http.Handler) http.Handler {
+	const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		counts, err := d.q.Counts(r.Context())
-		if err != nil {
-			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		h := w.Header()
+		h.Set("Content-Security-Policy", policy)
+		h.Set("X-Content-Type-Options", "nosniff")
+		h.Set("Referrer-Policy", "same-origin")
+		h.Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+// mounted takes the path as [http.StripPrefix] leaves it, whether or not the prefix ends in a slash.
+func mounted(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if asked, _, _ := strings.Cut(r.RequestURI, "?"); r.URL.Path == "" && asked != "" && !strings.HasSuffix(asked, "/") {
+			// Relative links resolve inside the prefix only from an address that ends in a slash.
+			redirect(w, http.StatusTemporaryRedirect, link(path.Base(asked)+"/", r.URL.Query()))
 			return
 		}
-		fmt.Fprintln(w, counts.Unfinished(), "unfinished tasks")
+		r = r.Clone(r.Context())
+		r.URL.Path, r.URL.RawPath = "/"+strings.TrimPrefix(r.URL.Path, "/"), ""
+		if r.URL.Path != path.Clean(r.URL.Path) {
+			http.NotFound(w, r) // or the mux would redirect to outside the prefix
+			return
+		}
+		next.ServeHTTP(w, r)
 	})
+}
+
+// redirect leaves the address relative. [http.Redirect] would resolve it against a path that has lost its prefix.
+func redirect(w http.ResponseWriter, status int, address string) {
+	w.Header().Set("Location", address)
+	w.WriteHeader(status)
+}
+
+// link is the relative address of a page.
+func link(path string, query url.Values) string {
+	if len(query) == 0 {
+		return "./" + path
+	}
+	return "./" + path + "?" + query.Encode()
+}
+
+// to is the address of a page with a query of keys and values in turn. Empty values are left out.
+func to(path string, pairs ...string) string { return link(path, amend(nil, pairs...)) }
+
+// amend returns a copy of query in which each key has the value after it or, if that is empty, none.
+func amend(query url.Values, pairs ...string) url.Values {
+	amended := url.Values{}
+	set := func(key, value string) {
+		if amended.Set(key, value); value == "" {
+			amended.Del(key)
+		}
+	}
+	for key := range query {
+		set(key, query.Get(key))
+	}
+	for i := 0; i < len(pairs); i += 2 {
+		set(pairs[i], pairs[i+1])
+	}
+	return amended
 }

@@ -1,0 +1,97 @@
+package dashboard
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+// An action is a change that a form asks for, in its field "do".
+type action struct {
+	// do returns how many tasks it changed.
+	do     func(ctx context.Context, q *weir.Queue, form url.Values) (int, error)
+	notice func(n int64) string
+}
+
+var actions = map[string]action{
+	"pause":          {named((*weir.Queue).Pause, "queue"), says("The queue is paused. Running tasks go on.")},
+	"resume":         {named((*weir.Queue).Resume, "queue"), says("The queue is resumed.")},
+	"mark-down":      {markDown, says("The dependency is marked down. Its tasks wait, and spend no attempts.")},
+	"mark-up":        {named((*weir.Queue).MarkUp, "dependency"), says("The dependency is marked up.")},
+	"cancel":         {named((*weir.Queue).Cancel, "id"), says("The task is cancelled. If it was running, it stops when its handler returns.")},
+	"replay":         {named((*weir.Queue).Replay, "id"), says("The task is replayed.")},
+	"cancel-matches": {filtered((*weir.Queue).CancelAll), func(n int64) string { return "Cancelled " + plural(n, "task") + "." }},
+	"replay-matches": {filtered((*weir.Queue).ReplayAll), func(n int64) string { return "Replayed " + plural(n, "task") + "." }},
+}
+
+func says(text string) func(int64) string { return func(int64) string { return text } }
+
+func named(do func(*weir.Queue, context.Context, string) error, field string) func(context.Context, *weir.Queue, url.Values) (int, error) {
+	return func(ctx context.Context, q *weir.Queue, form url.Values) (int, error) {
+		return 0, do(q, ctx, form.Get(field))
+	}
+}
+
+func filtered(do func(*weir.Queue, context.Context, weir.Filter) (int, error)) func(context.Context, *weir.Queue, url.Values) (int, error) {
+	return func(ctx context.Context, q *weir.Queue, form url.Values) (int, error) {
+		f, err := filterOf(form)
+		if err != nil {
+			return 0, err
+		}
+		if len(f.States) == 0 { // so that a form that has lost its fields does not select everything
+			return 0, &weir.InvalidError{Field: "state", Problem: "is required"}
+		}
+		return do(q, ctx, f)
+	}
+}
+
+func markDown(ctx context.Context, q *weir.Queue, form url.Values) (int, error) {
+	d, err := duration.Parse(cmp.Or(form.Get("for"), time.Duration(0).String()))
+	if err != nil {
+		return 0, &weir.InvalidError{Field: "for", Problem: err.Error()}
+	}
+	return 0, q.MarkDown(ctx, form.Get("dependency"), form.Get("reason"), d)
+}
+
+// act takes a form that was posted to the page that showed it, and sends the browser back there.
+func (d *dashboard) act(w http.ResponseWriter, r *http.Request, p page) {
+	const largestForm = 64 << 10
+	r.Body = http.MaxBytesReader(w, r.Body, largestForm)
+	query := amend(r.URL.Query(), "done", "", "n", "")
+	n, err := d.perform(r)
+	if err != nil {
+		d.fail(w, &view{page: p, Query: query}, err)
+		return
+	}
+	redirect(w, http.StatusSeeOther, link(p.Path, amend(query, "done", r.PostForm.Get("do"), "n", strconv.Itoa(n))))
+}
+
+func (d *dashboard) perform(r *http.Request) (int, error) {
+	if d.readOnly {
+		return 0, errReadOnly
+	}
+	if err := r.ParseForm(); err != nil {
+		return 0, &weir.InvalidError{Field: "form", Problem: "cannot be read: " + err.Error()}
+	}
+	a, ok := actions[r.PostForm.Get("do")]
+	if !ok {
+		return 0, &weir.InvalidError{Field: "do", Problem: "is not an action"}
+	}
+	return a.do(r.Context(), d.q, r.PostForm)
+}
+
+// notice takes no words from the address, so a link cannot put any in the dashboard's mouth.
+func notice(query url.Values) string {
+	a, ok := actions[query.Get("done")]
+	n, err := strconv.ParseInt(query.Get("n"), 10, 64)
+	if !ok || err != nil {
+		return ""
+	}
+	return a.notice(n)
+}

@@ -1,0 +1,98 @@
+package dashboard
+
+import (
+	"net/url"
+
+	"github.com/weirqueue/weir"
+)
+
+// A button posts a form for an [action]. A nil one shows nothing.
+type button struct {
+	Label    string
+	Fields   url.Values
+	Subject  string // what it acts on, for those who cannot see its row
+	Question string // if set, it is asked first
+	Detail   string
+	Danger   bool
+}
+
+// ID is the same for buttons that do the same, so that a refresh never gives one another meaning.
+func (b *button) ID() string { return digest(b.Fields.Encode()) }
+
+func fields(pairs ...string) url.Values { return amend(nil, pairs...) }
+
+func pauseButton(q weir.QueueStatus) *button {
+	if q.Paused {
+		return &button{Label: "Resume", Subject: q.Name, Fields: fields("do", "resume", "queue", q.Name)}
+	}
+	return &button{Label: "Pause", Subject: q.Name, Fields: fields("do", "pause", "queue", q.Name)}
+}
+
+func markButtons(d weir.Dependency) (buttons []*button) {
+	if d.Held {
+		buttons = append(buttons, &button{Label: "Mark up", Subject: d.Dependency, Fields: fields("do", "mark-up", "dependency", d.Dependency)})
+	}
+	if d.State != "marked-down" {
+		buttons = append(buttons, &button{
+			Label: "Mark down", Subject: d.Dependency, Fields: fields("do", "mark-down", "dependency", d.Dependency),
+			Question: "Mark this dependency down?", Detail: "Every worker holds its tasks. They spend no attempts meanwhile.",
+		})
+	}
+	return buttons
+}
+
+func cancelButton(t weir.Task) *button {
+	if t.State == weir.Succeeded || t.State == weir.Cancelled {
+		return nil
+	}
+	return &button{
+		Label: "Cancel task", Subject: t.ID, Fields: fields("do", "cancel", "id", t.ID), Danger: true,
+		Question: "Cancel this task?", Detail: "It stays in the store, and can be replayed.",
+	}
+}
+
+func replayButton(t weir.Task) *button {
+	if !replayable(t.State) {
+		return nil
+	}
+	return &button{Label: "Replay", Subject: t.ID, Fields: fields("do", "replay", "id", t.ID)}
+}
+
+func replayable(s weir.State) bool { return s == weir.DeadLettered || s == weir.Cancelled }
+
+const replayDetail = "Each is queued again with its attempts reset and its history kept."
+
+func replayCauseButton(group weir.DeadLetters) *button {
+	if group.Cause == "" { // as a filter, that would select every group
+		return nil
+	}
+	return &button{
+		Label: "Replay group", Subject: group.Cause, Question: "Replay the dead letters with this error?", Detail: replayDetail,
+		Fields: fields("do", "replay-matches", "state", weir.DeadLettered.String(), "cause", group.Cause),
+	}
+}
+
+func replayAllButton() *button {
+	return &button{
+		Label: "Replay all", Question: "Replay every dead letter?", Detail: replayDetail,
+		Fields: fields("do", "replay-matches", "state", weir.DeadLettered.String()),
+	}
+}
+
+// matchButtons act on all that a filter with one state selects.
+func matchButtons(filter url.Values, state weir.State) (buttons []*button) {
+	subject := state.String() + " tasks that match the filters, on every page"
+	if replayable(state) {
+		buttons = append(buttons, &button{
+			Label: "Replay matches", Subject: subject, Fields: amend(filter, "do", "replay-matches"),
+			Question: "Replay these tasks?", Detail: replayDetail,
+		})
+	}
+	if state != weir.Succeeded && state != weir.Cancelled {
+		buttons = append(buttons, &button{
+			Label: "Cancel matches", Subject: subject, Fields: amend(filter, "do", "cancel-matches"), Danger: true,
+			Question: "Cancel these tasks?", Detail: "They stay in the store, and can be replayed.",
+		})
+	}
+	return buttons
+}

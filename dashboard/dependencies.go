@@ -1,0 +1,78 @@
+package dashboard
+
+import (
+	"math"
+	"time"
+
+	"github.com/weirqueue/weir"
+)
+
+// mostCards is how many dependencies get charts. A search brings any other to the top.
+const mostCards = 6
+
+type dependencies struct {
+	Window window
+	Cards  []dependencyCard
+	Rest   list[weir.Dependency]
+}
+
+type dependencyCard struct {
+	Dependency weir.Dependency
+	Charts     []*chart
+}
+
+func (d *dashboard) dependencies(v *view) (any, error) {
+	all, err := d.q.Dependencies(v.ctx)
+	if err != nil {
+		return nil, err
+	}
+	data := dependencies{Window: windowOf(v, time.Hour), Rest: narrow(v, all, func(d *weir.Dependency) string { return d.Dependency })}
+	trends, err := d.q.Trends(v.ctx, time.Duration(data.Window.Span))
+	if err != nil {
+		return nil, err
+	}
+	cards := min(len(data.Rest.Rows), mostCards)
+	for _, one := range data.Rest.Rows[:cards] {
+		data.Cards = append(data.Cards, cardOf(data.Window, one, trends[one.Dependency]))
+	}
+	data.Rest.Rows = data.Rest.Rows[cards:]
+	return data, nil
+}
+
+func cardOf(w window, d weir.Dependency, samples []weir.Sample) dependencyCard {
+	limit := &series{Name: "Limit", Tone: later}
+	inFlight := &series{Name: "In flight", Tone: busy, Fill: true}
+	latency := &series{Name: "Mean of successes", Tone: good, Fill: true}
+	var held [slots]bool
+	for i, s := range bySlot(w, append(samples, d.Sample(w.now))) {
+		limit.values[i], inFlight.values[i], latency.values[i] = math.NaN(), math.NaN(), math.NaN()
+		if held[i] = s.Held || d.Held && !d.Since.IsZero() && d.Since.Before(w.start(i+1)); s.At.IsZero() {
+			continue
+		}
+		if inFlight.values[i] = float64(s.InFlight); s.Limit > 0 {
+			limit.values[i] = float64(s.Limit)
+		}
+		if s.LatencyMs > 0 && !held[i] { // while it is held, the mean is of calls long past
+			latency.values[i] = s.LatencyMs
+		}
+	}
+	const empty = "No calls in this time"
+	return dependencyCard{Dependency: d, Charts: []*chart{
+		{Title: "Concurrency", Unit: "calls at once", Series: []*series{limit, inFlight}, Held: held, Empty: empty, window: w, format: short, whole: true},
+		{Title: "Latency", Series: []*series{latency}, Held: held, Empty: empty, window: w, format: fineMillis},
+	}}
+}
+
+// bySlot gives each slot the last sample taken by its end, marked as held if any within it was.
+func bySlot(w window, samples []weir.Sample) (all [slots]weir.Sample) {
+	var last weir.Sample
+	for i := range all {
+		held := false
+		for ; len(samples) > 0 && (samples[0].At.Before(w.start(i+1)) || i == slots-1); samples = samples[1:] {
+			last, held = samples[0], held || samples[0].Held
+		}
+		all[i] = last
+		all[i].Held = held || last.Held
+	}
+	return all
+}

@@ -1,0 +1,102 @@
+package dashboard
+
+import (
+	"fmt"
+	"html/template"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+var functions = template.FuncMap{
+	"to": to, "key": digest, "asset": func(name string) string { return assets[name].address },
+	"number": humanize.Comma, "short": short, "percent": percent, "millis": millis, "plural": plural,
+	"tone": toneOf, "line": line, "join": strings.Join, "states": weir.States, "in": inState,
+	"int64": func(n int) int64 { return int64(n) }, "float": func(n int64) float64 { return float64(n) },
+	"latency": func(d duration.Value) string { return elapsed(time.Duration(d)) },
+	"first":   func(n int, all []weir.Dependency) []weir.Dependency { return all[:min(n, len(all))] },
+
+	"pause": pauseButton, "cancel": cancelButton, "replay": replayButton, "replayCause": replayCauseButton,
+	"replayAll": replayAllButton, "mark": markButtons,
+}
+
+// A tone is a class that gives an element its colour. Words always say the same.
+type tone string
+
+const (
+	good  tone = "good"
+	busy  tone = "busy"
+	warn  tone = "warn"
+	bad   tone = "bad"
+	later tone = "later"
+	quiet tone = "quiet"
+)
+
+// tones has the states of tasks, dependencies and queues, and the outcomes of attempts.
+var tones = map[string]tone{
+	"succeeded": good, "healthy": good, "active": good,
+	"running": busy, "replayed": busy,
+	"scheduled": later, "blocked": later, "deferred": later,
+	"retrying": warn, "interrupted": warn, "throttled": warn, "paused": warn, "half-open": warn, "marked-down": warn, "pressure": warn,
+	"dead-lettered": bad, "failed": bad, "timed-out": bad, "panicked": bad, "crashed": bad, "expired": bad, "rejected": bad,
+	"down": bad, "open": bad, "critical": bad, "dead": bad,
+}
+
+// toneOf takes anything that prints as a word.
+func toneOf(word any) tone {
+	if t, ok := tones[fmt.Sprint(word)]; ok {
+		return t
+	}
+	return quiet
+}
+
+func inState(counts weir.Counts, name string) (int64, error) {
+	var state weir.State
+	err := state.UnmarshalText([]byte(name))
+	return counts[state], err
+}
+
+// short writes a number to three digits or so: 0.05, 12.5, 980, 1.2k, 5M.
+func short(n float64) string {
+	units := []string{"", "k", "M", "G"}
+	for ; n >= 999.5 && len(units) > 1; units = units[1:] {
+		n /= 1000
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(n, 'g', 3, 64), 64) // it was just written
+	return strconv.FormatFloat(math.Round(rounded*1000)/1000, 'f', -1, 64) + units[0]
+}
+
+func percent(share float64) string {
+	if share > 0 && share < 0.01 {
+		return "<1%"
+	}
+	return fmt.Sprintf("%.0f%%", 100*share)
+}
+
+func millis(ms int64) string { return duration.Rough(time.Duration(ms) * time.Millisecond) }
+
+func fineMillis(ms float64) string {
+	if ms < 1000 {
+		return short(ms) + "ms"
+	}
+	return millis(int64(ms))
+}
+
+func elapsed(d time.Duration) string { return fineMillis(max(d, 0).Seconds() * 1000) }
+
+func plural(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(n) + " " + noun
+}
+
+// line is as much of a text as a row of a table has room for.
+func line(text string) string { return task.Clean(task.FirstLine(text), 300) }

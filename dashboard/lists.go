@@ -1,0 +1,60 @@
+package dashboard
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weirqueue/weir"
+)
+
+const mostRows = 100
+
+// A list is as many of some named things as a page has room for.
+type list[T any] struct {
+	Rows   []T
+	Hidden int64 // those that match and have no room
+}
+
+// narrow keeps the things whose names hold what v searches for, and puts first the one that has just that name.
+func narrow[T any](v *view, all []T, name func(*T) string) list[T] {
+	search := v.Query.Get("name")
+	var rows []T
+	for i := range all {
+		switch name := name(&all[i]); {
+		case name == search:
+			rows = slices.Insert(rows, 0, all[i])
+		case strings.Contains(strings.ToLower(name), strings.ToLower(search)):
+			rows = append(rows, all[i])
+		}
+	}
+	shown := min(len(rows), mostRows)
+	return list[T]{rows[:shown], int64(len(rows) - shown)}
+}
+
+type queues struct {
+	Queues list[weir.QueueStatus]
+	Types  list[weir.TypeStatus]
+}
+
+func (*dashboard) queues(v *view) (any, error) {
+	return queues{
+		narrow(v, v.Status.Queues, func(q *weir.QueueStatus) string { return q.Name }),
+		narrow(v, v.Status.Types, func(t *weir.TypeStatus) string { return t.Name }),
+	}, nil
+}
+
+func (*dashboard) workers(v *view) (any, error) {
+	return narrow(v, v.Status.Workers, func(w *weir.Worker) string { return w.Name }), nil
+}
+
+func (d *dashboard) deadLetters(v *view) (any, error) {
+	groups, err := d.q.DeadLetters(v.ctx, mostRows)
+	rest := v.Status.Counts[weir.DeadLettered]
+	for _, group := range groups {
+		rest -= group.Count
+	}
+	if len(groups) < mostRows {
+		rest = 0 // the count was read a moment earlier
+	}
+	return list[weir.DeadLetters]{groups, max(rest, 0)}, err
+}

@@ -1,0 +1,97 @@
+package dashboard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/weirqueue/weir"
+)
+
+// A problem is something that an operator should know first.
+type problem struct {
+	Tone                tone
+	Title, Detail, Link string
+}
+
+// mostOfAKind keeps a fault that has many victims from hiding the others.
+const mostOfAKind = 4
+
+// problemsOf lists what is wrong, the gravest first.
+func problemsOf(s *weir.Status, a *activity) []problem {
+	all := slices.Concat(
+		capped(dependencyProblems(s), "dependencies"), capped(workerProblems(s), "workers"), capped(queueProblems(s), "queues"),
+		turnedAway(a), deadLetterProblems(s),
+	)
+	rank := func(p problem) int { return slices.Index([]tone{bad, warn}, p.Tone) }
+	slices.SortStableFunc(all, func(a, b problem) int { return rank(a) - rank(b) })
+	return all
+}
+
+func capped(problems []problem, page string) []problem {
+	if len(problems) <= mostOfAKind {
+		return problems
+	}
+	return append(problems[:mostOfAKind-1], problem{problems[mostOfAKind-1].Tone, "More trouble with " + page, "Their page has the rest.", to(page)})
+}
+
+func dependencyProblems(s *weir.Status) (problems []problem) {
+	for i := range s.Dependencies {
+		if d := &s.Dependencies[i]; toneOf(d.State) != good {
+			title := fmt.Sprintf("%s is %s, with %s", d.Dependency, d.State, plural(d.Counts.Unfinished(), "unfinished task"))
+			problems = append(problems, problem{toneOf(d.State), title, d.Reason, to("dependencies", "name", d.Dependency)})
+		}
+	}
+	return problems
+}
+
+func workerProblems(s *weir.Status) (problems []problem) {
+	handled, living := map[string]bool{}, count(s.Workers, alive)
+	for i := range s.Workers {
+		for _, name := range s.Workers[i].Types {
+			handled[name] = handled[name] || s.Workers[i].Alive
+		}
+	}
+	if dead := int64(len(s.Workers)) - living; dead > 0 {
+		problems = append(problems, problem{bad, plural(dead, "worker") + " died", "The next live worker recovers what was running.", to("workers")})
+	}
+	if waiting := s.Counts.Unfinished(); living == 0 && waiting > 0 {
+		return append(problems, problem{bad, "No worker is running", plural(waiting, "task") + " cannot run until one starts.", to("workers")})
+	}
+	for _, t := range s.Types {
+		if n := t.Counts[weir.Queued]; n > 0 && !handled[t.Name] {
+			problems = append(problems, problem{warn, "No worker handles " + t.Name, plural(n, "task") + " cannot run until one does.",
+				to("tasks", "state", weir.Queued.String(), "type", t.Name)})
+		}
+	}
+	return problems
+}
+
+func queueProblems(s *weir.Status) (problems []problem) {
+	const manyErrors = 0.25
+	for i := range s.Queues {
+		q := &s.Queues[i]
+		page := to("queues", "name", q.Name)
+		if q.Paused {
+			problems = append(problems, problem{warn, "Queue " + q.Name + " is paused", "It holds " + plural(q.Counts.Unfinished(), "unfinished task") + ".", page})
+		}
+		if q.ErrorRate >= manyErrors {
+			problems = append(problems, problem{warn, "Attempts are failing in queue " + q.Name, percent(q.ErrorRate) + " of them, in the last minute.", page})
+		}
+	}
+	return problems
+}
+
+func turnedAway(a *activity) []problem {
+	if a.total.Refused+a.total.Shed == 0 {
+		return nil
+	}
+	detail := fmt.Sprintf("%s refused and %s shed in the last %s.", plural(a.total.Refused, "task"), plural(a.total.Shed, "task"), a.window.Span)
+	return []problem{{warn, "Producers were turned away", detail, to("queues")}}
+}
+
+func deadLetterProblems(s *weir.Status) []problem {
+	if len(s.DeadLetters) == 0 {
+		return nil
+	}
+	return []problem{{warn, plural(s.Counts[weir.DeadLettered], "dead letter"), "Most often: " + line(s.DeadLetters[0].Error), to("dead-letters")}}
+}

@@ -1,0 +1,114 @@
+package dashboard
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir"
+)
+
+const (
+	mostAttempts = 50
+	mostLinks    = 50
+)
+
+type taskPage struct {
+	Task     weir.Task
+	Payload  []block
+	Output   []block
+	Timeline list[attempt]
+	Took     string // the length of the timeline
+	Links    []links
+}
+
+// An attempt is a line of a task's history, placed between its enqueue and its end in percent.
+type attempt struct {
+	weir.Entry
+	Took     string
+	X, Width float64
+	Blocks   []block
+}
+
+type links struct {
+	Title string
+	list[weir.Task]
+}
+
+func (d *dashboard) task(v *view) (any, error) {
+	t, err := d.q.Get(v.ctx, v.Query.Get("id"))
+	if err != nil {
+		return nil, err
+	}
+	v.Title = t.ID
+	data := taskPage{Task: t, Payload: jsonBlocks(t.Payload, roomForValue), Output: outputBlocks(t.Result, roomForValue)}
+	data.Timeline, data.Took = timelineOf(&t, v.Status.At)
+	waitsFor := t.After
+	if t.Behind != "" && !slices.Contains(waitsFor, t.Behind) {
+		waitsFor = slices.Insert(waitsFor, 0, t.Behind)
+	}
+	for i, ids := range [][]string{waitsFor, t.Children} {
+		if len(ids) == 0 {
+			continue
+		}
+		linked, err := d.linked(v, ids)
+		if err != nil {
+			return nil, err
+		}
+		data.Links = append(data.Links, links{[]string{"Comes after", "Comes before"}[i], linked})
+	}
+	return data, nil
+}
+
+// linked puts first the tasks that have not succeeded, as those are what holds a chain up.
+func (d *dashboard) linked(v *view, ids []string) (list[weir.Task], error) {
+	found, err := d.q.Page(v.ctx, weir.Filter{IDs: ids, Brief: true}, "", len(ids))
+	if errors.Is(err, weir.ErrNotFound) { // pruned a moment ago
+		return list[weir.Task]{Hidden: int64(len(ids))}, nil
+	}
+	rank := func(t weir.Task) int {
+		return slices.Index([]bool{replayable(t.State), t.State != weir.Succeeded, true}, true)
+	}
+	slices.SortStableFunc(found.Tasks, func(a, b weir.Task) int { return rank(a) - rank(b) })
+	shown := min(len(found.Tasks), mostLinks)
+	return list[weir.Task]{found.Tasks[:shown], int64(len(found.Tasks) - shown)}, err
+}
+
+func timelineOf(t *weir.Task, now time.Time) (timeline list[attempt], took string) {
+	history := t.History
+	if t.State == weir.Running {
+		history = append(history, weir.Entry{Attempt: t.Attempts, Outcome: "running", Worker: t.Worker, StartedAt: t.StartedAt, EndedAt: now})
+	}
+	if t.State.Finished() {
+		now = t.EndedAt
+	}
+	length := max(now.Sub(t.EnqueuedAt), time.Microsecond)
+	place := func(at time.Time) float64 { return min(max(100*float64(at.Sub(t.EnqueuedAt))/float64(length), 0), 100) }
+	hidden := max(len(history)-mostAttempts, 0)
+	for _, entry := range history[hidden:] {
+		const thinnest = 0.6
+		a := attempt{Entry: entry, X: min(place(cmp.Or(entry.StartedAt, entry.EndedAt)), 100-thinnest)}
+		if a.Width = max(place(entry.EndedAt)-a.X, thinnest); !entry.StartedAt.IsZero() {
+			a.Took = elapsed(entry.EndedAt.Sub(entry.StartedAt))
+		}
+		a.Blocks = append(textBlocks("Stack", entry.Stack, roomInHistory), outputBlocks(entry.Output, roomInHistory)...)
+		timeline.Rows = append(timeline.Rows, a)
+	}
+	timeline.Hidden = int64(hidden)
+	return timeline, elapsed(length)
+}
+
+// taskJSON serves the whole of what a task's page cuts short.
+func (d *dashboard) taskJSON(w http.ResponseWriter, r *http.Request) {
+	t, err := d.q.Get(r.Context(), r.URL.Query().Get("id"))
+	if err != nil {
+		status, _ := explain(err)
+		http.Error(w, err.Error(), status)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_ = json.NewEncoder(w).Encode(t) // the browser has gone
+}

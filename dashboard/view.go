@@ -1,0 +1,150 @@
+package dashboard
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"html/template"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+// A view is one request for a page, and all that its template is given.
+type view struct {
+	page
+	ctx    context.Context
+	Query  url.Values
+	Status weir.Status
+	Notice string // what the last action did
+	Data   any    // what the page's load returned
+}
+
+func parseTemplates(readOnly bool) map[string]*template.Template {
+	shared := template.Must(template.New("layout.html").Funcs(functions).
+		Funcs(template.FuncMap{"writable": func() bool { return !readOnly }}).
+		ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/icons.html"))
+	templates := map[string]*template.Template{}
+	for _, p := range append([]page{{Template: "error"}}, pages...) {
+		templates[p.Template] = template.Must(template.Must(shared.Clone()).ParseFS(files, "templates/"+p.Template+".html"))
+	}
+	return templates
+}
+
+func (d *dashboard) show(w http.ResponseWriter, r *http.Request, p page) {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(r.Context(), patience)
+	defer cancel()
+	query := r.URL.Query()
+	v := &view{page: p, ctx: ctx, Notice: notice(query), Query: amend(query, "done", "", "n", "")}
+	var err error
+	if v.Status, err = d.q.Status(ctx); err == nil {
+		v.Data, err = p.load(d, v)
+	}
+	if err != nil {
+		d.fail(w, v, err)
+		return
+	}
+	d.render(w, http.StatusOK, v)
+}
+
+var errReadOnly = errors.New("this dashboard is read-only")
+
+func explain(err error) (status int, title string) {
+	_, wrongState := errors.AsType[*weir.StateError](err)
+	switch {
+	case errors.Is(err, errReadOnly):
+		return http.StatusForbidden, "Not allowed"
+	case errors.Is(err, weir.ErrNotFound):
+		return http.StatusNotFound, "Not found"
+	case wrongState:
+		return http.StatusConflict, "Too late for that"
+	case weir.Refused(err):
+		return http.StatusBadRequest, "That cannot be done"
+	}
+	return http.StatusServiceUnavailable, "The store is not answering"
+}
+
+func (d *dashboard) fail(w http.ResponseWriter, v *view, err error) {
+	status, title := explain(err)
+	v.Title, v.Template, v.Data = title, "error", err.Error()
+	d.render(w, status, v)
+}
+
+func (d *dashboard) render(w http.ResponseWriter, status int, v *view) {
+	var html bytes.Buffer
+	if err := d.templates[v.Template].Execute(&html, v); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = html.WriteTo(w) // the browser has gone
+}
+
+// With is the address of this page with its query amended.
+func (v *view) With(pairs ...string) string { return link(v.Path, amend(v.Query, pairs...)) }
+
+// A moment is a time as a reader wants it, and exactly.
+type moment struct{ Rough, Exact string }
+
+// Moment goes by the store's clock, as the times do. It is nil for the zero time.
+func (v *view) Moment(t time.Time) *moment {
+	if t.IsZero() {
+		return nil
+	}
+	m := &moment{Rough: "just now", Exact: t.UTC().Format("2006-01-02T15:04:05.000Z")}
+	switch ago := v.Status.At.Sub(t).Truncate(time.Second); {
+	case ago > 0:
+		m.Rough = duration.Rough(ago) + " ago"
+	case ago < 0:
+		m.Rough = "in " + duration.Rough(-ago)
+	}
+	return m
+}
+
+type menuItem struct {
+	page
+	Current bool
+	Badge   int64
+	Tone    tone
+}
+
+// Menu lists the sections, each with a number if that calls for a look.
+func (v *view) Menu() (items []menuItem) {
+	s := &v.Status
+	for _, p := range pages {
+		item := menuItem{page: p, Current: p.Path == cmp.Or(v.section, v.Path), Tone: bad}
+		switch p.Path {
+		case "queues":
+			item.Badge, item.Tone = count(s.Queues, troubledQueue), warn
+		case "dependencies":
+			item.Badge = count(s.Dependencies, func(d *weir.Dependency) bool { return d.Held })
+		case "dead-letters":
+			item.Badge = s.Counts[weir.DeadLettered]
+		case "workers":
+			item.Badge, item.Tone = count(s.Workers, alive), quiet
+		}
+		if p.section == "" {
+			items = append(items, item)
+		}
+	}
+	return items
+}
+
+func troubledQueue(q *weir.QueueStatus) bool { return q.Paused }
+
+func alive(w *weir.Worker) bool { return w.Alive }
+
+func count[T any](all []T, holds func(*T) bool) (n int64) {
+	for i := range all {
+		if holds(&all[i]) {
+			n++
+		}
+	}
+	return n
+}
