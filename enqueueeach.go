@@ -21,7 +21,7 @@ type Enqueued struct {
 // the others alone. But those that the list links through After are added all
 // or none, since half a chain is worse than none.
 func (q *Queue) EnqueueEach(ctx context.Context, specs []Spec) []Enqueued {
-	answers, linked := make([]Enqueued, len(specs)), Linked(specs)
+	answers, linked := make([]Enqueued, len(specs)), linkedIn(specs)
 	for _, together := range []bool{false, true} {
 		var part []Spec
 		var places []*Enqueued
@@ -43,9 +43,9 @@ func (q *Queue) EnqueueEach(ctx context.Context, specs []Spec) []Enqueued {
 	return answers
 }
 
-// Linked reports, for each spec, whether [Queue.EnqueueEach] adds it all or none
+// linkedIn reports, for each spec, whether it is added all or none
 // with the others: it has After, is named in one, or shares an ordering key with such a task.
-func Linked(specs []Spec) []bool {
+func linkedIn(specs []Spec) []bool {
 	linked, named, keys := make([]bool, len(specs)), map[string]bool{}, map[string]bool{}
 	for i := range specs {
 		for _, id := range specs[i].After {

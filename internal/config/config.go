@@ -26,6 +26,7 @@ type File struct {
 	Types        map[string]Type
 	Queues       map[string]weir.QueueLimits
 	Dependencies map[string]Dependency
+	Alerts       map[string]Alert
 
 	path    string
 	dir     string // absolute; what relative paths start from
@@ -40,6 +41,7 @@ func (f *File) sections() []func() error {
 		f.readTypes,
 		f.readQueues,
 		f.readDependencies,
+		f.readAlerts,
 	}
 }
 

@@ -1,0 +1,72 @@
+package config
+
+import (
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/httptask"
+	"github.com/weirqueue/weir/internal/alert"
+	"github.com/weirqueue/weir/internal/suggest"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// An Alert is a command or a URL that weir serve tells of trouble.
+type Alert struct {
+	On      []string // none for all
+	Every   time.Duration
+	Command Command
+	URL     string
+	Headers map[string]string
+}
+
+func (f *File) readAlerts() error {
+	var kinds []string
+	for _, kind := range alert.Kinds() {
+		kinds = append(kinds, string(kind))
+	}
+	return each("alerts", f.Alerts, func(k key, _ string, a Alert) error {
+		switch {
+		case (a.Command == nil) == (a.URL == ""):
+			return f.errorf(k, `needs either "command" or "url"`)
+		case a.Command != nil && a.Headers != nil:
+			return f.errorf(k.with("headers"), `is only for a "url"`)
+		}
+		for _, kind := range a.On {
+			if !slices.Contains(kinds, kind) {
+				return f.errorf(k.with("on"), "%q is unknown: %s", kind, suggest.Hint(kind, kinds))
+			}
+		}
+		return nil
+	})
+}
+
+// AlertRules returns the file's alerts, with their secrets read from the environment.
+func (f *File) AlertRules() (rules []alert.Rule, err error) {
+	err = each("alerts", f.Alerts, func(k key, name string, a Alert) (err error) {
+		rule := alert.Rule{Name: name, Every: a.Every}
+		for _, kind := range a.On {
+			rule.On = append(rule.On, alert.Kind(kind))
+		}
+		if a.Command != nil {
+			rule.Send = alert.Command(a.Command, f.dir)
+		} else {
+			rule.Send, err = f.webhook(k, &a)
+		}
+		rules = append(rules, rule)
+		return err
+	})
+	return rules, err
+}
+
+func (f *File) webhook(k key, a *Alert) (alert.Sender, error) {
+	service, err := f.service(k, httptask.Service{Headers: a.Headers})
+	if err != nil {
+		return nil, err
+	}
+	e := expander{file: f}
+	url := e.text(k.with("url"), a.URL)
+	if _, err := task.Origin(url); err != nil && e.err == nil {
+		return nil, f.errorAt(k.with("url"), err)
+	}
+	return alert.Webhook(url, service.Headers), e.err
+}
