@@ -37,7 +37,7 @@ func Bouncer(t testing.TB, storeURL string) string {
 	check(t, err)
 	port, err := freePort()
 	check(t, err)
-	dir, err := newFolder(map[string]string{
+	dir, err := newFolder("", map[string]string{
 		"config": fmt.Sprintf(bouncerConfig, server.Host, server.Port, port),
 		"users":  fmt.Sprintf("%q %q\n", server.User, server.Password),
 	})

@@ -24,7 +24,10 @@ type Cluster struct {
 
 // NewCluster creates and starts a cluster. It has PostgreSQL's defaults, so
 // commits are synced, apart from settings, which look like "fsync=off".
-func NewCluster(settings ...string) (*Cluster, error) {
+func NewCluster(settings ...string) (*Cluster, error) { return NewClusterIn("", settings...) }
+
+// NewClusterIn is [NewCluster] with its data under parent instead of the temporary folder.
+func NewClusterIn(parent string, settings ...string) (*Cluster, error) {
 	initdb, err := find("initdb", "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin")
 	if err != nil {
 		return nil, err
@@ -33,7 +36,7 @@ func NewCluster(settings ...string) (*Cluster, error) {
 	if c.port, err = freePort(); err != nil {
 		return nil, err
 	}
-	if c.dir, err = newFolder(map[string]string{"password": c.password}); err != nil {
+	if c.dir, err = newFolder(parent, map[string]string{"password": c.password}); err != nil {
 		return nil, err
 	}
 	cmd := command(c.dir, initdb, "--pgdata=data", "--username=weir", "--pwfile=password", "--auth=md5",

@@ -78,8 +78,8 @@ func (d *daemon) stop(signal string) {
 }
 
 // newFolder makes a private folder that holds files and belongs to whoever runs servers.
-func newFolder(files map[string]string) (string, error) {
-	dir, err := os.MkdirTemp("", "weir-pgtest-")
+func newFolder(parent string, files map[string]string) (string, error) {
+	dir, err := os.MkdirTemp(parent, "weir-pgtest-")
 	if err != nil {
 		return "", err
 	}
