@@ -1,0 +1,104 @@
+package httpapi
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A batch is the body of an operation that takes one item or an array of them.
+type batch struct {
+	items   []jsontext.Value
+	isArray bool
+}
+
+func (a *API) readBatch(w http.ResponseWriter, r *http.Request) (batch, error) {
+	data, err := a.read(w, r)
+	if err != nil {
+		return batch{}, err
+	}
+	if jsontext.Value(data).Kind() != '[' {
+		return batch{items: []jsontext.Value{data}}, nil
+	}
+	b, dec := batch{isArray: true}, jsontext.NewDecoder(bytes.NewBuffer(data), task.AnyPayload)
+	for _, err = dec.ReadToken(); err == nil && dec.PeekKind() != ']'; {
+		if len(b.items) == maxBatch {
+			return b, problemf(http.StatusRequestEntityTooLarge, "a batch holds at most %d items", maxBatch)
+		}
+		var item jsontext.Value
+		item, err = dec.ReadValue()
+		b.items = append(b.items, item.Clone())
+	}
+	if err != nil {
+		return b, notJSON(err)
+	}
+	_, _ = dec.ReadToken() // the bracket that was peeked
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+		return b, problemf(http.StatusBadRequest, "the body goes on after its array")
+	}
+	return b, nil
+}
+
+// A result is the answer for one item of a batch.
+type result[T any] struct {
+	Status int    `json:"status" doc:"The status that the item would have had alone."`
+	Detail string `json:"detail,omitzero" doc:"Why it was refused."`
+	Value  *T     `json:"value,omitzero" doc:"The answer that it would have had alone."`
+
+	problem *problem
+}
+
+func resultOf[T any](status int, value T, err error) result[T] {
+	if err != nil {
+		p := problemOf(err)
+		return result[T]{Status: p.Status, Detail: p.Detail, problem: p}
+	}
+	return result[T]{Status: status, Value: &value}
+}
+
+type results[T any] struct {
+	Results []result[T] `json:"results" doc:"One for each item, in order."`
+}
+
+// answer answers a lone item as itself, and an array with 200, or 207 if any item
+// was refused. If all of them may simply be sent again later, that is the answer.
+func answer[T any](w http.ResponseWriter, b batch, all []result[T]) error {
+	status, transient := http.StatusOK, 0
+	for _, one := range all {
+		if one.problem != nil {
+			status = http.StatusMultiStatus
+			if one.problem.transient() {
+				transient++
+				maps.Copy(w.Header(), one.problem.headers())
+			}
+		}
+	}
+	switch {
+	case status != http.StatusOK && (!b.isArray || transient == len(all)):
+		return all[0].problem
+	case !b.isArray:
+		return write(w, all[0].Status, plainJSON, all[0].Value)
+	}
+	return write(w, status, plainJSON, results[T]{all})
+}
+
+// batched describes an operation that takes an I, or an array of them, and answers each with an O.
+func batched[I, O any](a *API, description string) huma.Operation {
+	in, many := schemaOf[I](a), schemaOf[results[O]](a)
+	return huma.Operation{
+		Description: description,
+		RequestBody: takes(&huma.Schema{OneOf: []*huma.Schema{in, {Type: huma.TypeArray, Items: in, MaxItems: new(maxBatch)}}}),
+		Responses: map[string]*huma.Response{
+			"200": answers("The answer for one item, or for an array whose items were all accepted", plainJSON,
+				&huma.Schema{OneOf: []*huma.Schema{schemaOf[O](a), many}}),
+			"207": answers("Some items of the array were refused", plainJSON, many),
+		},
+	}
+}

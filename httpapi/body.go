@@ -1,0 +1,114 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+const (
+	plainJSON   = "application/json"
+	problemJSON = "application/problem+json"
+)
+
+var (
+	reading = json.JoinOptions(task.AnyPayload, json.RejectUnknownMembers(true))
+	writing = json.JoinOptions(task.AnyPayload, jsontext.AllowInvalidUTF8(true))
+)
+
+// read returns the request's body, which is JSON whatever its Content-Type says.
+func (a *API) read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	const trusted = 64 << 10 // how much is set aside on the client's word alone
+	var buf bytes.Buffer
+	var err error = &http.MaxBytesError{}
+	if r.ContentLength <= a.maxBody {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(transferTime)) // or the server's own holds
+		buf.Grow(int(min(r.ContentLength, trusted)) + bytes.MinRead)
+		_, err = buf.ReadFrom(http.MaxBytesReader(w, r.Body, a.maxBody))
+	}
+	if err == nil {
+		return buf.Bytes(), nil
+	}
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
+		return nil, problemf(http.StatusRequestEntityTooLarge, "the body is over the limit of %d bytes", a.maxBody)
+	}
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, problemf(http.StatusRequestTimeout, "the body did not arrive within %v", transferTime)
+	}
+	return nil, problemf(http.StatusBadRequest, "reading the body: %v", err)
+}
+
+// readInto decodes the request's body into v.
+func readInto[T any](a *API, w http.ResponseWriter, r *http.Request, v *T) error {
+	data, err := a.read(w, r)
+	if err != nil {
+		return err
+	}
+	return decode(data, v)
+}
+
+func decode[T any](data []byte, v *T) error {
+	err := json.Unmarshal(data, v, reading)
+	if err == nil {
+		return nil
+	}
+	semantic, ok := errors.AsType[*json.SemanticError](err)
+	if !ok {
+		return notJSON(err)
+	}
+	field := strings.TrimPrefix(string(semantic.JSONPointer), "/")
+	switch {
+	case errors.Is(err, json.ErrUnknownName):
+		return problemf(http.StatusUnprocessableEntity, "unknown field %q", field)
+	case field == "":
+		return problemf(http.StatusUnprocessableEntity, "expected a JSON object")
+	}
+	return problemf(http.StatusUnprocessableEntity, "field %q has the wrong kind of value; see /openapi.json", field)
+}
+
+func notJSON(err error) error {
+	return problemf(http.StatusBadRequest, "the body is not JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
+}
+
+// write answers with v. It returns an error only if nothing was sent.
+func write[T any](w http.ResponseWriter, status int, mediaType string, v T) error {
+	data, err := json.Marshal(v, writing)
+	if err == nil {
+		send(w, status, mediaType, append(data, '\n'))
+	}
+	return err
+}
+
+func send(w http.ResponseWriter, status int, mediaType string, data []byte) {
+	header := w.Header()
+	header["Content-Type"], header["Content-Length"] = []string{mediaType}, []string{strconv.Itoa(len(data))}
+	w.WriteHeader(status)
+	_, _ = w.Write(data) // the client has gone
+}
+
+// A stream is an answer that is sent piece by piece, for as long as the client keeps up.
+type stream struct {
+	w       http.ResponseWriter
+	control *http.ResponseController
+}
+
+func openStream(w http.ResponseWriter, mediaType string) stream {
+	w.Header().Set("Content-Type", mediaType)
+	return stream{w, http.NewResponseController(w)}
+}
+
+func (s stream) send(data []byte) error {
+	_ = s.control.SetWriteDeadline(time.Now().Add(transferTime)) // or the server's own holds
+	_, err := s.w.Write(data)
+	return cmp.Or(err, s.control.Flush())
+}

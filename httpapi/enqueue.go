@@ -1,0 +1,113 @@
+package httpapi
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/taskfile"
+)
+
+func (a *API) routeEnqueue() {
+	op := batched[weir.Spec, weir.Receipt](a, "A task is on disk when it is acknowledged. A duplicate gets 200, and a full queue 429 "+
+		`with Retry-After. Tasks of an array that are linked by "after" are added all or none.`)
+	op.Parameters = []*huma.Param{parameter("header", "Idempotency-Key", `The task's idempotencyKey. Items of an array that have none get "KEY/INDEX".`)}
+	op.Responses["201"] = answers("The task was added", plainJSON, schemaOf[weir.Receipt](a))
+	a.plain(route{"POST /v1/tasks", "enqueue", Enqueue, "Add a task, or an array of tasks"}, op, a.enqueue)
+}
+
+func (a *API) enqueue(w http.ResponseWriter, r *http.Request) error {
+	b, err := a.readBatch(w, r)
+	if err != nil {
+		return err
+	}
+	key := strings.Trim(r.Header.Get("Idempotency-Key"), `"`) // the header's draft quotes it; most clients do not
+	if b.isArray {
+		return a.enqueueArray(w, r, b, key)
+	}
+	spec, err := a.admit(b.items[0])
+	if err != nil {
+		return err
+	}
+	if spec.IdempotencyKey = cmp.Or(spec.IdempotencyKey, key); key != "" && key != spec.IdempotencyKey {
+		return problemf(http.StatusUnprocessableEntity, `field "idempotencyKey" differs from the Idempotency-Key header`)
+	}
+	receipt, err := a.queue.Enqueue(r.Context(), spec)
+	if err != nil {
+		return err
+	}
+	w.Header()["Location"] = []string{"tasks/" + url.PathEscape(receipt.ID)}
+	return write(w, statusOfReceipt(receipt), plainJSON, &receipt)
+}
+
+func (a *API) enqueueArray(w http.ResponseWriter, r *http.Request, b batch, key string) error {
+	specs, refusals := make([]weir.Spec, len(b.items)), make([]error, len(b.items))
+	for i, item := range b.items {
+		if specs[i], refusals[i] = a.admit(item); refusals[i] != nil {
+			specs[i] = standIn(item)
+		} else if key != "" && specs[i].IdempotencyKey == "" {
+			specs[i].IdempotencyKey = key + "/" + strconv.Itoa(i)
+		}
+	}
+	all := make([]result[weir.Receipt], len(specs))
+	for i, got := range a.queue.EnqueueEach(r.Context(), specs) {
+		all[i] = resultOf(statusOfReceipt(got.Receipt), got.Receipt, cmp.Or(refusals[i], got.Err))
+	}
+	return answer(w, b, all)
+}
+
+// standIn is a spec with no type, which is sure to be refused, and has the links
+// of a refused item, so that the rest of its chain is refused with it.
+func standIn(item jsontext.Value) weir.Spec {
+	var links struct {
+		ID    jsontext.Value   `json:"id"`
+		After []jsontext.Value `json:"after"`
+	}
+	_ = json.Unmarshal(item, &links, task.AnyPayload) // what cannot be read links nothing
+	id := func(v jsontext.Value) string {
+		if text, err := jsontext.AppendUnquote(nil, v); err == nil {
+			return string(text)
+		}
+		return string(v) // a number is read as its digits
+	}
+	spec := weir.Spec{ID: id(links.ID)}
+	for _, parent := range links.After {
+		spec.After = append(spec.After, id(parent))
+	}
+	return spec
+}
+
+func statusOfReceipt(receipt weir.Receipt) int {
+	if receipt.Duplicate {
+		return http.StatusOK
+	}
+	return http.StatusCreated
+}
+
+// admit reads a task from a client, who is not trusted as the operator is.
+func (a *API) admit(data jsontext.Value) (weir.Spec, error) {
+	spec, err := taskfile.Decode(data)
+	if err != nil {
+		if syntax := json.Unmarshal(data, new(jsontext.Value), task.AnyPayload); syntax != nil {
+			return spec, notJSON(syntax)
+		}
+		return spec, problemf(http.StatusUnprocessableEntity, "%v", err)
+	}
+	spec.Untrusted = true
+	return spec, a.permitType(spec.Type)
+}
+
+func (a *API) permitType(taskType string) error {
+	if taskType == task.TypeExec && !a.allowExec {
+		return problemf(http.StatusForbidden, "this server does not accept exec tasks; its operator can allow them with --allow-exec")
+	}
+	return nil
+}

@@ -1,0 +1,140 @@
+// Package httpapi serves a queue over HTTP: enqueuing, reading and operating,
+// a stream of events, and workers in any language. It describes itself at
+// /openapi.json, and its errors are application/problem+json.
+//
+// It has no login of its own, so mount it behind yours, under any prefix:
+//
+//	api := httpapi.New(q)
+//	defer api.Shutdown(ctx)
+//	mux.Handle("/queue/", requireAdmin(http.StripPrefix("/queue", api)))
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/weirqueue/weir"
+)
+
+// What one client, or all of them, can hold.
+const (
+	defaultMaxBody = 16 << 20
+	maxBatch       = 1000
+	maxWait        = time.Minute
+	maxWaiting     = 2048 // long polls
+	maxStreams     = 64
+	transferTime   = 30 * time.Second // to read a body, or to write an answer or part of a stream
+)
+
+// Access is a set of things that a request may do.
+type Access uint8
+
+// The kinds of access.
+const (
+	Read    Access = 1 << iota // get and list tasks, queues, dependencies and schedules, and watch events
+	Enqueue                    // add tasks
+	Work                       // claim and settle tasks
+	Operate                    // cancel, replay, pause, mark dependencies and change schedules
+
+	Full = Read | Enqueue | Work | Operate
+)
+
+var accessNames = map[Access]string{Read: "read", Enqueue: "enqueue", Work: "work", Operate: "operate"}
+
+// An Option is a setting of an [API].
+type Option func(*API)
+
+// WithAccess asks what each request may do. With no access at all it gets 401,
+// and with too little 403. By default every request has [Full] access.
+func WithAccess(of func(*http.Request) Access) Option { return func(a *API) { a.accessOf = of } }
+
+// AllowExec accepts tasks and schedules of type exec, which otherwise get 403.
+// Whoever may enqueue can then run any command on a worker that handles them.
+func AllowExec() Option { return func(a *API) { a.allowExec = true } }
+
+// MaxBody sets the largest request body in bytes. The default is 16 MiB.
+func MaxBody(bytes int64) Option { return func(a *API) { a.maxBody = bytes } }
+
+// An API is the HTTP API of a queue.
+type API struct {
+	queue     *weir.Queue
+	remote    *weir.Remote
+	accessOf  func(*http.Request) Access
+	allowExec bool
+	maxBody   int64
+
+	mux       *http.ServeMux
+	huma      huma.API
+	crossSite http.CrossOriginProtection
+
+	waiting, streams seats
+	open             context.Context // until Shutdown
+	close            context.CancelFunc
+}
+
+// New returns the API of q. Tasks that come through it are marked as untrusted,
+// so an http task cannot reach private addresses unless its handler allows them.
+func New(q *weir.Queue, options ...Option) *API {
+	a := &API{
+		queue: q, remote: weir.NewRemote(q), maxBody: defaultMaxBody, mux: http.NewServeMux(),
+		accessOf: func(*http.Request) Access { return Full },
+		waiting:  make(seats, maxWaiting), streams: make(seats, maxStreams),
+	}
+	a.open, a.close = context.WithCancel(context.Background())
+	for _, option := range options {
+		option(a)
+	}
+	a.routeDescription()
+	a.routeEnqueue()
+	a.routeTasks()
+	a.routeQueues()
+	a.routeWork()
+	a.routeEvents()
+	a.mux.HandleFunc("/", a.noRoute)
+	return a
+}
+
+// ServeHTTP implements [http.Handler]. It refuses changes that a browser asks for from another site.
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := a.crossSite.Check(r); err != nil {
+		writeProblem(w, problemf(http.StatusForbidden, "%v", err))
+		return
+	}
+	header := w.Header()
+	header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
+	a.mux.ServeHTTP(w, r)
+}
+
+var noStore, noSniff = []string{"no-store"}, []string{"nosniff"}
+
+// Shutdown ends long polls and streams, refuses claims, and waits for remote workers
+// as [weir.Remote.Shutdown] does. Call it before the server's own Shutdown, since
+// they need the server to settle their tasks.
+func (a *API) Shutdown(ctx context.Context) error {
+	a.close()
+	return a.remote.Shutdown(ctx)
+}
+
+// untilClosed returns a context that also ends at Shutdown.
+func (a *API) untilClosed(ctx context.Context) (context.Context, func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	stop := context.AfterFunc(a.open, cancel)
+	return ctx, func() { stop(); cancel() }
+}
+
+// seats bound how many requests of a kind are under way.
+type seats chan struct{}
+
+func (s seats) take(kind string) error {
+	select {
+	case s <- struct{}{}:
+		return nil
+	default:
+		return problemf(http.StatusServiceUnavailable, "this server already has %d %s open", cap(s), kind)
+	}
+}
+
+func (s seats) leave() { <-s }

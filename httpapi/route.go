@@ -1,0 +1,98 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+)
+
+// A route is an operation and who may call it.
+type route struct {
+	pattern string // a method and a path
+	id      string
+	needs   Access
+	summary string
+}
+
+func (rt route) operation() huma.Operation {
+	method, path, _ := strings.Cut(rt.pattern, " ")
+	return huma.Operation{
+		Method: method, Path: path, OperationID: rt.id, Summary: rt.summary, Tags: []string{accessNames[rt.needs]},
+		RejectUnknownQueryParameters: true, // a mistyped filter must not select everything
+	}
+}
+
+// permit returns an error unless the request has some of the access that is needed.
+func (a *API) permit(r *http.Request, needs Access) error {
+	switch has := a.accessOf(r); {
+	case has == 0:
+		return problemf(http.StatusUnauthorized, `send a valid token, as the header "Authorization: Bearer TOKEN"`)
+	case has&needs == 0:
+		return problemf(http.StatusForbidden, "this needs %s access, which the token does not have", accessNames[needs])
+	}
+	return nil
+}
+
+// body is an answer as huma wants it.
+type body[T any] struct{ Body T }
+
+// typed adds a route whose parameters huma reads and checks.
+func typed[I, O any](a *API, rt route, handle func(context.Context, *I) (O, error)) {
+	op := rt.operation()
+	op.Middlewares = huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) {
+		r, w := humago.Unwrap(ctx)
+		if err := a.permit(r, rt.needs); err != nil {
+			writeProblem(w, err)
+			return
+		}
+		next(ctx)
+	}}
+	huma.Register(a.huma, op, func(ctx context.Context, in *I) (*body[O], error) {
+		out, err := handle(ctx, in)
+		if err != nil {
+			p := problemOf(err)
+			return nil, huma.ErrorWithHeaders(&p.ErrorModel, p.headers())
+		}
+		return &body[O]{out}, nil
+	})
+}
+
+// plain adds a route that reads and writes for itself, as op describes. These are
+// the streams and those with a body, which huma would decode twice, through float64.
+func (a *API) plain(rt route, described huma.Operation, handle func(http.ResponseWriter, *http.Request) error) {
+	op := rt.operation()
+	op.Description, op.Parameters, op.RequestBody, op.Responses = described.Description, described.Parameters, described.RequestBody, described.Responses
+	op.Responses["default"] = answers("Error", problemJSON, schemaOf[huma.ErrorModel](a))
+	a.huma.OpenAPI().AddOperation(&op)
+	a.handle(rt.pattern, rt.needs, handle)
+}
+
+func (a *API) handle(pattern string, needs Access, handle func(http.ResponseWriter, *http.Request) error) {
+	a.mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+		err := a.permit(r, needs)
+		if err == nil {
+			err = handle(w, r)
+		}
+		if err != nil {
+			writeProblem(w, err)
+		}
+	})
+}
+
+// noRoute answers as the mux would, but with a problem.
+func (a *API) noRoute(w http.ResponseWriter, r *http.Request) {
+	allowed := slices.DeleteFunc([]string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete}, func(method string) bool {
+		_, pattern := a.mux.Handler(&http.Request{Method: method, Host: r.Host, URL: r.URL})
+		return pattern == "/"
+	})
+	if len(allowed) == 0 {
+		writeProblem(w, problemf(http.StatusNotFound, "there is nothing at %q; /openapi.json lists what there is", r.URL.Path))
+		return
+	}
+	w.Header().Set("Allow", strings.Join(allowed, ", "))
+	writeProblem(w, problemf(http.StatusMethodNotAllowed, "use %s", strings.Join(allowed, " or ")))
+}

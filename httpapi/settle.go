@@ -1,0 +1,85 @@
+package httpapi
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+type settlement struct {
+	Token   string          `json:"token"`
+	Outcome string          `json:"outcome" enum:"succeeded,failed,permanent,unavailable,overloaded,snoozed,interrupted"`
+	Result  json.RawMessage `json:"result,omitzero" doc:"The task's result, or what a failed attempt produced."`
+	Error   string          `json:"error,omitzero"`
+	DelayMs int64           `json:"delayMs,omitzero" minimum:"0" doc:"For snoozed, when to run it again. For overloaded, the dependency's Retry-After."`
+}
+
+type settled struct {
+	State weir.State `json:"state" doc:"The task's, now."`
+}
+
+// parse turns the outcome into what a Go handler would have returned.
+func (s *settlement) parse() (weir.Settlement, error) {
+	out := weir.Settlement{Token: s.Token, Result: s.Result}
+	switch {
+	case s.Token == "":
+		return out, errNoToken
+	case s.DelayMs < 0 || s.DelayMs > math.MaxInt64/int64(time.Millisecond):
+		return out, &weir.InvalidError{Field: "delayMs", Problem: fmt.Sprintf("is out of range: %d", s.DelayMs)}
+	case s.Outcome == "succeeded":
+		return out, nil
+	}
+	why, delay := errors.New(cmp.Or(s.Error, s.Outcome)), milliseconds(s.DelayMs)
+	switch s.Outcome {
+	case "failed":
+		out.Err = why
+	case "permanent":
+		out.Err = weir.Permanent(why)
+	case "unavailable":
+		out.Err = weir.Unavailable(why)
+	case "overloaded":
+		if out.Err = weir.Overloaded(why); delay > 0 {
+			out.Err = weir.RetryAfter(delay, why)
+		}
+	case "snoozed":
+		out.Err = &task.Verdict{Ruling: task.Snooze, Delay: delay, Err: why} // without a delay it backs off
+	case "interrupted":
+		out.Interrupted = true
+	default:
+		return out, &weir.InvalidError{Field: "outcome", Problem: fmt.Sprintf(
+			"must be succeeded, failed, permanent, unavailable, overloaded, snoozed or interrupted, not %.40q", s.Outcome)}
+	}
+	return out, nil
+}
+
+func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
+	b, err := a.readBatch(w, r)
+	if err != nil {
+		return err
+	}
+	settlements, refusals := make([]weir.Settlement, len(b.items)), make([]error, len(b.items))
+	for i, item := range b.items {
+		var s settlement
+		if refusals[i] = decode(item, &s); refusals[i] == nil {
+			settlements[i], refusals[i] = s.parse()
+		}
+		if refusals[i] != nil {
+			settlements[i].Token = "" // its lease is left as it is
+		}
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), transferTime)
+	defer cancel()
+	all := make([]result[settled], len(settlements))
+	for i, got := range a.remote.Settle(ctx, settlements...) {
+		all[i] = resultOf(http.StatusOK, settled{got.State}, cmp.Or(refusals[i], got.Err))
+	}
+	return answer(w, b, all)
+}

@@ -1,0 +1,124 @@
+package httpapi
+
+import (
+	"context"
+	"net/http"
+	"reflect"
+
+	"github.com/weirqueue/weir"
+)
+
+func (a *API) routeTasks() {
+	a.routeList()
+	typed(a, route{"GET /v1/tasks/{id}", "get-task", Read, "Get a task with its history, or wait for it to end"}, a.get)
+	typed(a, route{"POST /v1/tasks/{id}/cancel", "cancel-task", Operate, "Cancel a task"}, a.one(a.queue.Cancel))
+	typed(a, route{"POST /v1/tasks/{id}/replay", "replay-task", Operate, "Requeue a dead-lettered or cancelled task"}, a.one(a.queue.Replay))
+	a.routeMany(route{"POST /v1/cancel", "cancel-tasks", Operate, "Cancel the tasks that match"}, a.queue.CancelAll)
+	a.routeMany(route{"POST /v1/replay", "replay-tasks", Operate, "Requeue the dead letters that match"}, a.queue.ReplayAll)
+}
+
+type taskInput struct {
+	ID string `path:"id"`
+}
+
+type getInput struct {
+	ID     string `path:"id"`
+	WaitMs int64  `query:"waitMs" minimum:"0" maximum:"60000" doc:"How long to wait for the task to end. Then it is returned as it stands."`
+}
+
+func (a *API) get(ctx context.Context, in *getInput) (weir.Task, error) {
+	if in.WaitMs > 0 {
+		if err := a.waiting.take("long polls"); err != nil {
+			return weir.Task{}, err
+		}
+		defer a.waiting.leave()
+		waiting, stop := a.untilClosed(ctx)
+		defer stop()
+		waiting, cancel := context.WithTimeout(waiting, milliseconds(in.WaitMs))
+		defer cancel()
+		if task, err := a.queue.Wait(waiting, in.ID); err == nil || waiting.Err() == nil {
+			return task, err
+		}
+	}
+	return a.queue.Get(ctx, in.ID)
+}
+
+// one does something to a task, and answers with the task.
+func (a *API) one(do func(context.Context, string) error) func(context.Context, *taskInput) (weir.Task, error) {
+	return func(ctx context.Context, in *taskInput) (weir.Task, error) {
+		if err := do(ctx, in.ID); err != nil {
+			return weir.Task{}, err
+		}
+		return a.queue.Get(ctx, in.ID)
+	}
+}
+
+// A selection is a [weir.Filter] as query parameters.
+type selection struct {
+	IDs        []string    `query:"id,explode" maxItems:"1000" doc:"Repeat it for several tasks, each of which must exist."`
+	States     []stateName `query:"state" doc:"Separate several with commas."`
+	Queue      string      `query:"queue"`
+	Type       string      `query:"type"`
+	Dependency string      `query:"dependency"`
+	Tenant     string      `query:"tenant"`
+	Cause      string      `query:"cause" doc:"Dead letters with exactly this cause."`
+	Error      string      `query:"error" doc:"Text in the last error, in either case."`
+}
+
+func (s *selection) filter() (weir.Filter, error) {
+	f := weir.Filter{
+		IDs: s.IDs, States: make([]weir.State, len(s.States)),
+		Queue: s.Queue, Type: s.Type, Dependency: s.Dependency, Tenant: s.Tenant, Cause: s.Cause, Error: s.Error,
+	}
+	for i, name := range s.States {
+		if err := f.States[i].UnmarshalText([]byte(name)); err != nil {
+			return f, problemf(http.StatusUnprocessableEntity, "%v", err)
+		}
+	}
+	return f, nil
+}
+
+func (a *API) routeList() {
+	const mostInFull = 100     // each can have a payload and a result of a megabyte
+	type Selection = selection // huma reads only exported fields
+	type input struct {
+		Selection
+		Newest bool   `query:"newest" doc:"List the last enqueued first."`
+		Brief  bool   `query:"brief" doc:"Leave out payloads and results."`
+		Cursor string `query:"cursor" doc:"The last page's next. A page can be short or empty and still have a next."`
+		Limit  int    `query:"limit" minimum:"1" maximum:"1000" default:"100" doc:"At most 100, unless the list is brief."`
+	}
+	typed(a, route{"GET /v1/tasks", "list-tasks", Read, "List tasks, a page at a time"}, func(ctx context.Context, in *input) (weir.Page, error) {
+		f, err := in.filter()
+		if err != nil {
+			return weir.Page{}, err
+		}
+		if f.Newest, f.Brief, f.Explain = in.Newest, in.Brief, true; !in.Brief {
+			in.Limit = min(in.Limit, mostInFull)
+		}
+		return a.queue.Page(ctx, f, in.Cursor, in.Limit)
+	})
+}
+
+type changed struct {
+	Count int `json:"count" doc:"How many tasks were changed."`
+}
+
+// routeMany adds a route that does something to the selected tasks, and answers with their number.
+func (a *API) routeMany(rt route, do func(context.Context, weir.Filter) (int, error)) {
+	type Selection = selection
+	type input struct {
+		Selection
+		All bool `query:"all" doc:"Needed if there is no filter."`
+	}
+	typed(a, rt, func(ctx context.Context, in *input) (out changed, err error) {
+		if !in.All && reflect.ValueOf(in.Selection).IsZero() {
+			return out, problemf(http.StatusUnprocessableEntity, "select tasks with query parameters, such as ?type=email, or say ?all=true")
+		}
+		f, err := in.filter()
+		if err == nil {
+			out.Count, err = do(ctx, f)
+		}
+		return out, err
+	})
+}

@@ -1,0 +1,167 @@
+package httpapi
+
+import (
+	"cmp"
+	stdjson "encoding/json"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/go-json-experiment/json"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+func (a *API) routeWork() {
+	a.plain(route{"POST /v1/work/claim", "claim", Work, "Wait for tasks, and start them"}, huma.Operation{
+		Description: "It answers as soon as there is a task. Ask only for as many as you can start now.",
+		RequestBody: takes(schemaOf[claim](a)),
+		Responses:   map[string]*huma.Response{"200": answers("The tasks, if any", plainJSON, schemaOf[claimed](a))},
+	}, a.claim)
+	a.plain(route{"POST /v1/work/heartbeat", "heartbeat", Work, "Renew a lease, or an array of them"},
+		batched[hold, pulse](a, "A token whose lease has ended gets 409: drop the task."), a.heartbeat)
+	a.plain(route{"POST /v1/work/settle", "settle", Work, "Say how an attempt ended, or an array of them"},
+		batched[settlement, settled](a, "It answers once the outcome is on disk. A token whose lease has ended gets 409."), a.settle)
+	a.plain(route{"POST /v1/work/parents", "parents", Work, "Read the results of the tasks that a claimed task comes after"}, huma.Operation{
+		RequestBody: takes(schemaOf[hold](a)),
+		Responses:   map[string]*huma.Response{"200": answers("Oldest first", plainJSON, schemaOf[[]parent](a))},
+	}, a.parents)
+}
+
+type claim struct {
+	Worker  string   `json:"worker" doc:"The worker's name in tasks' histories."`
+	Types   []string `json:"types" doc:"Those that it can run. Not exec or http, whose payloads hold credentials."`
+	Queues  []string `json:"queues,omitzero" doc:"None for all."`
+	Max     int      `json:"max,omitzero" minimum:"1" maximum:"1000" default:"1"`
+	WaitMs  int32    `json:"waitMs,omitzero" minimum:"0" maximum:"60000" doc:"How long to wait for a task."`
+	LeaseMs int32    `json:"leaseMs,omitzero" minimum:"1000" maximum:"600000" default:"10000" doc:"How long without a heartbeat counts as a crash."`
+}
+
+type claimed struct {
+	Tasks []lease `json:"tasks"`
+}
+
+type lease struct {
+	Token      string             `json:"token" doc:"Proves the hold on this attempt, to this server."`
+	ID         string             `json:"id"`
+	Type       string             `json:"type"`
+	Payload    stdjson.RawMessage `json:"payload"`
+	Queue      string             `json:"queue"`
+	Dependency string             `json:"dependency,omitzero"`
+	Tenant     string             `json:"tenant,omitzero"`
+	Attempt    int                `json:"attempt" doc:"Counts from 1."`
+	MaxRetries int                `json:"maxRetries"`
+	TimeLeftMs int64              `json:"timeLeftMs" doc:"Until the attempt's timeout or the task's deadline."`
+	EffectKey  string             `json:"effectKey" doc:"An idempotency key for what the task does elsewhere; the same on every retry."`
+	Trace      string             `json:"trace,omitzero" doc:"What the task carries for tracing."`
+}
+
+func milliseconds[N int32 | int64](n N) time.Duration { return time.Duration(n) * time.Millisecond }
+
+func (a *API) claim(w http.ResponseWriter, r *http.Request) error {
+	var c claim
+	switch err := readInto(a, w, r, &c); {
+	case err != nil:
+		return err
+	case c.WaitMs < 0 || milliseconds(c.WaitMs) > maxWait:
+		return problemf(http.StatusUnprocessableEntity, `field "waitMs" must be from 0 to %d, not %d`, maxWait.Milliseconds(), c.WaitMs)
+	case slices.Contains(c.Types, task.TypeExec) || slices.Contains(c.Types, task.TypeHTTP):
+		return problemf(http.StatusForbidden, "remote workers cannot claim exec or http tasks, whose payloads hold credentials")
+	}
+	if err := a.waiting.take("long polls"); err != nil {
+		return err
+	}
+	defer a.waiting.leave()
+	leases, err := a.remote.Claim(r.Context(), weir.Claim{
+		Worker: c.Worker, Types: c.Types, Queues: c.Queues, Max: c.Max, Wait: milliseconds(c.WaitMs), Lease: milliseconds(c.LeaseMs),
+	})
+	if err != nil {
+		return err
+	}
+	out := claimed{Tasks: make([]lease, len(leases))}
+	for i, l := range leases {
+		out.Tasks[i] = lease{
+			Token: l.Token, ID: l.ID(), Type: l.Type(), Payload: l.Payload(), Queue: l.Queue(), Dependency: l.Dependency(), Tenant: l.Tenant(),
+			Attempt: l.Attempt(), MaxRetries: l.MaxRetries(), TimeLeftMs: l.TimeLeft().Milliseconds(), EffectKey: l.EffectKey(), Trace: l.Trace(),
+		}
+	}
+	return write(w, http.StatusOK, plainJSON, &out)
+}
+
+type hold struct {
+	Token string `json:"token"`
+}
+
+var errNoToken = &weir.InvalidError{Field: "token", Problem: "is required"}
+
+// renew renews the lease whose token is in data.
+func (a *API) renew(data []byte) (weir.Lease, error) {
+	var h hold
+	if err := decode(data, &h); err != nil || h.Token == "" {
+		return weir.Lease{}, cmp.Or[error](err, errNoToken)
+	}
+	return a.remote.Heartbeat(h.Token)
+}
+
+type pulse struct {
+	Stop   bool   `json:"stop" doc:"The attempt timed out, or was cancelled or interrupted. Keep up the heartbeats until it has stopped, and then settle it."`
+	Reason string `json:"reason,omitzero"`
+}
+
+func (a *API) heartbeat(w http.ResponseWriter, r *http.Request) error {
+	b, err := a.readBatch(w, r)
+	if err != nil {
+		return err
+	}
+	all := make([]result[pulse], len(b.items))
+	for i, item := range b.items {
+		var p pulse
+		lease, err := a.renew(item)
+		if err == nil {
+			if why := lease.Stopped(); why != nil {
+				p = pulse{Stop: true, Reason: why.Error()}
+			}
+		}
+		all[i] = resultOf(http.StatusOK, p, err)
+	}
+	return answer(w, b, all)
+}
+
+type parent struct {
+	ID     string             `json:"id"`
+	State  weir.State         `json:"state"`
+	Result stdjson.RawMessage `json:"result"`
+	Error  string             `json:"error,omitzero"`
+}
+
+// parents streams its array, since a task can come after a million others.
+func (a *API) parents(w http.ResponseWriter, r *http.Request) error {
+	data, err := a.read(w, r)
+	if err != nil {
+		return err
+	}
+	lease, err := a.renew(data)
+	if err != nil {
+		return err
+	}
+	const chunk = 64 << 10
+	out, buf, separator, sent := openStream(w, plainJSON), []byte("["), "", false
+	for t, err := range lease.Parents(r.Context()) {
+		if err == nil {
+			data, err = json.Marshal(parent{t.ID, t.State, t.Result, t.Error}, writing)
+			buf, separator = append(append(buf, separator...), data...), ","
+		}
+		if err == nil && len(buf) > chunk {
+			err, buf, sent = out.send(buf), buf[:0], true
+		}
+		if err != nil && sent {
+			panic(http.ErrAbortHandler) // too late for a status: the client must not take part for the whole
+		} else if err != nil {
+			return err
+		}
+	}
+	_ = out.send(append(buf, "]\n"...)) // the client has gone
+	return nil
+}
