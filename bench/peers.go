@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+func peers() suite {
+	return suite{
+		systems: []system{weirSQLite, weirPostgres, riverPostgres, riverSQLite},
+		baseOf:  func(r result) (string, string) { return r.Name, riverPostgres.name },
+		workloads: []workload{
+			peer("drain, 64 slots", perSecond, 64, drain),
+			peer("drain, 1,000 slots", perSecond, 1000, drain),
+			peer("enqueue, 64 callers", perSecond, 1, enqueueFrom(64)),
+			peer("enqueue in bulk", perSecond, 1, enqueueInBulk),
+			peer("enqueue, one caller", perSecond, 1, enqueueFrom(1)),
+			peer("enqueue to start, p50", milliseconds, 64, startLatency),
+		},
+	}
+}
+
+type measurement func(ctx context.Context, l *lab, s system, q queue) (float64, error)
+
+func peer(name, unit string, slots int, measure measurement) workload {
+	return workload{name, func(ctx context.Context, l *lab, s system) ([]figure, error) {
+		db, err := l.database(ctx, s.postgres)
+		if err != nil {
+			return nil, err
+		}
+		q, err := s.open(ctx, l, db, slots)
+		if err != nil {
+			return nil, err
+		}
+		return one(unit)(measure(ctx, l, s, q))
+	}}
+}
+
+// size is a full run, or a tenth of one where that would take the peer over a minute.
+func (l *lab) size(slow bool) int {
+	if slow {
+		return l.tasks / 10
+	}
+	return l.tasks
+}
+
+func drain(ctx context.Context, l *lab, s system, q queue) (float64, error) {
+	n := l.size(s.slow)
+	if err := errors.Join(fill(ctx, q, n), l.analyze(ctx, s)); err != nil {
+		return 0, err
+	}
+	t := newTally(n)
+	rate, err := l.rate(ctx, n, func() error {
+		if err := q.start(ctx, t.handle); err != nil {
+			return err
+		}
+		return t.wait(ctx, q.idle)
+	})
+	return rate, errors.Join(err, t.check(), expect(ctx, q, n, n))
+}
+
+func enqueueFrom(callers int) measurement {
+	return func(ctx context.Context, l *lab, s system, q queue) (float64, error) {
+		n := l.size(s.slow || callers == 1)
+		rate, err := l.rate(ctx, n, func() error {
+			return inParallel(callers, n, func(i int) error { return q.enqueue(ctx, newPayload(i)) })
+		})
+		return rate, errors.Join(err, expect(ctx, q, n, 0))
+	}
+}
+
+// inParallel has the callers do n things between them.
+func inParallel(callers, n int, do func(i int) error) error {
+	var next atomic.Int64
+	var group errgroup.Group
+	for range callers {
+		group.Go(func() error {
+			for i := int(next.Add(1)) - 1; i < n; i = int(next.Add(1)) - 1 {
+				if err := do(i); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	return group.Wait()
+}
+
+func enqueueInBulk(ctx context.Context, l *lab, _ system, q queue) (float64, error) {
+	rate, err := l.rate(ctx, l.tasks, func() error { return fill(ctx, q, l.tasks) })
+	return rate, errors.Join(err, expect(ctx, q, l.tasks, 0))
+}
+
+// startLatency is from the call to enqueue until the handler starts, with a rest between tasks.
+func startLatency(ctx context.Context, l *lab, _ system, q queue) (float64, error) {
+	started := make(chan time.Time, 1)
+	if err := q.start(ctx, func(context.Context, payload) error { started <- time.Now(); return nil }); err != nil {
+		return 0, err
+	}
+	return medianWait(ctx, l, started, func(i int) error { return q.enqueue(ctx, newPayload(i)) })
+}
+
+func medianWait(ctx context.Context, l *lab, started <-chan time.Time, enqueue func(i int) error) (float64, error) {
+	waits := make([]float64, max(l.scaled(200), 3))
+	_, err := l.timed(ctx, func() error {
+		for i := range waits {
+			time.Sleep(time.Duration(10+i%23) * time.Millisecond) // out of step with any polling
+			began := time.Now()
+			if err := enqueue(i); err != nil {
+				return err
+			}
+			select {
+			case at := <-started:
+				waits[i] = at.Sub(began).Seconds() * 1000
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	return median(waits), err
+}

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"time"
+
+	"github.com/weirqueue/weir"
+)
+
+// workerVariable names the database that a copy of this program is to drain.
+const workerVariable = "WEIR_BENCH_WORKER"
+
+func beWorker(ctx context.Context, db string) error {
+	store, err := openStore(ctx, db)
+	if err != nil {
+		return err
+	}
+	defer store.Close()
+	q := weir.New(store, weir.WithWorkers(64))
+	email.Handle(q, func(context.Context, payload) error { return nil })
+	_, err = q.Drain(ctx)
+	return err
+}
+
+func fourProcesses(ctx context.Context, l *lab, s system) ([]figure, error) {
+	q, db, err := freshWeir(ctx, l, s, 1)
+	if err != nil {
+		return nil, err
+	}
+	self, err := os.Executable()
+	if err = errors.Join(err, fill(ctx, q, l.tasks), l.analyze(ctx, s)); err != nil {
+		return nil, err
+	}
+	rate, err := l.rate(ctx, l.tasks, func() error {
+		return inParallel(4, 4, func(int) error {
+			cmd := exec.CommandContext(ctx, self)
+			cmd.Env, cmd.Stderr = append(os.Environ(), workerVariable+"="+db), os.Stderr
+			return cmd.Run()
+		})
+	})
+	return one(perSecond)(rate, errors.Join(err, expect(ctx, q, l.tasks, l.tasks)))
+}
+
+// otherProcess enqueues through a second handle, whose commits reach the worker only through the database.
+func otherProcess(ctx context.Context, l *lab, s system) ([]figure, error) {
+	worker, db, err := freshWeir(ctx, l, s, 64)
+	if err != nil {
+		return nil, err
+	}
+	producer, err := newWeir(ctx, l, db, 1)
+	if err != nil {
+		return nil, err
+	}
+	started := make(chan time.Time, 1)
+	if err := worker.start(ctx, func(context.Context, payload) error { started <- time.Now(); return nil }); err != nil {
+		return nil, err
+	}
+	return one(milliseconds)(medianWait(ctx, l, started, func(i int) error { return producer.enqueue(ctx, newPayload(i)) }))
+}

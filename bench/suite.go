@@ -1,0 +1,116 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+)
+
+// A system is a queue on a kind of database.
+type system struct {
+	name     string
+	postgres bool
+	open     func(ctx context.Context, l *lab, db string, slots int) (queue, error)
+	slow     bool // it cannot do a full run in a minute
+}
+
+var (
+	weirSQLite    = system{name: "Weir, SQLite", open: openWeir}
+	weirPostgres  = system{name: "Weir, PostgreSQL", open: openWeir, postgres: true}
+	riverPostgres = system{name: "River, PostgreSQL", open: openRiverPostgres, postgres: true}
+	riverSQLite   = system{name: "River, SQLite", open: openRiverSQLite, slow: true}
+)
+
+// The units of a figure. Only for perSecond is more better.
+const (
+	perSecond    = "tasks/s"
+	milliseconds = "ms"
+	megabytes    = "MB"
+	percent      = "% of a core"
+)
+
+// A figure is one thing that a run measured.
+type figure struct {
+	name  string // empty for the workload's own
+	unit  string
+	value float64
+	base  string // the figure that it is compared with, if not the suite's usual one
+}
+
+func one(unit string) func(float64, error) ([]figure, error) {
+	return func(value float64, err error) ([]figure, error) { return []figure{{unit: unit, value: value}}, err }
+}
+
+type workload struct {
+	name string
+	run  func(ctx context.Context, l *lab, s system) ([]figure, error)
+}
+
+// A suite is workloads to run on systems.
+type suite struct {
+	systems   []system
+	workloads []workload
+	// baseOf names the result that another is compared with.
+	baseOf func(result) (name, system string)
+}
+
+// A result is the median of a figure.
+type result struct {
+	Name   string    `json:"name"`
+	System string    `json:"system"`
+	Unit   string    `json:"unit"`
+	Median float64   `json:"median"`
+	Runs   []float64 `json:"runs"`
+	Ratio  float64   `json:"ratio,omitzero"`
+	Base   string    `json:"ratioTo,omitzero"`
+}
+
+// measure takes the workloads and systems in turn within each run, so that a noisy spell falls on all.
+func (s suite) measure(ctx context.Context, l *lab) ([]result, error) {
+	var results []result
+	find := func(name, system string) int {
+		return slices.IndexFunc(results, func(r result) bool { return r.Name == name && r.System == system })
+	}
+	for range l.runs {
+		for _, w := range s.workloads {
+			for _, sys := range s.systems {
+				if !l.only.MatchString(w.name) || !l.systems.MatchString(sys.name) {
+					continue
+				}
+				figures, err := w.run(ctx, l, sys)
+				if err = errors.Join(err, l.clean()); err != nil {
+					return nil, fmt.Errorf("%s on %s: %w", w.name, sys.name, err)
+				}
+				for _, f := range figures {
+					name := cmp.Or(f.name, w.name)
+					if find(name, sys.name) < 0 {
+						results = append(results, result{Name: name, System: sys.name, Unit: f.unit, Base: f.base})
+					}
+					r := &results[find(name, sys.name)]
+					r.Runs = append(r.Runs, f.value)
+					r.Median = median(r.Runs)
+					fmt.Fprintf(os.Stderr, "%s, %s: %s %s\n", name, sys.name, number(f.value), f.unit)
+				}
+			}
+		}
+	}
+	for i := range results {
+		r := &results[i]
+		name, system := r.Base, r.System
+		if name == "" && s.baseOf != nil {
+			name, system = s.baseOf(*r)
+		}
+		if base := find(name, system); base >= 0 && base != i {
+			r.Ratio, r.Base = r.Median/results[base].Median, name+" on "+system
+		}
+	}
+	return results, nil
+}
+
+func median(values []float64) float64 {
+	sorted := slices.Sorted(slices.Values(values))
+	return (sorted[(len(sorted)-1)/2] + sorted[len(sorted)/2]) / 2
+}

@@ -1,0 +1,94 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/postgres"
+	"github.com/weirqueue/weir/sqlite"
+)
+
+// The environment that tells a copy of this program what to be.
+const (
+	partVariable = "WEIR_TORTURE_PART"
+	dbVariable   = "WEIR_TORTURE_DB"
+)
+
+// The parts that a child can play. Each logs to standard output, a write a line, which a kill cannot lose.
+const (
+	producer = "producer" // logs "ack ID" after each task is acknowledged
+	worker   = "worker"   // logs "run ID TURN PID" as each attempt starts
+)
+
+const maxRetries = 30
+
+var chore = weir.Define[int]("chore", weir.MaxRetries(maxRetries))
+
+// playPart does not return in a child.
+func playPart() {
+	part := os.Getenv(partVariable)
+	if part == "" {
+		return
+	}
+	ctx := context.Background()
+	for { // a start can fail while the database is down or the disk is full
+		if store, err := open(ctx, os.Getenv(dbVariable)); err == nil && part == producer {
+			produce(ctx, weir.New(store))
+		} else if err == nil {
+			_ = newWorker(store, os.Stdout).Run(ctx)
+			_ = store.Close()
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+}
+
+func open(ctx context.Context, db string) (weir.Store, error) {
+	if strings.HasPrefix(db, "postgres://") {
+		return postgres.Connect(ctx, db)
+	}
+	return sqlite.Open(ctx, db)
+}
+
+// produce enqueues for ever: plain tasks, chains and tasks in order under a key.
+func produce(ctx context.Context, q *weir.Queue) {
+	for ; ; time.Sleep(15 * time.Millisecond) {
+		var options []weir.TaskOption
+		if rand.IntN(20) == 0 {
+			options = append(options, weir.OrderingKey(fmt.Sprint(rand.IntN(1000))))
+		}
+		receipts, err := chore.EnqueueMany(ctx, q, make([]int, 1+rand.IntN(20)), options...)
+		if err == nil && rand.IntN(10) == 0 {
+			if child, err := chore.Enqueue(ctx, q, 0, weir.After(receipts[0].ID), weir.ID("after-"+receipts[0].ID)); err == nil {
+				receipts = append(receipts, child)
+			}
+		}
+		for _, receipt := range receipts {
+			fmt.Println("ack", receipt.ID)
+		}
+	}
+}
+
+func newWorker(store weir.Store, log io.Writer) *weir.Queue {
+	q := weir.New(store, weir.WithWorkers(16), weir.WithBackoff(weir.BackoffPolicy{Base: 5 * time.Millisecond, Cap: 50 * time.Millisecond}))
+	chore.Handle(q, func(ctx context.Context, _ int) error {
+		job := weir.JobFrom(ctx)
+		if _, err := fmt.Fprintln(log, "run", job.ID(), job.Turn(), os.Getpid()); err != nil {
+			return err
+		}
+		time.Sleep(rand.N(10 * time.Millisecond))
+		if rand.IntN(20) == 0 {
+			return errors.New("bad luck")
+		}
+		return nil
+	})
+	return q
+}

@@ -1,0 +1,103 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"syscall"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+)
+
+type plan struct {
+	store  string
+	kills  int
+	tasks  int
+	diskMB int
+	seed   uint64
+}
+
+// A report says what was done and what the audit found.
+type report struct {
+	kills, freezes, restarts, fills int
+	acknowledged, attempts, crashed int
+}
+
+func (r report) String() string {
+	return fmt.Sprintf("%d kills, %d freezes, %d database restarts, %d full disks: %d tasks acknowledged, %d attempts, %d of them cut off by a crash",
+		r.kills, r.freezes, r.restarts, r.fills, r.acknowledged, r.attempts, r.crashed)
+}
+
+func torture(ctx context.Context, p plan) (r report, err error) {
+	s, err := newStage(p)
+	defer func() { err = errors.Join(err, s.close()) }()
+	if err != nil {
+		return r, err
+	}
+	for _, part := range []string{producer, producer, worker, worker, worker} {
+		if err := s.add(part); err != nil {
+			return r, err
+		}
+	}
+	dice := rand.New(rand.NewPCG(p.seed, 0))
+	for r.kills < p.kills || p.tasks > 0 && s.count("ack ") < p.tasks {
+		if err := ledger.Sleep(ctx, time.Duration(50+dice.IntN(200))*time.Millisecond); err != nil {
+			return r, err
+		}
+		if err := s.strike(ctx, dice, &r); err != nil {
+			return r, err
+		}
+	}
+	if err := s.killAll(); err != nil {
+		return r, err
+	}
+	return r, s.audit(ctx, &r)
+}
+
+// strike kills one process and, every so often, does something worse first.
+func (s *stage) strike(ctx context.Context, dice *rand.Rand, r *report) (err error) {
+	victim := s.children[dice.IntN(len(s.children))]
+	switch r.kills++; {
+	case r.kills%250 == 100 && s.cluster != nil: // long enough to be taken for dead
+		r.freezes++
+		err = freeze(ctx, s.children[len(s.children)-1], 14*time.Second)
+	case r.kills%10 == 2:
+		r.freezes++
+		err = freeze(ctx, s.children[dice.IntN(len(s.children))], time.Duration(dice.IntN(500))*time.Millisecond)
+	case r.kills%50 == 5 && s.cluster != nil:
+		r.restarts++
+		err = s.cluster.Restart()
+	case r.kills%50 == 8 && s.disk != nil:
+		r.fills++
+		err = s.fillDisk(ctx)
+	}
+	return errors.Join(err, victim.kill(), s.start(victim))
+}
+
+func freeze(ctx context.Context, c *child, d time.Duration) error {
+	return errors.Join(c.Process.Signal(syscall.SIGSTOP), ledger.Sleep(ctx, d), c.Process.Signal(syscall.SIGCONT), ledger.Sleep(ctx, d/10))
+}
+
+// fillDisk fills the disk for a while, and then waits for the same processes to carry on.
+func (s *stage) fillDisk(ctx context.Context) error {
+	if err := errors.Join(s.disk.fill(), ledger.Sleep(ctx, 1500*time.Millisecond), s.disk.free()); err != nil {
+		return err
+	}
+	if s.cluster != nil { // PostgreSQL stops itself when it cannot write its log
+		if err := s.cluster.Restart(); err != nil {
+			return err
+		}
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("work did not carry on once there was room"))
+	defer cancel()
+	for acks, runs := s.count("ack "), s.count("run "); s.count("ack ") == acks || s.count("run ") == runs; {
+		if err := ledger.Sleep(ctx, 100*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,86 @@
+//go:build linux
+
+package main
+
+import (
+	"bufio"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"syscall"
+	"testing"
+
+	"github.com/weirqueue/weir/internal/pgtest"
+	"github.com/weirqueue/weir/internal/testenv"
+)
+
+func TestMain(m *testing.M) {
+	playPart()
+	os.Exit(m.Run())
+}
+
+func TestAShortTortureLosesNothing(t *testing.T) {
+	for _, store := range []string{"sqlite", "postgres"} {
+		t.Run(store, func(t *testing.T) {
+			t.Parallel()
+			r, err := torture(t.Context(), plan{store: store, kills: 15, tasks: 1000, diskMB: 256, seed: 1})
+			switch {
+			case errors.Is(err, errCannotMount):
+				testenv.Missing(t, "the right to mount a small disk", "run the test as root")
+			case errors.Is(err, pgtest.ErrNotInstalled):
+				testenv.Missing(t, "PostgreSQL", "install it (apt-get install postgresql)")
+			case err != nil:
+				t.Error(err)
+			}
+			t.Log(r)
+		})
+	}
+}
+
+// kill -9 leaves the operating system's cache alone, so it cannot show that a
+// commit would survive a power cut. The order of the system calls does.
+func TestTheLogIsSyncedBeforeATaskIsAcknowledged(t *testing.T) {
+	t.Parallel()
+	if _, err := exec.LookPath("strace"); err != nil {
+		testenv.Missing(t, "strace", "install it (apt-get install strace)")
+	}
+	self, err := os.Executable()
+	if err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command("strace", "-f", "-y", "-qq", "-z", "-e", "signal=none", "-e", "trace=write,pwrite64,fsync,fdatasync", self)
+	cmd.Env = append(os.Environ(), partVariable+"="+producer, dbVariable+"="+filepath.Join(t.TempDir(), "weir.db"))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	trace, err := cmd.StderrPipe()
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() {
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = cmd.Wait()
+	}()
+
+	wrote, synced, acked := regexp.MustCompile(`write\d*\(\d+<[^>]*-wal>`), regexp.MustCompile(`sync\(\d+<[^>]*-wal>`), regexp.MustCompile(`write\(1<.*"ack `)
+	unsynced, pending, commits := false, false, 0
+	for lines := bufio.NewScanner(trace); commits < 20 && lines.Scan(); {
+		switch line := lines.Text(); {
+		case wrote.MatchString(line):
+			unsynced, pending = true, true
+		case synced.MatchString(line):
+			unsynced = false
+		case acked.MatchString(line) && unsynced:
+			t.Fatalf("acknowledged before the sync: %s", line)
+		case acked.MatchString(line) && pending:
+			pending = false
+			commits++
+		}
+	}
+	if commits < 20 {
+		t.Fatalf("traced only %d acknowledged commits", commits)
+	}
+}
