@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -66,7 +67,18 @@ func Parse(payload []byte) (Payload, error) {
 	if err != nil {
 		return p, err
 	}
+	if slices.Contains(p.Argv, "") && hasNullArg(payload) {
+		return p, &weir.InvalidError{Field: "payload.argv", Problem: `has a null; an empty argument is ""`}
+	}
 	return p, p.check()
+}
+
+// hasNullArg finds what a script that wrote the file failed to look up.
+func hasNullArg(payload []byte) bool {
+	var p struct {
+		Argv []*Arg `json:"argv"`
+	}
+	return jsonv2.Unmarshal(payload, &p) == nil && slices.Contains(p.Argv, nil)
 }
 
 func (p *Payload) check() error {

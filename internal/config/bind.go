@@ -103,8 +103,8 @@ func (f *File) bindField(k key, v reflect.Value, value any) error {
 	switch {
 	case len(k) > 1 && slices.Contains(general, name):
 		return f.errorf(k, "unknown key here: put it at the top of the file, before any [table]")
-	case len(k) == 3 && isTable && suggest.Closest(name, keys) == "":
-		return f.errorf(k, "unknown key: a name with dots needs quotes, as in [%s.\"api.example.com\"]; or %s", k[0], suggest.Hint(name, keys))
+	case len(k) == 3 && isTable:
+		return f.errorf(k, `unknown key: %s (a name with dots needs quotes, as in [%s."a.b"])`, suggest.Hint(name, keys), k[0])
 	}
 	return f.errorf(k, "unknown key: %s", suggest.Hint(name, keys))
 }

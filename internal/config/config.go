@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/text/encoding/unicode"
@@ -90,6 +91,9 @@ func (f *File) Options() []weir.Option { return slices.Clone(f.options) }
 // add checks an option that the key at k asks for, and keeps it.
 func (f *File) add(k key, option weir.Option) error {
 	if err := weir.CheckOptions(option); err != nil {
+		if cause, ok := strings.CutPrefix(err.Error(), k.String()+": "); ok {
+			err = errors.New(cause) // or the key would be said twice
+		}
 		return f.errorAt(k, err)
 	}
 	f.options = append(f.options, option)

@@ -46,15 +46,24 @@ func Run(ctx context.Context, c Command) error {
 		defer close(ended)
 		t.end()
 	})
-	if err = c.Cmd.Wait(); err != nil && ctx.Err() == nil {
+	if err = c.Cmd.Wait(); ctx.Err() != nil {
+		err = ctx.Err() // even if it exited 0: it was told to stop, and may not have finished
+	} else if err != nil {
 		t.endLeftovers()
 	}
-	s.wait(ended)
-	if spare() {
-		return err
+	s.wait(lingerWithin(ctx), ended)
+	if !spare() {
+		<-ended
 	}
-	<-ended
-	return ctx.Err() // even if it exited 0: it was told to stop, and may not have finished
+	return err
+}
+
+// lingerWithin keeps the wait for a pipe from turning a success into a timeout.
+func lingerWithin(ctx context.Context) time.Duration {
+	if end, ok := ctx.Deadline(); ok && ctx.Err() == nil {
+		return min(linger, time.Until(end)/2)
+	}
+	return linger
 }
 
 // streams are the pipes to one command.
@@ -113,8 +122,8 @@ func (s *streams) closeChildEnds() {
 	s.childEnds = nil
 }
 
-// wait reads the output to its end, unless that outlasts linger or the tree.
-func (s *streams) wait(treeEnded <-chan struct{}) {
+// wait reads the output to its end, unless that outlasts the limit or the tree.
+func (s *streams) wait(limit time.Duration, treeEnded <-chan struct{}) {
 	read := make(chan struct{})
 	go func() {
 		s.reading.Wait()
@@ -124,7 +133,7 @@ func (s *streams) wait(treeEnded <-chan struct{}) {
 	case <-read:
 		return
 	case <-treeEnded:
-	case <-time.After(linger):
+	case <-time.After(limit):
 	}
 	for _, r := range s.outputs {
 		stopReading(r)

@@ -23,7 +23,7 @@ func Closest(word string, names []string) string {
 	for _, name := range names {
 		folded := fold(name)
 		distance := levenshtein.ComputeDistance(word, folded)
-		if min(len(word), len(folded)) >= 3 && (strings.Contains(folded, word) || strings.Contains(word, folded)) {
+		if related(word, folded) {
 			distance = min(distance, allowed)
 		}
 		if distance < least {
@@ -31,6 +31,15 @@ func Closest(word string, names []string) string {
 		}
 	}
 	return best
+}
+
+// related reports whether one name holds the other, or they start alike.
+func related(a, b string) bool {
+	const shortestPart, stem = 3, 5
+	if len(a) > len(b) {
+		a, b = b, a
+	}
+	return len(a) >= shortestPart && strings.Contains(b, a) || len(a) >= stem && a[:stem] == b[:stem]
 }
 
 // Hint ends a sentence about an unknown word: with the likely fix or, failing that, with all the names.

@@ -2,7 +2,6 @@ package taskfile
 
 import (
 	"bytes"
-	"cmp"
 	"fmt"
 	"io"
 
@@ -24,7 +23,7 @@ type source struct {
 	ahead      bytes.Buffer // what has been read past offset
 	offset     int64
 	line       int
-	err        error
+	err        error // why reading failed, without the decoder's words around it
 }
 
 func newSource(r io.Reader, maxPayload int) *source {
@@ -57,6 +56,3 @@ func (s *source) nextLine() int {
 	start := bytes.IndexByte(ahead, '{')
 	return s.line + bytes.Count(ahead[:max(start, 0)], newline)
 }
-
-// cause is why reading failed, without the decoder's words around it.
-func (s *source) cause(err error) error { return cmp.Or(s.err, err) }

@@ -3,6 +3,7 @@ package taskfile
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -89,14 +90,14 @@ func (f *file) readError(err error) error {
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		return err
 	}
+	line := f.source.nextLine()
 	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		line := f.source.nextLine() // where what never ends began
-		if !errors.Is(err, io.ErrUnexpectedEOF) {
+		if !errors.Is(err, io.ErrUnexpectedEOF) { // for what never ends, its start says more
 			line = f.source.advance(syntax.ByteOffset)
 		}
-		return &Error{File: f.name, Line: line, Err: strictjson.Syntax(syntax)}
+		err = strictjson.Syntax(syntax)
 	}
-	return &Error{File: f.name, Line: f.source.nextLine(), Err: f.source.cause(err)}
+	return &Error{File: f.name, Line: line, Err: cmp.Or(f.source.err, err)}
 }
 
 // linesBefore counts the lines of a task that come before the field that err is about.
