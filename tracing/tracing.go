@@ -1,0 +1,142 @@
+// Package tracing joins a task's enqueue to its attempts in an OpenTelemetry
+// trace, across processes and however long the task waits.
+//
+//	q := weir.New(store, tracing.Options(otel.GetTracerProvider())...)
+//
+// Spans hold no payloads, and baggage is not stored.
+package tracing
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/propagation"
+	semconv "go.opentelemetry.io/otel/semconv/v1.44.0"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+const scope = "github.com/weirqueue/weir/tracing"
+
+var system = semconv.MessagingSystemKey.String("weir")
+
+const (
+	typeKey       = attribute.Key("weir.task.type")
+	duplicateKey  = attribute.Key("weir.task.duplicate")
+	attemptKey    = attribute.Key("weir.attempt")
+	deferredKey   = attribute.Key("weir.attempt.deferred")
+	dependencyKey = attribute.Key("weir.dependency")
+)
+
+// Options are [Enqueues] and [Attempts] as options of a queue.
+func Options(provider trace.TracerProvider) []weir.Option {
+	return []weir.Option{weir.WithEnqueueMiddleware(Enqueues(provider)), weir.WithMiddleware(Attempts(provider))}
+}
+
+// Enqueues makes a producer span of each enqueue, and stores its context in
+// those of the tasks that do not carry one already.
+func Enqueues(provider trace.TracerProvider) weir.EnqueueMiddleware {
+	tracer := provider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL))
+	return func(next weir.EnqueueFunc) weir.EnqueueFunc {
+		return func(ctx context.Context, specs []weir.Spec) ([]weir.Receipt, error) {
+			name, attributes := describe(specs)
+			ctx, span := tracer.Start(ctx, name, trace.WithSpanKind(trace.SpanKindProducer), trace.WithAttributes(attributes...))
+			defer span.End()
+			receipts, err := next(ctx, carrying(specs, encode(ctx)))
+			if err != nil {
+				fail(span, err.Error())
+			} else if len(receipts) == 1 {
+				span.SetAttributes(semconv.MessagingMessageID(receipts[0].ID), duplicateKey.Bool(receipts[0].Duplicate))
+			}
+			return receipts, err
+		}
+	}
+}
+
+func describe(specs []weir.Spec) (name string, attributes []attribute.KeyValue) {
+	name, attributes = "enqueue", []attribute.KeyValue{system, semconv.MessagingOperationTypeSend, semconv.MessagingOperationName("enqueue")}
+	if len(specs) != 1 {
+		attributes = append(attributes, semconv.MessagingBatchMessageCount(len(specs)))
+	}
+	if len(specs) > 0 && !slices.ContainsFunc(specs, func(s weir.Spec) bool { return s.Type != specs[0].Type }) {
+		taskType := task.Clean(specs[0].Type, task.MaxNameLength) // it has yet to be checked
+		name, attributes = name+" "+taskType, append(attributes, typeKey.String(taskType))
+	}
+	return name, attributes
+}
+
+// carrying copies the specs, which may be the caller's own.
+func carrying(specs []weir.Spec, stored string) []weir.Spec {
+	specs = slices.Clone(specs)
+	for i := range specs {
+		if specs[i].Trace == "" {
+			specs[i].Trace = stored
+		}
+	}
+	return specs
+}
+
+// Attempts makes a consumer span of each attempt, a child of the task's enqueue.
+// The handler's context carries it.
+func Attempts(provider trace.TracerProvider) weir.Middleware {
+	tracer := provider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL))
+	return func(next weir.Handler) weir.Handler {
+		return func(ctx context.Context, job *weir.Job) (json.RawMessage, error) {
+			ctx, span := tracer.Start(decode(ctx, job.Trace()), "process "+job.Type(),
+				trace.WithSpanKind(trace.SpanKindConsumer), trace.WithAttributes(describeJob(job)...))
+			outcome := task.Outcome{Kind: task.KindPanicked, Error: "the handler panicked"}
+			defer func() {
+				if outcome.Kind == task.KindDeferred {
+					span.SetAttributes(deferredKey.Bool(true))
+				} else if outcome.Kind.Failure() {
+					fail(span, outcome.Error)
+				}
+				span.End()
+			}()
+			result, err := next(ctx, job)
+			outcome = task.OutcomeOf(nil, err)
+			return result, err
+		}
+	}
+}
+
+func describeJob(job *weir.Job) []attribute.KeyValue {
+	attributes := []attribute.KeyValue{
+		system, semconv.MessagingOperationTypeProcess, semconv.MessagingOperationName("process"),
+		semconv.MessagingDestinationName(job.Queue()), semconv.MessagingMessageID(job.ID()),
+		typeKey.String(job.Type()), attemptKey.Int(job.Attempt()),
+	}
+	if job.Dependency() != "" {
+		attributes = append(attributes, dependencyKey.String(job.Dependency()))
+	}
+	return attributes
+}
+
+func fail(span trace.Span, message string) {
+	const longest = 2000
+	span.SetStatus(codes.Error, task.Clean(mask.Text(message), longest))
+}
+
+// encode writes the W3C traceparent of ctx and, after a space and if a task has room for it, the tracestate.
+func encode(ctx context.Context) string {
+	headers := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, headers)
+	if both := strings.TrimSpace(headers["traceparent"] + " " + headers["tracestate"]); len(both) <= task.MaxKeyLength {
+		return both
+	}
+	return headers["traceparent"]
+}
+
+// decode drops the span that ctx has: it is that of the worker, not of the task.
+func decode(ctx context.Context, stored string) context.Context {
+	parent, state, _ := strings.Cut(stored, " ")
+	ctx = trace.ContextWithSpanContext(ctx, trace.SpanContext{})
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": parent, "tracestate": state})
+}
