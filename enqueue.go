@@ -110,7 +110,7 @@ func (q *Queue) addIn(ctx context.Context, specs []Spec, how manner) ([]Receipt,
 		if !isFull || !how.waitForRoom {
 			return receipts, err
 		}
-		pause = min(pause, full.RetryAfter)
+		pause = min(pause, full.RetryAfter, time.Second)
 		if ended := ledger.Sleep(ctx, pause/2+rand.N(pause/2+1)); ended != nil {
 			return nil, fmt.Errorf("%w while waiting for room: %w", ended, err)
 		}

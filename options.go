@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/schedule"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/worker"
 )
@@ -27,6 +28,8 @@ type config struct {
 	onCrash           CrashPolicy
 	manualRecovery    bool
 	tenants           worker.TenantLimits
+	schedules         []schedule.Schedule
+	onPressure        map[string][]func(PressureChange)
 	enqueueMiddleware []EnqueueMiddleware
 	middleware        []Middleware
 	err               error

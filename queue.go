@@ -32,6 +32,8 @@ type Queue struct {
 	guards  *worker.Guards
 	enqueue EnqueueFunc
 
+	throttles throttles
+
 	slots    atomic.Int64
 	handlers atomic.Pointer[map[string]*worker.Handler] // replaced, never changed
 
@@ -45,6 +47,7 @@ func New(s Store, options ...Option) *Queue {
 	q := &Queue{config: newConfig(options)}
 	q.ledger = ledger.New(s, q.config.Settings)
 	q.guards = worker.NewGuards(q.ledger)
+	q.initPressure()
 	q.slots.Store(int64(q.config.workers))
 	q.handlers.Store(&map[string]*worker.Handler{})
 	q.enqueue = chain(q.add, q.config.enqueueMiddleware)

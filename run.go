@@ -84,6 +84,9 @@ func (q *Queue) workerConfig(options []RunOption) worker.Config {
 	if !q.config.manualRecovery {
 		c.OnCrash = q.onCrash
 	}
+	if len(q.config.Pressure) > 0 {
+		c.Newest = q.takesNewest
+	}
 	for _, option := range options {
 		option(&c)
 	}
@@ -95,12 +98,15 @@ func (q *Queue) work(ctx context.Context, config worker.Config) (worked Activity
 	if q.config.err != nil {
 		return worked, self, q.config.err
 	}
+	q.runSchedules(&config)
+	slots := q.heedPressure(&config)
 	w := worker.New(q.ledger, q.guards, config)
 	if !q.setWorker(nil, w) {
 		return worked, self, errors.New("weir: this Queue is already running")
 	}
 	defer q.setWorker(w, nil)
-	pool := worker.NewPool(w, func() map[string]*worker.Handler { return *q.handlers.Load() }, q.Workers)
+	pool := worker.NewPool(w, func() map[string]*worker.Handler { return *q.handlers.Load() }, slots)
+	defer pool.Close()
 	worked, err = w.Run(ctx, pool)
 	pool.Describe(&self)
 	return worked, self, err

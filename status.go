@@ -47,6 +47,8 @@ type QueueStatus struct {
 	TimeToEmptyMs *int64  `json:"timeToEmptyMs"` // nil if it is not shrinking
 	Refused       int64   `json:"refused"`       // ever
 	Shed          int64   `json:"shed"`          // ever
+
+	Pressure PressureStatus `json:"pressure"`
 }
 
 // A TypeStatus counts the tasks of one type.
@@ -133,7 +135,16 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 	if err != nil {
 		return nil, err
 	}
+	pressures, err := q.ledger.Pressures(ctx)
+	if err != nil {
+		return nil, err
+	}
 	byQueue := totalsBy(lanes, func(l *task.Lane) string { return l.Queue })
+	for name, p := range pressures {
+		if p.Level != LevelHealthy { // it is listed even if it is empty
+			byQueue[name] = Counts(byQueue[name])
+		}
+	}
 	names := slices.Concat(slices.Collect(maps.Keys(byQueue)), slices.Collect(maps.Keys(scene.Pauses)), slices.Collect(maps.Keys(rates)))
 	slices.Sort(names)
 	queues := []QueueStatus{}
@@ -141,7 +152,7 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 		r := rates[name]
 		s := QueueStatus{
 			Name: name, Counts: byQueue[name], ArrivalRate: r.Arrival, DrainRate: r.Drain, ErrorRate: r.Errors,
-			Refused: r.Refused, Shed: r.Shed,
+			Refused: r.Refused, Shed: r.Shed, Pressure: pressures[name].PressureStatus,
 		}
 		_, s.Paused = scene.Pauses[name]
 		if left, ok := r.TimeToEmpty(s.Counts.Unfinished()); ok {

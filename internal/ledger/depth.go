@@ -5,8 +5,10 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -21,20 +23,45 @@ const (
 	recountEvery = 2 * time.Second
 )
 
+// Bounds on the hint of when a full queue will have room, and the hint if it is not draining.
+const (
+	shortestHint = 100 * time.Millisecond
+	longestHint  = time.Minute
+	blindHint    = 5 * time.Second
+)
+
 // A room is what one queue will still take.
 type room struct {
 	left, limit int64
+	wanted      int64
+	retryAfter  time.Duration   // set if more is wanted than is left
+	pressure    *guard.Pressure // set if its level refuses tasks
+	now         time.Time
 }
 
 type rooms map[string]*room
 
 func (r rooms) take(t *task.Task) error {
 	q := r[t.Lane.Queue]
+	if p := q.pressure; p != nil {
+		if action, against := p.Against(int(t.Priority)); against {
+			return pressedError(t.Lane.Queue, p, action, q.now)
+		}
+	}
 	if q.left <= 0 {
-		return &FullError{Queue: t.Lane.Queue, Reason: fmt.Sprintf("its limit is %d unfinished tasks", q.limit), RetryAfter: time.Second}
+		return &FullError{Queue: t.Lane.Queue, Reason: fmt.Sprintf("its limit is %d unfinished tasks", q.limit), RetryAfter: q.retryAfter}
 	}
 	q.left--
 	return nil
+}
+
+func pressedError(queue string, p *guard.Pressure, action guard.Action, now time.Time) error {
+	e := &FullError{Queue: queue, Reason: "it takes no tasks", Shed: action == guard.ShedLowPriority, RetryAfter: p.RetryAfter(now)}
+	if e.Shed {
+		e.Reason = fmt.Sprintf("it takes no tasks of priority below %d", p.ShedBelow)
+	}
+	e.Reason += fmt.Sprintf(" at the %s level: %s", p.Level, p.Reason)
+	return e
 }
 
 func (r rooms) giveBack(t *task.Task) { r[t.Lane.Queue].left++ }
@@ -53,6 +80,12 @@ func (r rooms) tight() bool {
 type depths struct {
 	mu      sync.Mutex
 	byQueue map[string]depth
+	rates   atomic.Pointer[recentRates]
+}
+
+type recentRates struct {
+	at      time.Time
+	byQueue map[string]Rates
 }
 
 type depth struct {
@@ -87,28 +120,65 @@ func (d *depths) added(flows []store.Flow) {
 }
 
 // rooms finds the room in the orders' queues. If exact, it counts the tight ones afresh.
-func (l *Ledger) rooms(ctx context.Context, tx store.Tx, orders []*order, exact bool) (rooms, error) {
+func (l *Ledger) rooms(ctx context.Context, tx store.Tx, orders []*order, exact bool) (_ rooms, err error) {
 	found := rooms{}
 	for _, o := range orders {
 		for _, d := range o.drafts {
 			queue := d.task.Lane.Queue
-			if found[queue] != nil {
-				continue
-			}
-			limit := cmp.Or(l.Settings.Queues[queue].MaxDepth, DefaultMaxDepth)
-			known := l.depths.get(queue)
-			if time.Since(known.countedAt) > recountEvery || exact && limit-known.tasks <= roomyMargin {
-				counts, err := Count(ctx, tx, task.Lane{Queue: queue})
-				if err != nil {
+			q := found[queue]
+			if q == nil {
+				if q, err = l.room(ctx, tx, queue, exact); err != nil {
 					return nil, err
 				}
-				known = depth{tasks: counts.Unfinished(), countedAt: time.Now()}
-				l.depths.set(queue, known)
+				found[queue] = q
 			}
-			found[queue] = &room{left: limit - known.tasks, limit: limit}
+			q.wanted++
+		}
+	}
+	for queue, q := range found {
+		if q.wanted > q.left {
+			if q.retryAfter, err = l.timeToDrain(ctx, tx, queue, q.wanted-q.left); err != nil {
+				return nil, err
+			}
 		}
 	}
 	return found, nil
+}
+
+func (l *Ledger) room(ctx context.Context, tx store.Tx, queue string, exact bool) (*room, error) {
+	limit := cmp.Or(l.Settings.Queues[queue].MaxDepth, DefaultMaxDepth)
+	known := l.depths.get(queue)
+	if time.Since(known.countedAt) > recountEvery || exact && limit-known.tasks <= roomyMargin {
+		counts, err := Count(ctx, tx, task.Lane{Queue: queue})
+		if err != nil {
+			return nil, err
+		}
+		known = depth{tasks: counts.Unfinished(), countedAt: time.Now()}
+		l.depths.set(queue, known)
+	}
+	q := &room{left: limit - known.tasks, limit: limit}
+	if p := l.gauge.queues()[queue]; len(p.Actions) > 0 && !p.Observing {
+		q.pressure, q.now = new(p), l.Now()
+	}
+	return q, nil
+}
+
+// timeToDrain is how long the queue takes to finish so many tasks, at its rate of the last minute.
+func (l *Ledger) timeToDrain(ctx context.Context, tx store.Tx, queue string, tasks int64) (time.Duration, error) {
+	known, now := l.depths.rates.Load(), l.Now()
+	if known == nil || now.Sub(known.at).Abs() > time.Second { // refusing must stay cheap
+		byQueue, err := readRates(ctx, tx, now)
+		if err != nil {
+			return 0, err
+		}
+		known = &recentRates{at: now, byQueue: byQueue}
+		l.depths.rates.Store(known)
+	}
+	drain := known.byQueue[queue].Drain
+	if drain == 0 {
+		return blindHint, nil
+	}
+	return max(shortestHint, time.Duration(min(float64(tasks)/drain, longestHint.Seconds())*float64(time.Second))), nil
 }
 
 // Count adds up the lanes that match a pattern.

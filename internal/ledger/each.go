@@ -3,6 +3,7 @@ package ledger
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/weirqueue/weir/internal/store"
 )
@@ -10,6 +11,9 @@ import (
 // AddEach adds drafts that come after no other task, in order and in one
 // commit, and returns an error for each: a refusal leaves the others alone.
 func (l *Ledger) AddEach(ctx context.Context, drafts []*Draft) []error {
+	if err := l.feel(ctx, MeasureEvery, true); err != nil {
+		return slices.Repeat([]error{err}, len(drafts))
+	}
 	orders := make([]*order, len(drafts))
 	for i := range drafts {
 		orders[i] = &order{drafts: drafts[i : i+1]}

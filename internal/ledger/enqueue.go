@@ -29,6 +29,9 @@ func (l *Ledger) Add(ctx context.Context, drafts []*Draft) error {
 			}
 		}
 	}
+	if err := l.feel(ctx, MeasureEvery, true); err != nil {
+		return err
+	}
 	if err := l.submit(ctx, &order{drafts: drafts}); err != nil {
 		l.announceRefusal(err)
 		return err
@@ -38,6 +41,7 @@ func (l *Ledger) Add(ctx context.Context, drafts []*Draft) error {
 }
 
 func (l *Ledger) announceAdded(ctx context.Context, drafts []*Draft) {
+	l.flushObserved(ctx)
 	if l.Events.Wanted() {
 		for _, event := range appendEnqueued(nil, drafts) {
 			l.Events.Emit(event)
@@ -71,14 +75,20 @@ type Totals struct {
 // AddStream adds the drafts, all or none, in one transaction and bounded
 // memory. It calls placed, if that is set, with each draft before the commit.
 func (l *Ledger) AddStream(ctx context.Context, drafts iter.Seq2[*Draft, error], placed func(*Draft)) (Totals, error) {
+	return l.inStream(ctx, store.LockNothing, placed, func(tx store.Tx, s *stream) error { return s.run(ctx, tx, tx, drafts) })
+}
+
+// inStream runs fn in a transaction that holds lock besides what a stream needs.
+func (l *Ledger) inStream(ctx context.Context, lock store.Lock, placed func(*Draft), fn func(store.Tx, *stream) error) (Totals, error) {
+	if err := l.feel(ctx, MeasureEvery, true); err != nil {
+		return Totals{}, err
+	}
 	s := stream{ledger: l, placed: placed}
-	err := l.Store.Atomically(ctx, store.LockDepth, func(tx store.Tx) error {
-		return s.run(ctx, tx, tx, drafts)
-	})
-	if err != nil {
+	if err := l.Store.Atomically(ctx, lock|store.LockDepth, func(tx store.Tx) error { return fn(tx, &s) }); err != nil {
 		s.countRefusal(ctx, err)
 		return Totals{}, err
 	}
+	l.flushObserved(ctx)
 	for _, event := range s.events {
 		l.Events.Emit(event)
 	}
@@ -92,6 +102,9 @@ func (l *Ledger) AddStream(ctx context.Context, drafts iter.Seq2[*Draft, error],
 // a queue's depth limit can be passed by what open transactions hold. After an
 // error the user must roll back.
 func (l *Ledger) AddAsGuest(ctx context.Context, guest store.Guest, drafts []*Draft) error {
+	if err := l.feel(ctx, MeasureEvery, false); err != nil {
+		return err
+	}
 	s := stream{ledger: l, guest: true}
 	err := s.run(ctx, guest, l.Store, each(drafts))
 	if _, full := errors.AsType[*FullError](err); full {

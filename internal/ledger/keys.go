@@ -111,7 +111,11 @@ func (l *Ledger) Named(ctx context.Context, prefix string, limit int, detail sto
 	if task.CheckName("id", prefix, task.MaxIDLength) != nil {
 		return nil, ctx.Err()
 	}
-	keys, err := l.Store.Keys(ctx, store.KeyQuery{Prefix: idPrefix + prefix, Limit: limit})
+	return named(ctx, l.Store, prefix, limit, detail)
+}
+
+func named(ctx context.Context, tx store.Guest, prefix string, limit int, detail store.Detail) ([]*task.Task, error) {
+	keys, err := tx.Keys(ctx, store.KeyQuery{Prefix: idPrefix + prefix, Limit: limit})
 	if err != nil || len(keys) == 0 {
 		return nil, err
 	}
@@ -119,7 +123,7 @@ func (l *Ledger) Named(ctx context.Context, prefix string, limit int, detail sto
 	for i, key := range keys {
 		seqs[i] = key.Seq
 	}
-	return l.Store.Tasks(ctx, seqs, detail)
+	return tx.Tasks(ctx, seqs, detail)
 }
 
 // Seqs returns each task's seq.

@@ -24,6 +24,7 @@ type Settings struct {
 	Types        map[string]*task.Spec // defaults by type
 	Dependencies map[string]*task.Spec // defaults by dependency; "" is for all others
 	Queues       map[string]QueueLimits
+	Pressure     map[string]*guard.PressurePolicy // by queue
 	Backoff      task.Backoff
 	DeferLimit   time.Duration
 	MaxPayload   int
@@ -42,14 +43,16 @@ type Ledger struct {
 	Store    store.Store
 	Settings Settings
 	Events   Events
+	OnLevel  func(queue string, from guard.Level, to guard.PressureStatus) // may be nil
 
 	committer committer
 	depths    depths
+	gauge     gauge
 }
 
 // New returns a ledger over s.
 func New(s store.Store, settings Settings) *Ledger {
-	return &Ledger{Store: s, Settings: settings}
+	return &Ledger{Store: s, Settings: settings, gauge: gauge{turn: make(chan struct{}, 1), observed: map[string]int64{}}}
 }
 
 // Now is the store's time, at the precision that stores keep.

@@ -29,8 +29,11 @@ func (r Rates) TimeToEmpty(depth int64) (time.Duration, bool) {
 
 // Rates returns those of each queue in which something has happened lately, or was ever refused.
 func (l *Ledger) Rates(ctx context.Context) (map[string]Rates, error) {
-	now := l.Now()
-	flows, err := l.Store.Flows(ctx, now.Add(-time.Minute).Truncate(FlowPeriod))
+	return readRates(ctx, l.Store, l.Now())
+}
+
+func readRates(ctx context.Context, tx store.Tx, now time.Time) (map[string]Rates, error) {
+	flows, err := tx.Flows(ctx, now.Add(-time.Minute).Truncate(FlowPeriod))
 	byQueue := map[string][]store.Flow{}
 	for _, f := range flows {
 		byQueue[f.Queue] = append(byQueue[f.Queue], f)

@@ -54,6 +54,7 @@ func (l *Ledger) place(ctx context.Context, tx store.Guest, orders []*order, roo
 		return err
 	}
 	l.depths.added(s.write.Flows)
+	l.gauge.observe(s.write.Insert)
 	return nil
 }
 

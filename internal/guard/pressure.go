@@ -1,0 +1,179 @@
+package guard
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+const (
+	// A level that no one has measured for this long is over.
+	levelLife = 15 * time.Second
+	// A reported reading counts for this long, unless it is replaced.
+	readingLife = time.Minute
+)
+
+// A PressureStatus is a queue's level and what follows from it.
+type PressureStatus struct {
+	Level     Level     `json:"level"`
+	Since     time.Time `json:"since,omitzero"`
+	Reason    string    `json:"reason,omitzero"`
+	Actions   []Action  `json:"actions,omitzero"`
+	ShedBelow int       `json:"shedBelow,omitzero"`
+	// Observing means that the Actions are only shown, and WouldRefuse counts the tasks that they would have refused.
+	Observing   bool  `json:"observing,omitzero"`
+	WouldRefuse int64 `json:"wouldRefuse,omitzero"`
+}
+
+// Takes reports whether an action is in force.
+func (s *PressureStatus) Takes(a Action) bool { return !s.Observing && slices.Contains(s.Actions, a) }
+
+// Against returns the action that refuses a task of this priority, or would if it were in force.
+func (s *PressureStatus) Against(priority int) (Action, bool) {
+	if slices.Contains(s.Actions, PauseEnqueue) {
+		return PauseEnqueue, true
+	}
+	return ShedLowPriority, priority < s.ShedBelow && slices.Contains(s.Actions, ShedLowPriority)
+}
+
+// Pressure is the state of one queue that all processes share. It holds the
+// actions too, so that a producer can obey them without having the policy.
+type Pressure struct {
+	PressureStatus
+	MeasuredAt time.Time           `json:"measuredAt,omitzero"`
+	Breaches   [Critical]Breach    `json:"breaches,omitzero"` // the latest of each level above Healthy
+	Reported   map[string]Reported `json:"reported,omitzero"`
+}
+
+// A Breach is a threshold having been met.
+type Breach struct {
+	Until  time.Time `json:"until,omitzero"` // when its cooldown ends
+	Reason string    `json:"reason,omitzero"`
+}
+
+// Reported is a reading that came from the user.
+type Reported struct {
+	Value float64   `json:"value"`
+	At    time.Time `json:"at"`
+}
+
+// Report returns p with a reading from the user added, and those that have lapsed left out.
+func (p Pressure) Report(name string, value float64, now time.Time) Pressure {
+	reported := map[string]Reported{}
+	for name, r := range p.Reported {
+		if now.Sub(r.At) < readingLife {
+			reported[name] = r
+		}
+	}
+	reported[name] = Reported{Value: value, At: now}
+	p.Reported = reported
+	return p
+}
+
+// Step returns what p becomes given what was measured. A level starts at once,
+// and ends when its thresholds have not been met for the cooldown.
+func (p Pressure) Step(policy *PressurePolicy, measured map[string]float64, now time.Time) Pressure {
+	readings := maps.Clone(measured)
+	for name, r := range p.Reported {
+		if now.Sub(r.At) < readingLife {
+			readings[name] = max(readings[name], r.Value)
+		}
+	}
+	next := PressureStatus{Since: p.Since, Observing: policy.Mode == Observe, WouldRefuse: p.WouldRefuse}
+	for i, level := range policy.upTo(Critical) {
+		b, until := &p.Breaches[i], now.Add(policy.cooldown())
+		if reason := level.breach(readings); reason != "" {
+			*b = Breach{Until: until, Reason: reason}
+			next.Level, next.Reason = Level(i+1), reason
+		} else if b.Until.After(now) {
+			b.Until = slices.MinFunc([]time.Time{b.Until, until}, time.Time.Compare) // the clock may have gone back
+			next.Level, next.Reason = Level(i+1), "cooling down since "+b.Reason
+		}
+	}
+	for _, level := range policy.upTo(next.Level) {
+		if level.has(ShedLowPriority) && (level.ShedBelow > next.ShedBelow || !slices.Contains(next.Actions, ShedLowPriority)) {
+			next.ShedBelow = level.ShedBelow
+		}
+		next.Actions = slices.Compact(slices.Sorted(slices.Values(append(next.Actions, level.Actions...))))
+	}
+	if next.Level != p.Level {
+		next.Since = now
+	}
+	p.PressureStatus, p.MeasuredAt = next, now
+	return p
+}
+
+// Unmeasured returns p as a process that has no policy for the queue must take
+// it: the level ends soon after those that measure it have gone.
+func (p Pressure) Unmeasured(now time.Time) Pressure {
+	if p.Level != Healthy && now.Sub(p.MeasuredAt).Abs() > levelLife {
+		p.PressureStatus = PressureStatus{WouldRefuse: p.WouldRefuse}
+	}
+	return p
+}
+
+// RetryAfter is the least time for which the level will last.
+func (p Pressure) RetryAfter(now time.Time) time.Duration {
+	if p.Level == Healthy {
+		return 0
+	}
+	return max(time.Second, p.Breaches[p.Level-1].Until.Sub(now))
+}
+
+// breach says which threshold the readings meet, if any.
+func (p *LevelPolicy) breach(readings map[string]float64) string {
+	thresholds := p.thresholds()
+	for _, name := range slices.Sorted(maps.Keys(thresholds)) {
+		value, threshold := readings[name], thresholds[name]
+		switch {
+		case value < threshold:
+		case name == ReadingErrorRate:
+			return fmt.Sprintf("the error rate reached %.0f%% (threshold %.4g%%)", 100*value, 100*threshold)
+		case name == ReadingOldestAge:
+			return fmt.Sprintf("the oldest task's age reached %s (threshold %s)", roughMs(value), roughMs(threshold))
+		default:
+			return fmt.Sprintf("%s reached %.10g (threshold %.10g)", name, value, threshold)
+		}
+	}
+	return ""
+}
+
+func roughMs(ms float64) string { return duration.Rough(time.Duration(ms * float64(time.Millisecond))) }
+
+// Unthrottled is the ceiling of a [Throttle] that holds nothing back.
+const Unthrottled = math.MaxInt
+
+// A Throttle is a ceiling on one worker's slots. It falls at once and rises by
+// steps. It is apart from the number of slots, so neither undoes the other.
+// Its zero value holds nothing back.
+type Throttle struct {
+	holding bool
+	ceiling int
+	nextAt  time.Time
+}
+
+// Limit is how many of slots may be used.
+func (t *Throttle) Limit(slots int) int {
+	if t.holding {
+		return min(slots, t.ceiling)
+	}
+	return slots
+}
+
+// Set puts the ceiling at n.
+func (t *Throttle) Set(n int) { *t = Throttle{holding: true, ceiling: n} }
+
+// Step moves the ceiling towards target.
+func (t *Throttle) Step(policy *PressurePolicy, target, slots int, now time.Time) {
+	if target < Unthrottled && (!t.holding || target <= t.ceiling) {
+		t.Set(target)
+	} else if t.holding && !now.Before(t.nextAt) {
+		t.ceiling, t.nextAt = min(target, t.ceiling+cmp.Or(policy.StepUp, 1)), now.Add(cmp.Or(policy.StepEvery, time.Second))
+		t.holding = target < Unthrottled || t.ceiling < slots
+	}
+}

@@ -1,0 +1,108 @@
+package schedule
+
+import (
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Record is a schedule and its state, as they are stored.
+type Record struct {
+	Schedule
+	State
+	times timetable
+}
+
+// State is what a schedule remembers.
+type State struct {
+	Next    time.Time `json:"next"` // the first tick that is neither run nor skipped
+	Paused  bool      `json:"paused,omitzero"`
+	LastRun string    `json:"lastRun,omitzero"`
+	Runs    int64     `json:"runs,omitzero"`
+	Skips   int64     `json:"skips,omitzero"`
+	History []Entry   `json:"history,omitzero"` // the latest, oldest first
+}
+
+// An Entry is a run, or ticks in a row that were skipped for one reason.
+type Entry struct {
+	At      time.Time `json:"at"` // of the first tick
+	Run     string    `json:"run,omitzero"`
+	Skipped int64     `json:"skipped,omitzero"`
+	Reason  string    `json:"reason,omitzero"`
+}
+
+// stored adds to a record's JSON form what it leaves out.
+type stored struct {
+	*Record
+	Steps []storedStep `json:"tasks"`
+}
+
+type storedStep struct {
+	task.Spec
+	Payload   string       `json:"payload,omitzero"` // as text, which keeps it byte for byte
+	Backoff   task.Backoff `json:"backoff,omitzero"`
+	Untrusted bool         `json:"untrusted,omitzero"`
+}
+
+// Encode returns the record's stored form.
+func (r *Record) Encode() ([]byte, error) {
+	s := stored{Record: r}
+	for _, spec := range r.Tasks {
+		s.Steps = append(s.Steps, storedStep{spec, string(spec.Payload), spec.Backoff, spec.Untrusted})
+	}
+	return json.Marshal(s)
+}
+
+// Decode reads what [Record.Encode] wrote.
+func Decode(data []byte) (*Record, error) {
+	s := stored{Record: &Record{}}
+	err := json.Unmarshal(data, &s)
+	if err == nil {
+		s.times, err = s.timetable()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("reading the stored schedule %q: %w", s.Name, err)
+	}
+	for _, step := range s.Steps {
+		if step.Spec.Backoff, step.Spec.Untrusted = step.Backoff, step.Untrusted; step.Payload != "" {
+			step.Spec.Payload = json.RawMessage(step.Payload)
+		}
+		s.Tasks = append(s.Tasks, step.Spec)
+	}
+	return s.Record, nil
+}
+
+// Declare returns the record for a normalized schedule, which replaces old if
+// that is not nil. It keeps old's state, and its next tick unless that is yet
+// to come and the timing has changed.
+func Declare(s Schedule, old *Record, now time.Time) (*Record, error) {
+	times, err := s.timetable()
+	if err != nil {
+		return nil, err
+	}
+	r := &Record{Schedule: s, times: times}
+	if old != nil {
+		r.State = old.State
+	}
+	if old == nil || old.Next.After(now) && (s.Cron != old.Cron || s.Every != old.Every || s.TimeZone != old.TimeZone) {
+		r.Next = times.next(now.Truncate(time.Second))
+	}
+	return r, nil
+}
+
+// Upcoming returns up to n ticks from the next on, in the schedule's time zone.
+// The first may be overdue; the others are still to come.
+func (r *Record) Upcoming(n int, now time.Time) []time.Time {
+	zone := time.UTC
+	if c, ok := r.times.(*calendar); ok {
+		zone = c.zone
+	}
+	ticks := []time.Time{}
+	for at := r.Next; !r.Paused && !at.IsZero() && len(ticks) < n; {
+		ticks = append(ticks, at.In(zone))
+		_, at = r.pass(at, later(at, now), 0)
+	}
+	return ticks
+}

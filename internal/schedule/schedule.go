@@ -1,0 +1,100 @@
+// Package schedule decides what a recurring job does at a given time. It does
+// no I/O and reads no clock: given a schedule, its stored state and the time,
+// it says what to enqueue and what to record.
+package schedule
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// CatchUp says what becomes of ticks that passed while no worker ran.
+type CatchUp string
+
+// The catch-up policies.
+const (
+	CatchUpOnce CatchUp = "once"
+	CatchUpSkip CatchUp = "skip"
+	CatchUpAll  CatchUp = "all"
+)
+
+// Overlap says what becomes of a tick that comes while the last run is unfinished.
+type Overlap string
+
+// The overlap policies.
+const (
+	OverlapSkip  Overlap = "skip"
+	OverlapAllow Overlap = "allow"
+)
+
+// Limits on a schedule.
+const (
+	MaxTasks        = 100
+	maxCatchUpLimit = 1000
+	maxNameLength   = 100 // of a schedule or a step, so that a task's id has room for both
+)
+
+// A Schedule enqueues tasks again and again.
+type Schedule struct {
+	Name         string        `json:"name"`
+	Cron         string        `json:"cron,omitzero"`
+	Every        time.Duration `json:"everyNs,omitzero"`
+	TimeZone     string        `json:"timeZone,omitzero"`
+	CatchUp      CatchUp       `json:"catchUp"`
+	CatchUpLimit int           `json:"catchUpLimit,omitzero"`
+	Overlap      Overlap       `json:"overlap"`
+	Tasks        []task.Spec   `json:"-"` // a [Record] stores them, with what their JSON form leaves out
+}
+
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:-]*$`)
+
+func invalid(field, format string, args ...any) error {
+	return &task.InvalidError{Field: field, Problem: fmt.Sprintf(format, args...)}
+}
+
+// CheckName refuses what cannot be the name of a schedule or of one of its steps.
+func CheckName(field, name string) error {
+	if name == "" {
+		return invalid(field, "is required")
+	}
+	if err := task.CheckName(field, name, maxNameLength); err != nil {
+		return err
+	}
+	if !validName.MatchString(name) {
+		return invalid(field, "must be letters and digits, with any of _ . : - after the first, not %q", name)
+	}
+	return nil
+}
+
+// Normalize checks s and fills in its defaults. It leaves the caller's Tasks as they were.
+func (s *Schedule) Normalize(maxPayload int) error {
+	s.CatchUp, s.Overlap = cmp.Or(s.CatchUp, CatchUpOnce), cmp.Or(s.Overlap, OverlapSkip)
+	if s.CatchUp == CatchUpAll {
+		s.CatchUpLimit = cmp.Or(s.CatchUpLimit, 100)
+	}
+	if s.Cron != "" {
+		s.TimeZone = cmp.Or(s.TimeZone, "UTC")
+	}
+	s.Tasks = slices.Clone(s.Tasks)
+	_, err := s.timetable()
+	return cmp.Or(CheckName("name", s.Name), err, s.checkPolicies(), normalizeSteps(s.Tasks, maxPayload))
+}
+
+func (s *Schedule) checkPolicies() error {
+	switch {
+	case s.CatchUp != CatchUpOnce && s.CatchUp != CatchUpSkip && s.CatchUp != CatchUpAll:
+		return invalid("catchUp", "must be once, skip or all, not %q", s.CatchUp)
+	case s.CatchUp != CatchUpAll && s.CatchUpLimit != 0:
+		return invalid("catchUpLimit", `applies only if catchUp is "all"`)
+	case s.CatchUpLimit < 0 || s.CatchUpLimit > maxCatchUpLimit:
+		return invalid("catchUpLimit", "must be from 1 to %d, not %d", maxCatchUpLimit, s.CatchUpLimit)
+	case s.Overlap != OverlapSkip && s.Overlap != OverlapAllow:
+		return invalid("overlap", "must be skip or allow, not %q", s.Overlap)
+	}
+	return nil
+}

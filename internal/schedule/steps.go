@@ -1,0 +1,157 @@
+package schedule
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+func normalizeSteps(steps []task.Spec, maxPayload int) error {
+	if len(steps) == 0 || len(steps) > MaxTasks {
+		return invalid("tasks", "must have from 1 to %d tasks, not %d", MaxTasks, len(steps))
+	}
+	waitsFor := map[string][]string{}
+	for i := range steps {
+		step := &steps[i]
+		if step.ID == "" && len(steps) > 1 {
+			step.ID = strconv.Itoa(i + 1)
+		}
+		err := normalizeStep(step, maxPayload)
+		if _, taken := waitsFor[step.ID]; taken && err == nil {
+			err = invalid("id", "repeats %q", step.ID)
+		}
+		if err != nil {
+			return fmt.Errorf("task %d: %w", i+1, err)
+		}
+		waitsFor[step.ID] = step.After
+	}
+	for i := range steps {
+		for _, id := range steps[i].After {
+			if _, known := waitsFor[id]; !known {
+				return fmt.Errorf("task %d: %w", i+1, invalid("after", "names %q, but no task of this schedule has that id", id))
+			}
+		}
+	}
+	return checkAcyclic(waitsFor)
+}
+
+func normalizeStep(step *task.Spec, maxPayload int) error {
+	const repeats = "cannot be set in a schedule, as it would be the same for every run"
+	switch {
+	case !step.RunAt.IsZero():
+		return invalid("runAt", repeats)
+	case !step.Deadline.IsZero():
+		return invalid("deadline", repeats)
+	case step.IdempotencyKey != "":
+		return invalid("idempotencyKey", repeats)
+	case step.UniqueKey != "":
+		return invalid("uniqueKey", `cannot be set in a schedule: "overlap" does its job`)
+	}
+	if err := step.Normalize(maxPayload); err != nil || step.ID == "" {
+		return err
+	}
+	return CheckName("id", step.ID)
+}
+
+// checkAcyclic strikes out the steps that could start until none is left, or none could.
+func checkAcyclic(waitsFor map[string][]string) error {
+	left := func(id string) bool { _, ok := waitsFor[id]; return ok }
+	for len(waitsFor) > 0 {
+		before := len(waitsFor)
+		maps.DeleteFunc(waitsFor, func(_ string, after []string) bool { return !slices.ContainsFunc(after, left) })
+		if len(waitsFor) == before {
+			return invalid("after", "makes a cycle among %s", strings.Join(slices.Sorted(maps.Keys(waitsFor)), ", "))
+		}
+	}
+	return nil
+}
+
+// A Run is the tasks of one tick. Their ids all start with its ID.
+type Run struct {
+	ID    string
+	Tasks []task.Spec
+}
+
+func (s *Schedule) run(at time.Time, kind string) *Run {
+	r := &Run{ID: s.Name + "@" + kind + at.UTC().Format(time.RFC3339Nano), Tasks: slices.Clone(s.Tasks)}
+	id := func(step string) string {
+		if step == "" {
+			return r.ID
+		}
+		return r.ID + "." + step
+	}
+	for i := range r.Tasks {
+		step := &r.Tasks[i]
+		if step.ID, step.After = id(step.ID), slices.Clone(step.After); step.DelayMs == 0 {
+			step.RunAt = at
+		}
+		for j, parent := range step.After {
+			step.After[j] = id(parent)
+		}
+	}
+	return r
+}
+
+// An Outcome sums up the tasks of a run.
+type Outcome string
+
+// The outcomes.
+const (
+	Unfinished Outcome = "unfinished"
+	Succeeded  Outcome = "succeeded"
+	Failed     Outcome = "failed"
+)
+
+// Progress is where a run's tasks have got to.
+type Progress struct {
+	Outcome Outcome    // empty if the tasks have been pruned
+	Active  *task.Task // one that can still get on, if the run is unfinished
+	// InTheWay are steps that a failure has left blocked, and that keep one that
+	// is to run always from doing so.
+	InTheWay []*task.Task
+}
+
+// ProgressOf does not count steps that are stuck behind a failed one as
+// unfinished, as one dead letter would then stop its schedule for good.
+func ProgressOf(tasks []*task.Task) (p Progress) {
+	bySeq := make(map[int64]*task.Task, len(tasks))
+	for _, t := range tasks {
+		bySeq[t.Seq], p.Outcome = t, Succeeded
+	}
+	for _, t := range tasks {
+		switch first := stuckAt(t, bySeq); {
+		case failed(t):
+			p.Outcome = Failed
+		case first == nil && t.State != task.Succeeded && p.Active == nil:
+			p.Active = t
+		case first != nil && t.Terms.RunAlways && !slices.Contains(p.InTheWay, first):
+			p.InTheWay = append(p.InTheWay, first)
+		}
+	}
+	if p.Active != nil {
+		p.Outcome = Unfinished
+	}
+	return p
+}
+
+func failed(t *task.Task) bool { return t.State.Finished() && t.State != task.Succeeded }
+
+// stuckAt follows what t waits for to a step that a failure holds for good, if there is one.
+func stuckAt(t *task.Task, run map[int64]*task.Task) *task.Task {
+	for range len(run) {
+		blocker := run[t.Blocker]
+		if t.State != task.Blocked || blocker == nil {
+			break
+		}
+		if failed(blocker) && !t.Terms.RunAlways {
+			return t
+		}
+		t = blocker
+	}
+	return nil
+}

@@ -1,0 +1,122 @@
+package schedule
+
+import (
+	"math/bits"
+	"strings"
+	"time"
+	_ "time/tzdata" // for machines that have none
+
+	cron "github.com/netresearch/go-cron"
+
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+// A timetable says when a schedule's ticks are.
+type timetable interface {
+	// next is the tick that follows t, or zero.
+	next(t time.Time) time.Time
+}
+
+func (s *Schedule) timetable() (timetable, error) {
+	switch {
+	case s.Cron != "" && s.Every != 0:
+		return nil, invalid("every", `cannot be given together with "cron"`)
+	case s.Cron != "":
+		return parseCalendar(s.Cron, s.TimeZone)
+	case s.Every == 0:
+		return nil, invalid("cron", `or "every" is required`)
+	case s.Every < time.Second || s.Every > 3660*duration.Day:
+		return nil, invalid("every", "must be from 1s to 3660d, not %s", duration.Format(s.Every))
+	case s.TimeZone != "":
+		return nil, invalid("timeZone", `applies only to "cron": an interval is the same in every zone`)
+	}
+	return interval(s.Every), nil
+}
+
+type interval time.Duration
+
+func (i interval) next(t time.Time) time.Time { return t.Add(time.Duration(i)) }
+
+// A calendar is a cron expression in a time zone. The library is asked only
+// about times on the clock's face, written as UTC: in a real zone it runs a
+// daily job twice when the clocks go back.
+type calendar struct {
+	faces    *cron.SpecSchedule
+	zone     *time.Location
+	frequent bool // it follows the clock through a change, as in Vixie cron
+}
+
+// A day matches either day field, as in every crontab. The 29th of February can be eight years away.
+var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor | cron.DowOrDom |
+	cron.DomL | cron.DowNth | cron.DowLast).WithMaxSearchYears(9)
+
+func parseCalendar(expression, zoneName string) (*calendar, error) {
+	zone, err := time.LoadLocation(zoneName)
+	if err != nil || zone == time.Local { // workers need not agree on what is local
+		return nil, invalid("timeZone", "must be a name such as UTC or Europe/Berlin, not %q", zoneName)
+	}
+	if strings.Contains(expression, "=") {
+		return nil, invalid("cron", `cannot name a time zone: set "timeZone" instead`)
+	}
+	parsed, err := parser.Parse(strings.TrimSpace(expression))
+	if err != nil {
+		return nil, invalid("cron", `must be like "30 2 * * *" (minute, hour, day, month, weekday) or @daily, not %q: %v`, expression, err)
+	}
+	faces, ok := parsed.(*cron.SpecSchedule)
+	if !ok {
+		return nil, invalid("cron", `cannot be %q: for an interval, set "every" instead`, expression)
+	}
+	if faces.Location = time.UTC; faces.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
+		return nil, invalid("cron", "names a day that never comes: %q", expression)
+	}
+	fields := strings.Fields(expression)
+	wild := len(fields) > 1 && (fields[0][0] == '*' || fields[1][0] == '*')
+	return &calendar{faces: faces, zone: zone, frequent: wild || bits.OnesCount32(uint32(faces.Hour)) == 24}, nil
+}
+
+func (c *calendar) next(t time.Time) time.Time {
+	s := c.stretchAt(t)
+	face := s.face(t)
+	// Times that the clock shows for the second time have had their turn.
+	if before := s.start.Add(-time.Second); !c.frequent && !s.start.IsZero() {
+		face = later(face, c.stretchAt(before).face(before))
+	}
+	for {
+		tick := c.faces.Next(face)
+		if tick.IsZero() {
+			return tick
+		}
+		if at := tick.Add(-s.offset); s.end.IsZero() || at.Before(s.end) {
+			return later(at, s.start).UTC() // a time that the clock jumped over comes with the jump
+		}
+		if s = c.stretchAt(s.end); c.frequent {
+			face = s.face(s.from.Add(-time.Second))
+		}
+	}
+}
+
+// A stretch is a span in which a zone keeps one offset. Zero bounds are open.
+type stretch struct {
+	start, from, end time.Time // from is the time that it was asked for
+	offset           time.Duration
+}
+
+func (c *calendar) stretchAt(t time.Time) stretch {
+	t = t.In(c.zone)
+	_, seconds := t.Zone()
+	start, end := t.ZoneBounds()
+	// Where a zone is given by a rule, ZoneBounds ends a leap year a day early.
+	if !end.IsZero() && !end.After(t) {
+		end = end.Add(duration.Day)
+	}
+	return stretch{start: start, from: t, end: end, offset: time.Duration(seconds) * time.Second}
+}
+
+func (s stretch) face(t time.Time) time.Time { return t.UTC().Add(s.offset) }
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}

@@ -1,0 +1,230 @@
+package weir
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/schedule"
+	"github.com/weirqueue/weir/internal/worker"
+)
+
+// A Schedule enqueues tasks again and again: one run for each tick, however many workers there are.
+type Schedule struct {
+	// Name is up to 100 letters, digits and any of _ . : -
+	Name string
+	// Cron is a crontab's five fields, such as "30 2 * * *", or a word such as "@daily".
+	Cron string
+	// Every is an interval of a second or more, in place of Cron.
+	Every time.Duration
+	// TimeZone is that of Cron, such as "Europe/Berlin". The default is UTC.
+	TimeZone string
+	// CatchUp is [CatchUpOnce] unless it is set.
+	CatchUp CatchUp
+	// CatchUpLimit is how many ticks [CatchUpAll] keeps: the latest 100, unless it is set.
+	CatchUpLimit int
+	// Overlap is [OverlapSkip] unless it is set.
+	Overlap Overlap
+	// Tasks are what each run enqueues, past any enqueue middleware. An ID names
+	// a step within the run, for another's After. The task's own id is
+	// NAME@TICK, followed by .ID if there is one.
+	Tasks []Spec
+}
+
+// CatchUp says what becomes of ticks that passed while no worker ran.
+type CatchUp = schedule.CatchUp
+
+// The catch-up policies.
+const (
+	CatchUpOnce = schedule.CatchUpOnce // run the latest
+	CatchUpSkip = schedule.CatchUpSkip // run none that is more than a minute late
+	CatchUpAll  = schedule.CatchUpAll  // run each; with [OverlapSkip], one after another
+)
+
+// Overlap says what becomes of a tick that comes while the last run is
+// unfinished. Steps that are blocked behind a failed one do not count.
+type Overlap = schedule.Overlap
+
+// The overlap policies.
+const (
+	OverlapSkip  = schedule.OverlapSkip
+	OverlapAllow = schedule.OverlapAllow
+)
+
+// EventSkipped reports ticks of a schedule that were not run. Its Reason names the schedule.
+const EventSkipped = ledger.EventSkipped
+
+// A ScheduleEntry is the tick At which a Run began, or a number of ticks from
+// then on that were Skipped for one Reason. The ids of a run's tasks start with Run.
+type ScheduleEntry = schedule.Entry
+
+// A ScheduleStatus is a schedule as it stands. Credentials in its tasks are masked, as in a [Task].
+type ScheduleStatus struct {
+	Name         string  `json:"name"`
+	Cron         string  `json:"cron,omitzero"`
+	EveryMs      int64   `json:"everyMs,omitzero"`
+	TimeZone     string  `json:"timeZone,omitzero"`
+	CatchUp      CatchUp `json:"catchUp"`
+	CatchUpLimit int     `json:"catchUpLimit,omitzero"`
+	Overlap      Overlap `json:"overlap"`
+	Tasks        []Spec  `json:"tasks"`
+
+	Declared    bool            `json:"declared"` // by this process's [WithSchedule]
+	Paused      bool            `json:"paused"`
+	Next        []time.Time     `json:"next"` // five ticks, unless it is paused; the first may be overdue
+	Runs        int64           `json:"runs"`
+	Skips       int64           `json:"skips"`
+	LastRun     string          `json:"lastRun,omitzero"`
+	LastOutcome string          `json:"lastOutcome,omitzero"` // "unfinished", "succeeded" or "failed", until it is pruned
+	History     []ScheduleEntry `json:"history"`              // the latest twenty, oldest first
+}
+
+// WithSchedule declares a schedule, as [Queue.SetSchedule] does, whenever the queue
+// starts to run or drain. Leaving the option out later does not remove the schedule.
+func WithSchedule(s Schedule) Option {
+	return func(c *config) {
+		declared := schedule.Schedule(s)
+		c.check("schedule "+s.Name, declared.Normalize(math.MaxInt))
+		c.schedules = append(c.schedules, declared)
+	}
+}
+
+// SetSchedule stores a schedule, which any worker on the store then runs. If one
+// has the name already, it is updated: no tick is lost or repeated, and a pause stays.
+func (q *Queue) SetSchedule(ctx context.Context, s Schedule) error {
+	return q.ledger.SetSchedule(ctx, schedule.Schedule(s))
+}
+
+// Schedule returns one schedule. For a name that none has, the error wraps [ErrNotFound].
+func (q *Queue) Schedule(ctx context.Context, name string) (ScheduleStatus, error) {
+	r, err := q.ledger.Schedule(ctx, name)
+	if declared := q.declared(name); declared != nil && errors.Is(err, ErrNotFound) {
+		r, err = schedule.Declare(*declared, nil, q.ledger.Now())
+	}
+	if err != nil {
+		return ScheduleStatus{}, err
+	}
+	return q.scheduleStatus(ctx, r)
+}
+
+// Schedules returns every schedule in order of name, with those that [WithSchedule] has yet to store.
+func (q *Queue) Schedules(ctx context.Context) ([]ScheduleStatus, error) {
+	records, err := q.ledger.Schedules(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, declared := range q.config.schedules {
+		r, err := schedule.Declare(declared, nil, q.ledger.Now())
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, r)
+	}
+	slices.SortStableFunc(records, func(a, b *schedule.Record) int { return cmp.Compare(a.Name, b.Name) })
+	records = slices.CompactFunc(records, func(a, b *schedule.Record) bool { return a.Name == b.Name })
+	all := make([]ScheduleStatus, len(records))
+	for i, r := range records {
+		if all[i], err = q.scheduleStatus(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	return all, nil
+}
+
+func (q *Queue) scheduleStatus(ctx context.Context, r *schedule.Record) (ScheduleStatus, error) {
+	const previewed = 5
+	last, err := ledger.RunProgress(ctx, q.ledger.Store, r.LastRun)
+	s := ScheduleStatus{
+		Name: r.Name, Cron: r.Cron, EveryMs: r.Every.Milliseconds(), TimeZone: r.TimeZone,
+		CatchUp: r.CatchUp, CatchUpLimit: r.CatchUpLimit, Overlap: r.Overlap, Tasks: slices.Clone(r.Tasks),
+		Declared: q.declared(r.Name) != nil, Paused: r.Paused, Next: r.Upcoming(previewed, q.ledger.Now()),
+		Runs: r.Runs, Skips: r.Skips, LastRun: r.LastRun, LastOutcome: string(last.Outcome),
+		History: append([]ScheduleEntry{}, r.History...),
+	}
+	for i, step := range s.Tasks {
+		s.Tasks[i].Payload = mask.Payload(step.Type, step.Payload)
+	}
+	return s, err
+}
+
+func (q *Queue) declared(name string) *schedule.Schedule {
+	for i, s := range slices.Backward(q.config.schedules) {
+		if s.Name == name {
+			return &q.config.schedules[i]
+		}
+	}
+	return nil
+}
+
+// declare stores the schedule of this name if an option declares it, as no worker may have yet.
+func (q *Queue) declare(ctx context.Context, name string) error {
+	if declared := q.declared(name); declared != nil {
+		return q.ledger.SetSchedule(ctx, *declared)
+	}
+	return nil
+}
+
+// RunSchedule enqueues a run of a schedule now, even if it is paused, and leaves
+// its timetable as it is. If its last run is unfinished and it allows no
+// overlap, the error is a [*StateError].
+func (q *Queue) RunSchedule(ctx context.Context, name string) ([]Receipt, error) {
+	if err := q.declare(ctx, name); err != nil {
+		return nil, err
+	}
+	receipts, unfinished, err := q.ledger.RunSchedule(ctx, name)
+	if unfinished != nil && err == nil {
+		err = &StateError{ID: unfinished.ID(), State: unfinished.State, Reason: "the schedule's last run is unfinished, and it allows no overlap"}
+	}
+	return receipts, err
+}
+
+// PauseSchedule stops a schedule's ticks until [Queue.ResumeSchedule]. Its tasks go on.
+func (q *Queue) PauseSchedule(ctx context.Context, name string) error {
+	if err := q.declare(ctx, name); err != nil {
+		return err
+	}
+	return q.ledger.SetSchedulePaused(ctx, name, true)
+}
+
+// ResumeSchedule undoes [Queue.PauseSchedule]. The ticks of the pause are recorded as skipped.
+func (q *Queue) ResumeSchedule(ctx context.Context, name string) error {
+	if err := q.declare(ctx, name); err != nil {
+		return err
+	}
+	return q.ledger.SetSchedulePaused(ctx, name, false)
+}
+
+// RemoveSchedule deletes a schedule and its history. Its tasks go on.
+func (q *Queue) RemoveSchedule(ctx context.Context, name string) error {
+	return q.ledger.RemoveSchedule(ctx, name)
+}
+
+// runSchedules has a worker run the schedules. A drain runs only the ticks that
+// are due when it starts, or it might never end, and a batch's drain runs none.
+func (q *Queue) runSchedules(config *worker.Config) {
+	if config.Batch != "" {
+		return
+	}
+	const lookEvery = time.Second // for what other processes have declared
+	scheduler, now := q.ledger.NewScheduler(q.config.schedules), q.ledger.Now
+	if config.Drain {
+		began := now()
+		now = func() time.Time { return began }
+		config.Expect = func(ctx context.Context) (bool, error) {
+			fired, _, _ := scheduler.Fire(ctx, began) // the chore logs a failure, which must not keep the drain from ending
+			return fired, nil
+		}
+	}
+	config.Chores = append(config.Chores, worker.Chore{Name: "schedules", First: config.Drain, Do: func(ctx context.Context) (time.Duration, error) {
+		_, next, err := scheduler.Fire(ctx, now())
+		if next.IsZero() || config.Drain {
+			return lookEvery, err
+		}
+		return min(next.Sub(now()), lookEvery), err
+	}})
+}
