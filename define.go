@@ -1,7 +1,6 @@
 package weir
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -118,39 +117,4 @@ func ResultOf[R any](t Task) (result R, err error) {
 		return result, fmt.Errorf("the result of task %q: %w", t.ID, err)
 	}
 	return result, nil
-}
-
-func encodePayload[T any](payload *T) (json.RawMessage, error) {
-	data, err := json.Marshal(payload)
-	if err != nil {
-		return nil, &InvalidError{Field: "payload", Problem: "cannot be written as JSON: " + err.Error()}
-	}
-	return data, nil
-}
-
-func encodeResult[R any](result R) (json.RawMessage, error) {
-	data, err := json.Marshal(result)
-	if err != nil {
-		return nil, Permanent(fmt.Errorf("it ran, but its result cannot be written as JSON: %w", err))
-	}
-	return data, nil
-}
-
-func payloadOf[T any](job *Job) (T, error) {
-	payload, err := decode[T](job.Payload())
-	if err != nil {
-		return payload, Permanent(fmt.Errorf("the payload does not fit its handler: %w", err))
-	}
-	return payload, nil
-}
-
-// decode reads a number that has no type to go into as a [json.Number], so that it keeps every digit.
-func decode[T any](data []byte) (value T, err error) {
-	if len(data) == 0 {
-		return value, nil
-	}
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.UseNumber()
-	err = dec.Decode(&value)
-	return value, err
 }

@@ -47,6 +47,7 @@ type Job struct {
 	cut      bool // the task's deadline, not its timeout, ends the attempt
 	ticket   guard.Ticket
 	guarded  bool
+	handler  *Handler
 	batch    *batch
 	asGuest  atomic.Bool // its handler tried to complete it in a transaction of its own
 

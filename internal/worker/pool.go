@@ -17,7 +17,7 @@ type Handler struct {
 	Batch *Batching // if set, Run must end in [Job.JoinBatch]
 }
 
-// A Pool is the [Runner] for Go handlers: a goroutine for each job.
+// A Pool is the [Runner] for Go handlers: each job has a goroutine to itself.
 type Pool struct {
 	handlers func() map[string]*Handler
 	slots    func() int
@@ -26,13 +26,20 @@ type Pool struct {
 	open   map[string]*batch // by type: those that have a slot and are still filling
 	riders atomic.Int64      // jobs that share another's slot
 	offers []Offer
+
+	// Goroutines are kept for the next job: growing a new one's stack costs more than a short handler does.
+	idle atomic.Int64
+	next chan *Job
 }
 
 // NewPool returns a runner for w. What handlers and slots return may change;
 // the caller then wakes w.
 func NewPool(w *Worker, handlers func() map[string]*Handler, slots func() int) *Pool {
-	return &Pool{handlers: handlers, slots: slots, nudge: w.Nudge, open: map[string]*batch{}}
+	return &Pool{handlers: handlers, slots: slots, nudge: w.Nudge, open: map[string]*batch{}, next: make(chan *Job, 1024)}
 }
+
+// Close ends the idle goroutines, once the worker has stopped.
+func (p *Pool) Close() { close(p.next) }
 
 // Accepts implements [Runner].
 func (p *Pool) Accepts(lane *task.Lane) bool { return p.handlers()[lane.Type] != nil }
@@ -64,18 +71,29 @@ func (p *Pool) Offers(busy int, stopping bool) []Offer {
 func (p *Pool) start(jobs []*Job) {
 	handlers := p.handlers()
 	for _, j := range jobs {
-		h := handlers[j.Task.Lane.Type]
-		if h.Batch != nil {
-			p.seat(j, h.Batch)
+		if j.handler = handlers[j.Task.Lane.Type]; j.handler.Batch != nil {
+			p.seat(j, j.handler.Batch)
 		}
-		go j.run(h)
+		if p.idle.Load() > 0 {
+			p.idle.Add(-1)
+			p.next <- j
+		} else {
+			go p.serve(j)
+		}
 	}
 }
 
-func (j *Job) run(h *Handler) {
+func (p *Pool) serve(j *Job) {
+	for ; j != nil; j = <-p.next {
+		j.run()
+		p.idle.Add(1)
+	}
+}
+
+func (j *Job) run() {
 	var output []byte
 	protect(func() (err error) {
-		if output, err = h.Run(j, j); err != nil {
+		if output, err = j.handler.Run(j, j); err != nil {
 			_ = err.Error() // a nil pointer in an error panics here, where that is caught
 		}
 		return err
