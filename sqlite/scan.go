@@ -44,38 +44,40 @@ func (x *txn) scan(q store.Query) store.Page {
 }
 
 func (s *scan) search() {
-	states, anyLane := s.q.States, s.q.Lane == task.Lane{}
-	if len(states) == 0 && anyLane {
+	states, anyLane := task.States(), s.q.Lane == task.Lane{}
+	if len(s.q.States) > 0 {
+		states = slices.DeleteFunc(states, func(state task.State) bool { return !slices.Contains(s.q.States, state) })
+	} else if anyLane {
 		s.walk(`SELECT seq, 0, 1 FROM weir_task WHERE`, scope{span: allSeqs}, s.q.Limit)
 		return
 	}
-	for _, state := range task.States() {
-		if len(states) > 0 && !slices.Contains(states, state) {
-			continue
-		}
-		in := scope{span: allSeqs}
-		if !anyLane || state == task.Queued {
-			in = s.scopeOf(state)
-		}
+	scopes := slices.Repeat([]scope{{span: allSeqs}}, len(states))
+	if !anyLane || states[0] == task.Queued {
+		scopes = s.scopesOf(states)
+	}
+	for i, in := range scopes {
 		if in.span != noSeqs {
-			s.searchState(state, in)
+			s.searchState(states[i], in)
 		}
 	}
 }
 
-// stateColumns are the names in countColumns.
-var stateColumns = [...]string{"queued", "scheduled", "blocked", "running", "retrying", "succeeded", "dead_lettered", "cancelled"}
-
-// scopeOf finds the lanes that match the query and have tasks in a state.
-func (s *scan) scopeOf(state task.State) scope {
-	in := scope{noSeqs, map[int64]bool{}}
-	for r := range s.x.query(`SELECT id, low_seq, high_seq FROM weir_lane WHERE ` + stateColumns[state] + ` > 0 AND ` + laneMatches).
+// scopesOf finds, for each state, the lanes that match the query and have tasks in it.
+func (s *scan) scopesOf(states []task.State) []scope {
+	scopes := make([]scope, len(states))
+	for i := range scopes {
+		scopes[i] = scope{noSeqs, map[int64]bool{}}
+	}
+	for r := range s.x.query(`SELECT id, low_seq, high_seq, ` + countColumns + ` FROM weir_lane WHERE ` + laneMatches).
 		matching(s.q.Lane).rows {
-		if bounds := s.window.overlap(span{r.int(1), r.int(2)}); bounds.low <= bounds.high {
-			in.span, in.lanes[r.int(0)] = in.join(bounds), true
+		bounds := s.window.overlap(span{r.int(1), r.int(2)})
+		for i, state := range states {
+			if in := &scopes[i]; bounds.low <= bounds.high && r.int(3+int(state)) > 0 {
+				in.span, in.lanes[r.int(0)] = in.join(bounds), true
+			}
 		}
 	}
-	return in
+	return scopes
 }
 
 func (s *scan) searchState(state task.State, in scope) {
