@@ -1,0 +1,89 @@
+package weir_test
+
+import (
+	"context"
+	"crypto/rand"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/teststore"
+	"github.com/weirqueue/weir/weirtest"
+)
+
+// claimAll takes every queued task as another worker would, and returns what makes that worker die.
+func claimAll(t *testing.T, s weir.Store) (die func()) {
+	t.Helper()
+	name := "doomed-" + rand.Text()
+	session, err := s.Join(t.Context(), name, []byte("{}"))
+	check(t, err)
+	outlook, err := s.Outlook(t.Context())
+	check(t, err)
+	claim := store.Claim{Limit: 100}
+	for _, head := range outlook.Heads {
+		claim.Tracks = append(claim.Tracks, head.Track)
+	}
+	_, err = s.Write(t.Context(), &store.Write{Claims: []store.Claim{claim}, Owner: store.Owner{Worker: name, Round: 1, At: s.Now()}})
+	check(t, err)
+	return func() { check(t, session.Close()) }
+}
+
+func TestTheCrashPolicyDecidesWhatBecomesOfADeadWorkersTasks(t *testing.T) {
+	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+		actions := map[string]weir.CrashAction{"requeue": weir.CrashRequeue, "fail": weir.CrashFail, "dead": weir.CrashDeadLetter}
+		q := weirtest.On(t, open(), weir.WithBackoff(weir.BackoffPolicy{Base: time.Hour}), weir.WithCrashPolicy(func(task weir.Task) weir.CrashAction {
+			equal(t, "the attempt", task.Attempts, 1)
+			return actions[task.ID]
+		}))
+		record(q, nil)
+		for id := range actions {
+			add(t, q, id)
+		}
+		claimAll(t, open())()
+		q.DrainAll(weir.MaxWait(time.Minute))
+		equal(t, "requeued", outcomes(q.Task("requeue")), []string{"crashed", "succeeded"})
+		equal(t, "failed", q.Task("fail").State, weir.Retrying)
+		equal(t, "dead-lettered", q.Task("dead").State, weir.DeadLettered)
+	})
+}
+
+func TestManualRecoveryTakesOnlyTheDeadsTasksAndOnlyWhenAsked(t *testing.T) {
+	t.Parallel()
+	open := teststore.SQLite(t)
+	q := weirtest.On(t, open(), weir.WithManualRecovery())
+	record(q, nil)
+	add(t, q, "dead")
+	claimAll(t, open())()
+	add(t, q, "alive")
+	defer claimAll(t, open())()
+	equal(t, "left running", q.DrainAll().Counts[weir.Running], 2)
+	mentions(t, q.Task("dead").Waiting, "has died")
+
+	n, err := q.Recover(t.Context())
+	check(t, err)
+	equal(t, "recovered", n, 1)
+	equal(t, "states", [2]weir.State{q.Task("dead").State, q.Task("alive").State}, [2]weir.State{weir.Queued, weir.Running})
+}
+
+func TestTasksThatWereInTwoCrashesRunApart(t *testing.T) {
+	t.Parallel()
+	open := teststore.SQLite(t)
+	q := weirtest.On(t, open())
+	_, err := note.EnqueueMany(t.Context(), q.Queue, make([]string, 20))
+	check(t, err)
+	for range 2 {
+		claimAll(t, open())()
+		_, err := q.Recover(t.Context())
+		check(t, err)
+	}
+	var most atomic.Int64
+	record(q, func(ctx context.Context, _ string) error {
+		counts, err := q.Counts(ctx)
+		most.Store(max(most.Load(), counts[weir.Running]))
+		return err
+	})
+	equal(t, "succeeded", q.DrainAll().Counts[weir.Succeeded], 20)
+	equal(t, "the most at once", most.Load(), 1)
+}
