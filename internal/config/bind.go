@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/suggest"
@@ -116,11 +117,20 @@ func keysOf(t reflect.Type) (keys []string, fields []reflect.StructField) {
 			continue
 		}
 		if name == "" {
-			name = strings.ToLower(field.Name[:1]) + field.Name[1:]
+			name = camelCase(field.Name)
 		}
 		keys, fields = append(keys, name), append(fields, field)
 	}
 	return keys, fields
+}
+
+// camelCase turns MaxAge into maxAge, URL into url, and TLSCert into tlsCert.
+func camelCase(name string) string {
+	capitals := len(name)
+	if i := strings.IndexFunc(name, unicode.IsLower); i >= 0 {
+		capitals = max(i-1, 1)
+	}
+	return strings.ToLower(name[:capitals]) + name[capitals:]
 }
 
 func (f *File) bindList(k key, v reflect.Value, value any) error {

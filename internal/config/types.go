@@ -18,7 +18,7 @@ type Type struct {
 	Dir     string
 	Env     map[string]string
 
-	URL     string `toml:"url"`
+	URL     string
 	Headers map[string]string
 
 	Retries
