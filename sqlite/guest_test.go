@@ -29,7 +29,7 @@ func order(ctx context.Context, s *Store, db *sql.DB) error {
 	if err != nil {
 		return err
 	}
-	defer tx.Rollback()
+	defer func() { _ = tx.Rollback() }()
 	guest := s.Tx(tx)
 	if _, err := guest.Keys(ctx, store.KeyQuery{Names: []string{"k"}}); err != nil {
 		return err

@@ -53,6 +53,7 @@ func (s *guestStmt) Exec() error {
 
 func (s *guestStmt) Step() bool {
 	if s.rows == nil {
+		//nolint:rowserrcheck // checked below, once the rows run out
 		if s.rows, s.err = s.db.tx.QueryContext(s.db.ctx, s.sql, s.args...); s.err != nil {
 			return false
 		}

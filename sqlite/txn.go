@@ -128,7 +128,10 @@ func (c call) rows(yield func(row) bool) {
 	if c.x.err != nil {
 		return
 	}
-	for c.x.err == nil && c.stmt.Step() && yield(row{c.stmt}) {
+	for c.x.err == nil && c.stmt.Step() {
+		if !yield(row{c.stmt}) {
+			break
+		}
 	}
 	c.x.fail(c.stmt.Err())
 	c.x.fail(c.stmt.Reset())

@@ -1,6 +1,8 @@
 package storetest
 
 import (
+	"slices"
+
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -100,10 +102,10 @@ func oneClaimSettlesInParts(f *fixture) {
 	running := f.claim(upTo(100, mail))
 	for part := range 3 {
 		var changes []task.Change
-		for i := len(running) - 1; i >= 0; i-- {
+		for i, t := range slices.Backward(running) {
 			if i/5%3 == part {
 				to := statusIn([]task.State{task.Succeeded, task.Retrying, task.Queued, task.DeadLettered}[i%4])
-				changes = append(changes, task.Change{Task: running[i], To: to})
+				changes = append(changes, task.Change{Task: t, To: to})
 			}
 		}
 		try(f.store.Write(f.ctx, &store.Write{Changes: changes})).or(f)

@@ -80,11 +80,11 @@ func locksExclude(f *fixture) {
 			})
 		}
 		f.ok(rivals.Wait())
-		var names string
+		var names []string
 		for _, t := range f.scan(q) {
-			names += t.Name
+			names = append(names, t.Name)
 		}
-		equal(f, "names", names, "01234567")
+		equal(f, "names", names, []string{"0", "1", "2", "3", "4", "5", "6", "7"})
 	}
 }
 
