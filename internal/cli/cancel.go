@@ -1,0 +1,39 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+)
+
+var unfinishedStates = slices.DeleteFunc(weir.States(), weir.State.Finished)
+
+func (a *app) cancelCommand() *cobra.Command {
+	var all bool
+	c := change{
+		verb: "cancel", done: "cancelled", apply: (*weir.Queue).CancelAll,
+		usual: unfinishedStates, possible: slices.Concat(unfinishedStates, []weir.State{weir.DeadLettered}),
+	}
+	cmd := &cobra.Command{
+		Use:   "cancel [ID...]",
+		Short: "Cancel tasks, running ones too",
+		Long: `Cancel the unfinished tasks that ids and flags select. A running command is ended, with all that it started.
+
+A dead letter is cancelled, and so no longer counted as one, if its id, --state or --cause names it. replay-failures can bring a cancelled task back.`,
+		Example: `weir cancel nightly-backup
+weir cancel --queue mail --dry-run
+weir cancel --all`,
+		RunE: a.withQueue(mustExist, func(ctx context.Context, q *queue, ids []string) error {
+			if len(ids) == 0 && !c.narrows() && !all {
+				return usagef("cancel needs ids, a flag that selects tasks, or --all")
+			}
+			return a.change(ctx, q, &c, ids)
+		}),
+	}
+	c.register(cmd, "only tasks in these states, with commas between")
+	cmd.Flags().BoolVar(&all, "all", false, "cancel every unfinished task")
+	return cmd
+}

@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/term"
+)
+
+// A change is something that a command does to the tasks that it is given by id or by filter.
+type change struct {
+	filterFlags
+	dryRun bool
+
+	verb, done string       // as in "would cancel" and "cancelled"
+	usual      []weir.State // what a filter selects without --state
+	possible   []weir.State // what the change applies to at all
+	apply      func(*weir.Queue, context.Context, weir.Filter) (int, error)
+}
+
+// A changed is what a command that changes tasks prints as JSON.
+type changed struct {
+	Count  int  `json:"count"`
+	DryRun bool `json:"dryRun"`
+}
+
+func (c *change) register(cmd *cobra.Command, state string) {
+	c.filterFlags.register(cmd, state)
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "only say which tasks it would "+c.verb)
+}
+
+// change changes the tasks, and says how many. A task that is named, but in no state for it, is an error.
+func (a *app) change(ctx context.Context, q *queue, c *change, ids []string) error {
+	f, err := c.selection(ctx, q, ids)
+	if err != nil {
+		return err
+	}
+	var n int
+	if c.dryRun {
+		n, err = a.preview(ctx, q, f)
+	} else {
+		n, err = c.apply(q.Queue, ctx, f)
+	}
+	if err != nil {
+		return err
+	}
+	return a.printChanged(ctx, q, f, changed{n, c.dryRun}, c.verb, c.done)
+}
+
+func (c *change) selection(ctx context.Context, q *queue, ids []string) (weir.Filter, error) {
+	f := c.with(ids)
+	for _, s := range f.States {
+		if !slices.Contains(c.possible, s) {
+			return f, usagef("cannot %s a task that is %s", c.verb, s)
+		}
+	}
+	if f.Cause != "" && len(f.States) == 0 {
+		f.States = []weir.State{weir.DeadLettered}
+	}
+	if len(f.States) > 0 {
+		return f, nil
+	}
+	if f.States = c.usual; len(ids) == 0 {
+		return f, nil
+	}
+	f.States = c.possible
+	for t, err := range q.List(ctx, weir.Filter{IDs: ids, Brief: true}) {
+		if err != nil {
+			return f, err
+		}
+		if !slices.Contains(c.possible, t.State) && t.State.String() != c.done {
+			return f, usagef("cannot %s %q: it is %s\nNothing was changed.", c.verb, t.ID, t.State)
+		}
+	}
+	return f, nil
+}
+
+// preview shows the first of the tasks that f selects, and counts them all.
+func (a *app) preview(ctx context.Context, q *queue, f weir.Filter) (int, error) {
+	const shown = 10
+	counts, err := countMatches(ctx, q, f)
+	if err != nil || a.json {
+		return int(counts.Total()), err
+	}
+	page, err := q.Page(ctx, f, "", shown)
+	printTasks(a.out, newTaskTable(), page.Tasks, q.store.Now())
+	return int(counts.Total()), err
+}
+
+func (a *app) printChanged(ctx context.Context, q *queue, f weir.Filter, c changed, verb, done string) error {
+	if c.Count == 0 {
+		if err := a.warnOfUnknown(ctx, q, f); err != nil {
+			return err
+		}
+	}
+	return a.print(c, func() {
+		switch {
+		case c.Count == 0:
+			a.out.Printf("There is no task to %s.", verb)
+		case c.DryRun:
+			a.out.Printf("Would %s %s.", verb, term.Count(c.Count, "task"))
+		default:
+			a.out.Printf("%s %s.", term.Count(c.Count, "task"), done)
+		}
+	})
+}

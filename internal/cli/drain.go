@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/progress"
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+// drainFlags are those of the commands that work until nothing is left.
+type drainFlags struct {
+	workerFlags
+	watch   bool
+	maxWait duration.Value
+}
+
+func (f *drainFlags) register(cmd *cobra.Command, watch string) {
+	f.workerFlags.register(cmd)
+	f.maxWait = duration.Value(time.Minute)
+	cmd.Flags().BoolVarP(&f.watch, "watch", "w", false, watch)
+	cmd.Flags().Var(&f.maxWait, "max-wait", "wait for tasks and retries that are due within this long")
+	cmd.MarkFlagsMutuallyExclusive("watch", "max-wait")
+}
+
+func (a *app) drainOptions(f *drainFlags) []weir.RunOption {
+	return append(a.runOptions(&f.workerFlags), when(!f.watch, weir.MaxWait(time.Duration(f.maxWait)))...)
+}
+
+// A report is how a run of workers went.
+type report struct {
+	weir.Summary
+	ElapsedMs int64              `json:"elapsedMs"`
+	Workers   int                `json:"workers"`
+	Errors    []progress.Failure `json:"errors"` // the commonest
+	Batch     *weir.Batch        `json:"batch,omitzero"`
+
+	tracker   *progress.Tracker
+	unhandled []string // types that were left for want of a handler
+}
+
+// follow calls work, and meanwhile shows its progress.
+func (a *app) follow(ctx context.Context, w *worker, work func() (weir.Summary, error), locate progress.Locator) (*report, error) {
+	const mostErrors = 5
+	r := &report{Workers: w.Workers(), tracker: progress.NewTracker(w.Workers(), w.store.Now())}
+	defer w.Subscribe(r.tracker.Observe)()
+	defer a.announceStop(ctx)()
+	defer r.tracker.Show(ctx, a.err, locate)()
+	began := time.Now()
+	summary, err := work()
+	r.Summary, r.ElapsedMs, r.Errors = summary, time.Since(began).Milliseconds(), r.tracker.Failures(mostErrors)
+	r.Worked = r.tracker.Tally().Activity // work may be several runs, or one that keeps no count
+	return r, err
+}
+
+func (a *app) printReport(p *term.Printer, w *worker, r *report) error {
+	if a.json {
+		return p.JSON(r)
+	}
+	if timeline := r.tracker.Timeline(p.Width()); timeline != nil {
+		a.gap(p)
+		p.Print(timeline...)
+		p.Gap()
+	}
+	p.Hanging(verdict(r.Counts.Unfinished(), r.failed())+" ", r.totals())
+	if r.Batch != nil && r.Counts.Total() != r.tracker.Tally().Finished() {
+		p.Hanging("  In all: ", countsText(r.Counts))
+	}
+	printCounted(p, "Commonest errors", r.Errors, func(f progress.Failure) (int64, term.Text) {
+		return f.Attempts, term.Plain(f.Error).Cut(2 * p.Width())
+	})
+	const mostReasons = 5
+	printWaits(p, "Left unfinished", r.Waiting[:min(len(r.Waiting), mostReasons)])
+	if len(r.Waiting) > mostReasons {
+		p.Print(term.Dim.On("  and " + term.Count(len(r.Waiting)-mostReasons, "more reason")))
+	}
+	for _, taskType := range r.unhandled[:min(len(r.unhandled), mostReasons)] {
+		p.Gap()
+		p.Hanging("", w.adviseOn(taskType))
+	}
+	a.printSteps(p, r.steps())
+	return nil
+}
+
+// gap sets what p prints next apart from the notes above it.
+func (a *app) gap(p *term.Printer) {
+	if p.Live() {
+		a.err.Gap()
+	} else {
+		p.Gap()
+	}
+}
+
+// failed is how many tasks the run answers for that will not succeed.
+func (r *report) failed() int64 {
+	if r.Batch != nil {
+		return unsuccessful(r.Counts)
+	}
+	return r.Worked.DeadLettered
+}
+
+func (r *report) totals() term.Text {
+	done := weir.Counts{weir.Succeeded: r.Worked.Succeeded, weir.DeadLettered: r.Worked.DeadLettered, weir.Cancelled: r.Worked.Cancelled}
+	if done.Total() == 0 && r.Worked.Failed == 0 {
+		if r.Counts.Unfinished() > 0 {
+			return "No task was finished."
+		}
+		return "Nothing to do."
+	}
+	elapsed := millis(max(r.ElapsedMs, 1))
+	return dotted(countsText(done),
+		textIf(r.Worked.Failed > 0, term.Yellow.On(term.Count(r.Worked.Failed, "failed attempt"))),
+		span(elapsed), textIf(done.Total() > 1, term.Rate(float64(done.Total())/elapsed.Seconds())))
+}
+
+func (r *report) steps() (steps []step) {
+	var scope []string
+	replay, dead := term.Text("requeue them"), r.Worked.DeadLettered
+	if r.Batch != nil {
+		scope, replay, dead = []string{"--batch", r.Batch.ID}, "requeue, then run this again", r.Counts[weir.DeadLettered]
+	}
+	if i := slices.IndexFunc(r.Errors, func(f progress.Failure) bool { return f.Fatal }); i >= 0 {
+		steps = append(steps, inspectStep("see why one failed", r.Errors[i].Example))
+	}
+	if dead > 0 {
+		steps = append(steps,
+			step{"list them", append([]string{"list", "--state", "dead-lettered"}, scope...)},
+			step{replay, append([]string{"replay-failures"}, scope...)})
+	}
+	if r.Batch != nil && r.Counts[weir.Cancelled] > 0 {
+		steps = append(steps, step{"requeue the cancelled ones", append([]string{"replay-failures", "--state", "cancelled"}, scope...)})
+	}
+	return steps
+}

@@ -1,0 +1,44 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir/internal/cli/term"
+)
+
+func (a *app) enqueueCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "enqueue FILE...",
+		Short: "Add the tasks in files, all or none",
+		Long: `Add the tasks in files, all or none. A file holds one JSON object, an array, or JSON Lines; - is standard input.
+
+A task whose id is already there with the same content is skipped and counted. With other content it is an error.`,
+		Example: `weir enqueue tasks.json
+echo '{"type": "exec", "payload": {"argv": ["date"]}}' | weir enqueue -`,
+		Args: needs("a task file, or - for standard input", 1, unlimited),
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			ctx := cmd.Context()
+			in, err := a.openInput(ctx, paths...)
+			if err != nil {
+				return err
+			}
+			defer in.close()
+			q, err := a.open(ctx, mayCreate)
+			if err != nil {
+				return err
+			}
+			defer q.close()
+			totals, err := q.EnqueueFrom(ctx, in.specs(q.taskFiles))
+			if err != nil {
+				return in.explain(err)
+			}
+			return a.print(totals, func() {
+				line := "Added " + term.Count(totals.Added, "task")
+				if totals.Duplicates > 0 {
+					line += ", and skipped " + term.Number(totals.Duplicates) + " already there"
+				}
+				a.out.Print(line + ".")
+			})
+		},
+	}
+}

@@ -1,0 +1,128 @@
+package cli
+
+import (
+	"fmt"
+	"math"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/weirqueue/weir/internal/cli/term"
+)
+
+const unlimited = math.MaxInt
+
+// needs accepts from least to most arguments, and otherwise says what they should be.
+func needs(what string, least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return fmt.Errorf("%s needs %s", cmd.Name(), what)
+		} else if len(args) > most {
+			return fmt.Errorf("%s takes %s, and does not expect %q", cmd.Name(), what, args[most])
+		}
+		return nil
+	}
+}
+
+// noArguments is for a command that takes none. For one with commands of its own, it suggests the nearest.
+func noArguments(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 || !cmd.HasSubCommands() {
+		return needs("no arguments", 0, 0)(cmd, args)
+	}
+	guess := didYouMean(args[0], pluck(cmd.Commands(), (*cobra.Command).Name))
+	return fmt.Errorf("%s has no command %q%s", cmd.CommandPath(), args[0], onNewLine(guess))
+}
+
+// flagError suggests the flag that was meant.
+func flagError(cmd *cobra.Command, err error) error {
+	name, unknown := strings.CutPrefix(err.Error(), "unknown flag: ")
+	if !unknown {
+		return err
+	}
+	var names []string
+	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
+	return fmt.Errorf("%w%s", err, onNewLine(didYouMean(name, names)))
+}
+
+func (a *app) help(cmd *cobra.Command, _ []string) {
+	p := a.out
+	if cmd.Long != "" {
+		p.Wrapped("", term.Lines(strings.TrimSpace(cmd.Long)))
+	} else {
+		p.Wrapped("", term.Plain(cmd.Short+"."))
+	}
+	p.Heading("Usage")
+	if cmd.HasParent() && cmd.Runnable() {
+		name, operands, _ := strings.Cut(cmd.Use, " ")
+		p.Print("  " + term.Join(" ", term.Plain(cmd.Parent().CommandPath()+" "+name), "[flags]", term.Plain(operands)))
+	}
+	if cmd.HasAvailableSubCommands() {
+		p.Printf("  %s COMMAND [flags]", cmd.CommandPath())
+	}
+	if cmd.Example != "" {
+		p.Heading("Examples")
+		for line := range strings.Lines(cmd.Example) {
+			if line = strings.TrimSpace(line); strings.HasPrefix(line, "#") {
+				p.Print("  " + term.Dim.Of(line))
+			} else {
+				p.Print("  " + term.Cyan.Of(line))
+			}
+		}
+	}
+	for _, g := range cmd.Groups() {
+		a.helpCommands(term.Plain(g.Title), cmd, g.ID)
+	}
+	a.helpCommands("Commands", cmd, "")
+	a.helpFlags("Flags", cmd.LocalFlags())
+	a.helpFlags("Flags of every command", cmd.InheritedFlags())
+}
+
+func (a *app) helpCommands(title term.Text, parent *cobra.Command, group string) {
+	var entries []helpEntry
+	for _, cmd := range parent.Commands() {
+		if cmd.GroupID == group && cmd.IsAvailableCommand() {
+			entries = append(entries, helpEntry{term.Sprintf("%-*s", cmd.NamePadding(), cmd.Name()), cmd.Short})
+		}
+	}
+	a.helpList(title, entries)
+}
+
+func (a *app) helpFlags(title term.Text, flags *pflag.FlagSet) {
+	var entries []helpEntry
+	flags.VisitAll(func(f *pflag.Flag) {
+		if f.Hidden || f.Name == "help" {
+			return
+		}
+		value, usage := pflag.UnquoteUsage(f)
+		short := "    "
+		if f.Shorthand != "" {
+			short = "-" + f.Shorthand + ", "
+		}
+		switch f.DefValue {
+		case "", "0", "0s", "false", "[]":
+		default:
+			usage += " (default " + f.DefValue + ")"
+		}
+		entries = append(entries, helpEntry{term.Join(" ", term.Plain(short+"--"+f.Name), term.Dim.Of(strings.ToUpper(value))), usage})
+	})
+	a.helpList(title, entries)
+}
+
+type helpEntry struct {
+	name    term.Text
+	meaning string
+}
+
+func (a *app) helpList(title term.Text, entries []helpEntry) {
+	if len(entries) > 0 {
+		a.out.Heading(title)
+	}
+	width := 0
+	for _, e := range entries {
+		width = max(width, e.name.Width())
+	}
+	for _, e := range entries {
+		a.out.Wrapped("  "+e.name+term.Text(" ").Repeat(width-e.name.Width()+2), term.Plain(e.meaning))
+	}
+}

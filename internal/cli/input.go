@@ -1,0 +1,182 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/exectask"
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/taskfile"
+)
+
+// An input is the files that tasks are read from. It remembers where each task
+// came from, so that a refusal can name the place.
+type input struct {
+	folder string // where exec tasks run unless they say otherwise
+	files  []inputFile
+	types  map[string]bool
+}
+
+type inputFile struct {
+	name  string
+	spool *os.File // what came from a pipe
+	lines []int32  // of each task read so far
+}
+
+// A parser reads tasks from a file.
+type parser func(name string, r io.Reader) iter.Seq2[taskfile.Item, error]
+
+// openInput checks the files, of which "-" is standard input. It reads pipes to
+// their ends now, so that a slow one never holds up the store.
+func (a *app) openInput(ctx context.Context, paths ...string) (*input, error) {
+	folder, err := workingFolder()
+	if err != nil {
+		return nil, err
+	}
+	in := &input{folder: folder, types: map[string]bool{}}
+	for _, path := range paths {
+		file, err := a.checkFile(ctx, path)
+		if in.files = append(in.files, file); err != nil {
+			in.close()
+			return nil, badInput(err)
+		}
+	}
+	return in, nil
+}
+
+// workingFolder has one name, whichever links led to it.
+func workingFolder() (string, error) {
+	folder, err := os.Getwd()
+	if err == nil {
+		folder, err = filepath.EvalSymlinks(folder)
+	}
+	return folder, badInput(err)
+}
+
+func (a *app) checkFile(ctx context.Context, path string) (file inputFile, err error) {
+	file.name = path
+	open := func() (*os.File, error) { return os.Open(path) }
+	if path == "-" {
+		file.name, open = "stdin", func() (*os.File, error) { return os.Stdin, nil }
+		if term.New(os.Stdin).Live() {
+			a.err.Print(term.Dim.On("Reading from the terminal. End with Ctrl-D."))
+		}
+	} else if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+		return file, fmt.Errorf("there is no file %s%s", path, similarFile(path))
+	} else if err != nil || info.Mode().IsRegular() {
+		return file, err
+	} else if info.IsDir() {
+		return file, fmt.Errorf("%s is a folder, not a file", path)
+	}
+	if file.spool, err = os.CreateTemp("", "weir-input-"); err != nil {
+		return file, err
+	}
+	_ = os.Remove(file.spool.Name()) // where that works now, even a kill leaves nothing behind
+	return file, spool(ctx, file.spool, open)
+}
+
+// spool copies in the background, as neither opening nor reading a pipe can be cancelled.
+func spool(ctx context.Context, to io.Writer, open func() (*os.File, error)) error {
+	copied := make(chan error, 1)
+	go func() {
+		from, err := open()
+		if err == nil {
+			_, err = io.Copy(to, from)
+		}
+		copied <- err
+	}()
+	select {
+	case err := <-copied:
+		return errors.Join(ctx.Err(), err) // Ctrl-C also ends the pipe's writer, leaving the input cut short
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (in *input) close() {
+	for _, file := range in.files {
+		if file.spool != nil {
+			_ = file.spool.Close()
+			_ = os.Remove(file.spool.Name())
+		}
+	}
+}
+
+// specs yields the tasks of all the files.
+func (in *input) specs(parse parser) iter.Seq2[weir.Spec, error] {
+	return func(yield func(weir.Spec, error) bool) {
+		for i := range in.files {
+			if !in.read(&in.files[i], parse, yield) {
+				return
+			}
+		}
+	}
+}
+
+func (in *input) read(file *inputFile, parse parser, yield func(weir.Spec, error) bool) bool {
+	r, err := file.open()
+	if err != nil {
+		yield(weir.Spec{}, badInput(err))
+		return false
+	}
+	defer r.Close()
+	for item, err := range parse(file.name, r) {
+		file.lines = append(file.lines, int32(item.Line))
+		if err == nil && item.Spec.Type == task.TypeExec {
+			item.Spec.Payload, err = exectask.InDir(item.Spec.Payload, in.folder)
+		}
+		if len(in.types) < mostTypes {
+			in.types[item.Spec.Type] = true
+		}
+		if !yield(item.Spec, badInput(err)) || err != nil {
+			return false
+		}
+	}
+	return true
+}
+
+// mostTypes bounds the types that are remembered for advice.
+const mostTypes = 1000
+
+func (in *input) typesRead() []string { return slices.Sorted(maps.Keys(in.types)) }
+
+func (f *inputFile) open() (io.ReadCloser, error) {
+	if f.spool == nil {
+		return os.Open(f.name)
+	}
+	_, err := f.spool.Seek(0, io.SeekStart)
+	return io.NopCloser(f.spool), err
+}
+
+// explain says where a refused task is, and what became of the others.
+func (in *input) explain(err error) error {
+	if item, ok := errors.AsType[*weir.ItemError](err); ok {
+		index := item.Index
+		for _, file := range in.files {
+			if index < len(file.lines) {
+				err = &taskfile.Error{File: file.name, Line: int(file.lines[index]), Err: item.Err}
+				break
+			}
+			index -= len(file.lines)
+		}
+	}
+	if _, marked := errors.AsType[*exitError](err); marked || weir.Refused(err) {
+		return usagef("%w\nNothing was added.", err)
+	}
+	return err
+}
+
+// taskFiles is the parser of task files.
+func (q *queue) taskFiles(name string, r io.Reader) iter.Seq2[taskfile.Item, error] {
+	return taskfile.Read(name, r, q.config.MaxPayload)
+}

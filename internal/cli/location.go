@@ -1,0 +1,46 @@
+package cli
+
+import (
+	"cmp"
+	"net/url"
+	"os"
+	"regexp"
+	"strings"
+)
+
+// A location says where the store is.
+type location struct {
+	secret   string // the path or the URL, which may hold a password
+	shown    string // the same without one
+	postgres bool
+	schema   string // on PostgreSQL
+}
+
+// connectionLike matches what was meant for a server, and must not become the name of a file.
+var connectionLike = regexp.MustCompile(`://|^\w{2,}:.*@|(^|\s)(host|password|dbname)=`)
+
+// location reads --db, or else WEIR_DB. Its errors never quote a URL.
+func (a *app) location() (location, error) {
+	db := cmp.Or(a.db, os.Getenv("WEIR_DB"), "weir.db")
+	if !strings.HasPrefix(db, "postgres://") && !strings.HasPrefix(db, "postgresql://") {
+		if connectionLike.MatchString(db) {
+			return location{}, usagef("--db or WEIR_DB is neither a file's path nor a PostgreSQL URL\n" +
+				"Write it like weir.db or postgres://user@host/database.")
+		}
+		return location{secret: db, shown: db}, nil
+	}
+	u, err := url.Parse(db)
+	// An unescaped / # or ? in a password would push the rest of it into the parts that are shown.
+	if err != nil || strings.Contains(u.EscapedPath()+u.Fragment, "@") || u.User == nil && u.Path == "" && strings.Contains(u.RawQuery, "@") {
+		return location{}, usagef("--db or WEIR_DB is not a valid PostgreSQL URL\n" +
+			"Write it like postgres://user@host/database, and percent-encode any / ? # or %% in a password.")
+	}
+	if u.User != nil {
+		u.User = url.User(u.User.Username())
+	}
+	query := u.Query()
+	query.Del("password")
+	query.Del("sslpassword")
+	u.RawQuery = query.Encode()
+	return location{secret: db, shown: u.String(), postgres: true, schema: cmp.Or(query.Get("weir_schema"), "weir")}, nil
+}

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/postgres"
+	"github.com/weirqueue/weir/sqlite"
+)
+
+func (a *app) migrateCommand() *cobra.Command {
+	var printSQL bool
+	migrate := a.withQueue(mayCreate, func(_ context.Context, q *queue, _ []string) error {
+		return a.print(map[string]string{"store": q.location.shown}, func() { a.out.Printf("%s is up to date.", q.location.shown) })
+	})
+	cmd := &cobra.Command{
+		Use:   "migrate",
+		Short: "Create or upgrade the store, or print its SQL",
+		Long:  "Create the store, or upgrade it to this version's format. Commands that add tasks do so by themselves.",
+		Example: `weir migrate
+weir migrate --print --db postgres://db.example.com/app > weir.sql`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if printSQL {
+				return a.printSchema()
+			}
+			return migrate(cmd, args)
+		},
+	}
+	cmd.Flags().BoolVar(&printSQL, "print", false, "print the SQL for a new store of the kind in --db, and open nothing")
+	return cmd
+}
+
+func (a *app) printSchema() error {
+	l, err := a.location()
+	if err != nil {
+		return err
+	}
+	sql := sqlite.Schema()
+	if l.postgres {
+		sql = postgres.SchemaSQL(l.schema)
+	}
+	return a.print(map[string]string{"sql": sql}, func() { a.out.Print(term.Lines(strings.TrimSpace(sql))) })
+}

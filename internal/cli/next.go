@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/weirqueue/weir/internal/cli/term"
+)
+
+// A step is a command that the user may want to type next.
+type step struct {
+	why  term.Text
+	args []string
+}
+
+// inspectStep looks at a task, even one whose id reads like a flag.
+func inspectStep(why term.Text, id string) step { return step{why, withID("inspect", id)} }
+
+func withID(command, id string) []string {
+	return slices.Concat([]string{command}, when(strings.HasPrefix(id, "-"), "--"), []string{id})
+}
+
+// commandLine writes a weir command for this store and these settings, ready to paste.
+func (a *app) commandLine(args ...string) term.Text {
+	var global []string
+	if l, err := a.location(); err == nil && a.db != "" {
+		global = append(global, "--db", l.shown)
+	}
+	if a.config != "" {
+		global = append(global, "--config", a.config)
+	}
+	end := slices.Index(args, "--")
+	if end < 0 {
+		end = len(args)
+	}
+	return term.Command(slices.Concat([]string{"weir"}, args[:end], global, args[end:])...)
+}
+
+// printSteps prints each command whole, with its reason as a comment beside it or, if it is long, above.
+func (a *app) printSteps(p *term.Printer, steps []step) {
+	if len(steps) == 0 {
+		return
+	}
+	p.Heading("Next")
+	commands, column := make([]term.Text, len(steps)), 0
+	for i, s := range steps {
+		if commands[i] = a.commandLine(s.args...); commands[i].Width()+s.why.Width()+6 <= p.Width() {
+			column = max(column, commands[i].Width())
+		}
+	}
+	for i, s := range steps {
+		command, comment := "  "+term.Cyan.On(commands[i]), term.Dim.On("  # "+s.why)
+		if spare := p.Width() - command.Width() - comment.Width(); spare >= 0 {
+			p.Print(command + term.Text(" ").Repeat(min(column-commands[i].Width(), spare)) + comment)
+		} else {
+			p.Print(comment, command)
+		}
+	}
+}

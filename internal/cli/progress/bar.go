@@ -1,0 +1,127 @@
+package progress
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+// A Position is how many tasks are Done, of the Total that a run has to do.
+type Position struct{ Done, Total int64 }
+
+// A Locator says how far a run has come, given what this process has done.
+type Locator func(context.Context, Tally) (Position, error)
+
+// PlusOwn is the [Locator] of a run that starts at p, and that no other process helps.
+func (p Position) PlusOwn(_ context.Context, own Tally) (Position, error) {
+	p.Done += own.Finished()
+	return p, nil
+}
+
+// Show keeps the user informed until stop is called: with a live bar on a
+// terminal, and elsewhere with a line every few seconds. While nothing happens,
+// it neither prints nor calls locate.
+func (t *Tracker) Show(ctx context.Context, p *term.Printer, locate Locator) (stop func()) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // a graceful stop is progress too
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		t.show(ctx, p, locate)
+	}()
+	return func() {
+		cancel()
+		<-stopped
+		p.SetFooter("")
+	}
+}
+
+func (t *Tracker) show(ctx context.Context, p *term.Printer, locate Locator) {
+	every := 5 * time.Second
+	if p.Live() {
+		every = 125 * time.Millisecond
+	}
+	m := meter{samples: []sample{{at: time.Now()}}}
+	last := Tally{Running: -1}
+	for pause := every; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pause):
+		}
+		began, tally := time.Now(), t.Tally()
+		changed := tally != last
+		if changed {
+			position, err := locate(ctx, tally)
+			if err != nil {
+				continue // the worker reports a store that fails
+			}
+			m.position, last = position, tally
+		}
+		pause = max(every, 20*time.Since(began)) // a costly count must not slow the work
+		if m.note(began); p.Live() {
+			p.SetFooter(m.bar(tally, p.Width()-1))
+		} else if changed && m.position.Total > 0 {
+			p.Print(m.words(tally))
+		}
+	}
+}
+
+// A meter works out the rate over the last seconds.
+type meter struct {
+	position Position
+	samples  []sample
+}
+
+type sample struct {
+	at   time.Time
+	done int64
+}
+
+func (m *meter) note(now time.Time) {
+	const window, fewest = 10 * time.Second, 8
+	// A sample is kept only when the count moves, so that slow tasks widen the window.
+	if n := len(m.samples); n > 1 && m.samples[n-2].done == m.position.Done {
+		m.samples = m.samples[:n-1]
+	}
+	m.samples = append(m.samples, sample{now, m.position.Done})
+	for len(m.samples) > fewest && now.Sub(m.samples[1].at) > window {
+		m.samples = m.samples[1:]
+	}
+}
+
+func (m *meter) rate() float64 {
+	first, last := m.samples[0], m.samples[len(m.samples)-1]
+	return float64(max(last.done-first.done, 0)) / max(last.at.Sub(first.at).Seconds(), 1e-3)
+}
+
+func (m *meter) words(t Tally) term.Text {
+	parts := []term.Text{term.Bold.On(term.Number(m.position.Done)) + "/" + term.Number(m.position.Total)}
+	if left, rate := m.position.Total-m.position.Done, m.rate(); t.Running == 0 {
+		parts = append(parts, term.Dim.On("waiting"))
+	} else if rate > 0 {
+		const year = 365 * 24 * 3600
+		wait := time.Duration(min(float64(left)/rate, year)+1) * time.Second
+		parts = append(parts, term.Rate(rate), term.Sprintf("%s left", duration.Rough(wait)))
+	} else {
+		parts = append(parts, term.Number(t.Running)+" running")
+	}
+	if t.Failed > 0 {
+		parts = append(parts, term.Yellow.On(term.Count(t.Failed, "failure")))
+	}
+	if t.DeadLettered > 0 {
+		parts = append(parts, term.Red.On(term.Number(t.DeadLettered)+" dead"))
+	}
+	return term.Join(term.Dim.On(" · "), parts...)
+}
+
+func (m *meter) bar(t Tally, width int) term.Text {
+	if m.position.Total <= 0 {
+		return term.Dim.On("Waiting for tasks.")
+	}
+	const wordsWidth, shortest, longest = 58, 8, 40
+	length := min(max(width-wordsWidth, shortest), longest)
+	full := int(int64(length) * min(m.position.Done, m.position.Total) / m.position.Total)
+	return term.Green.On(term.Text("━").Repeat(full)) + term.Dim.On(term.Text("─").Repeat(length-full)) + " " + m.words(t)
+}

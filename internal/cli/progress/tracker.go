@@ -1,0 +1,152 @@
+// Package progress follows a run of workers: a live bar while it lasts, and a
+// timeline of the slots when it has ended. Its memory does not grow with the run.
+package progress
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// mostCauses bounds the kinds of error that are told apart.
+const mostCauses = 1000
+
+// A Tracker adds up a queue's events. It is safe for concurrent use.
+type Tracker struct {
+	mu       sync.Mutex
+	tally    Tally
+	slots    slots
+	timeline *timeline
+	failures map[string]*Failure
+}
+
+// A Tally is what has happened so far.
+type Tally struct {
+	weir.Activity
+	Running int
+}
+
+// Finished is how many tasks have ended, in any way.
+func (t Tally) Finished() int64 { return t.Succeeded + t.DeadLettered + t.Cancelled }
+
+// A Failure is the attempts that failed with one kind of error.
+type Failure struct {
+	Cause    string `json:"cause"`
+	Attempts int64  `json:"attempts"`
+	Example  string `json:"example"` // the id of a task: a dead-lettered one, if there is any
+	Error    string `json:"error"`   // and its error
+	Fatal    bool   `json:"fatal"`   // whether Example is dead-lettered
+}
+
+// NewTracker follows a run with a number of slots, from a time on the store's clock.
+func NewTracker(slotCount int, start time.Time) *Tracker {
+	return &Tracker{
+		slots:    slots{held: map[string]int{}},
+		timeline: newTimeline(slotCount, start),
+		failures: map[string]*Failure{},
+	}
+}
+
+// Observe takes an event.
+func (t *Tracker) Observe(e weir.Event) {
+	if e.State == nil || e.Kind == weir.EventEnqueued {
+		return
+	}
+	failed, dead := task.Kind(e.Kind).Failure(), *e.State == weir.DeadLettered
+	var cause string
+	if failed || dead {
+		cause = task.CauseOf(e.Reason)
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if e.Kind == weir.EventStarted {
+		t.slots.take(e.TaskID)
+		return
+	}
+	outcome := fine
+	if failed {
+		t.tally.Failed++
+		outcome = failedAttempt
+	}
+	switch *e.State {
+	case weir.Succeeded:
+		t.tally.Succeeded++
+	case weir.Cancelled:
+		t.tally.Cancelled++
+	case weir.DeadLettered:
+		t.tally.DeadLettered++
+		outcome = deadLetter
+	}
+	if outcome != fine {
+		t.noteFailure(cause, &e, dead)
+	}
+	if slot, ok := t.slots.release(e.TaskID); ok && !e.StartedAt.IsZero() {
+		t.timeline.add(slot, e.StartedAt, e.At, outcome)
+	}
+}
+
+func (t *Tracker) noteFailure(cause string, e *weir.Event, dead bool) {
+	f := t.failures[cause]
+	if f == nil {
+		if len(t.failures) == mostCauses {
+			return
+		}
+		f = &Failure{Cause: cause}
+		t.failures[cause] = f
+	}
+	if f.Attempts++; f.Example == "" || dead && !f.Fatal {
+		f.Example, f.Error, f.Fatal = e.TaskID, task.FirstLine(e.Reason), dead
+	}
+}
+
+// Tally is what has happened so far.
+func (t *Tracker) Tally() Tally {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.tally.Running = len(t.slots.held)
+	return t.tally
+}
+
+// Failures returns up to limit kinds of error, the commonest first.
+func (t *Tracker) Failures(limit int) []Failure {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	all := slices.SortedFunc(maps.Values(t.failures), func(a, b *Failure) int {
+		return cmp.Or(cmp.Compare(b.Attempts, a.Attempts), cmp.Compare(a.Cause, b.Cause))
+	})
+	commonest := make([]Failure, min(limit, len(all)))
+	for i := range commonest {
+		commonest[i] = *all[i]
+	}
+	return commonest
+}
+
+// slots numbers the running tasks, reusing the number that was freed last.
+type slots struct {
+	held map[string]int
+	free []int
+}
+
+func (s *slots) take(id string) {
+	if _, again := s.held[id]; again { // its last attempt was taken over, and its end never reported
+		return
+	}
+	slot := len(s.held)
+	if n := len(s.free); n > 0 {
+		slot, s.free = s.free[n-1], s.free[:n-1]
+	}
+	s.held[id] = slot
+}
+
+func (s *slots) release(id string) (slot int, ok bool) {
+	if slot, ok = s.held[id]; ok {
+		delete(s.held, id)
+		s.free = append(s.free, slot)
+	}
+	return slot, ok
+}

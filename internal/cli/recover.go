@@ -1,0 +1,36 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+)
+
+func (a *app) recoverCommand() *cobra.Command {
+	var policy crashFlag
+	cmd := &cobra.Command{
+		Use:   "recover",
+		Short: "Take back the tasks of workers that have died",
+		Long: `Take back the tasks of workers that have died. Workers do so by themselves, unless their crash policy is manual. A live worker's tasks are never taken.
+
+On PostgreSQL it takes some 15 s to be sure of a death.`,
+		Example: `weir recover
+weir recover --crash-policy dead-letter`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			ctx := cmd.Context()
+			q, err := a.open(ctx, mustExist, policy.options...)
+			if err != nil {
+				return err
+			}
+			defer q.close()
+			n, err := q.Recover(ctx)
+			if err != nil {
+				return err
+			}
+			return a.printChanged(ctx, q, weir.Filter{}, changed{Count: n}, "recover", "recovered")
+		},
+	}
+	policy.register(cmd, "requeue", "fail", "dead-letter")
+	return cmd
+}

@@ -1,0 +1,118 @@
+// Package cli is the weir command. Each of its commands has a file.
+package cli
+
+import (
+	"cmp"
+	"context"
+	"os"
+	"runtime/debug"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir/internal/cli/term"
+)
+
+// An app is what the commands share. Data goes to out; progress and logs go to err.
+type app struct {
+	db     string // as given by --db; see [app.location]
+	config string // as given by --config
+	json   bool
+
+	out, err *term.Printer
+	signals  *signals
+}
+
+// Main runs the command that os.Args names, and returns its exit status.
+func Main() int {
+	ctx, signals := catchSignals(context.Background())
+	defer signals.release()
+	a := &app{out: term.New(os.Stdout), err: term.New(os.Stderr), signals: signals}
+	cmd, err := a.root().ExecuteContextC(ctx)
+	return a.exit(cmd, err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "weir",
+		Short: "A durable task queue that protects the services its tasks call",
+		Example: `weir run tasks.json
+find . -name '*.log' | weir map -- gzip {}
+weir status`,
+		Version:           version(),
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		Args:              noArguments,
+		PersistentPreRunE: refuseEmpty,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	root.SetHelpFunc(a.help)
+	root.SetFlagErrorFunc(flagError)
+	flags := root.PersistentFlags()
+	flags.StringVar(&a.db, "db", "", "the store: a `file` or a postgres:// URL (default $WEIR_DB, or weir.db)")
+	flags.StringVar(&a.config, "config", "", "the settings `file` (default weir.toml, if there is one)")
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+
+	group(root, "Run tasks",
+		a.runCommand(),
+		a.mapCommand(),
+		a.addCommand(),
+		a.enqueueCommand(),
+		a.runWorkersCommand(),
+		a.serveCommand(),
+	)
+	group(root, "Look",
+		a.statusCommand(),
+		a.listCommand(),
+		a.inspectCommand(),
+		a.dependenciesCommand(),
+		a.waitCommand(),
+	)
+	group(root, "Steer",
+		a.replayCommand(),
+		a.cancelCommand(),
+		a.pauseCommand(),
+		a.resumeCommand(),
+		a.recoverCommand(),
+	)
+	group(root, "Keep the store",
+		a.pruneCommand(),
+		a.backupCommand(),
+		a.migrateCommand(),
+	)
+	classifyErrors(root)
+	return root
+}
+
+// group adds commands under a heading of the help, which lists them in this order.
+func group(root *cobra.Command, title string, commands ...*cobra.Command) {
+	cobra.EnableCommandSorting = false
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
+// release is set by the linker in release archives.
+var release string
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		return cmp.Or(release, info.Main.Version, "(devel)")
+	}
+	return release
+}
+
+// print prints v with --json, and otherwise calls forPeople.
+func (a *app) print(v any, forPeople func()) error {
+	if a.json {
+		return a.out.JSON(v)
+	}
+	forPeople()
+	return nil
+}
+
+// warnf tells the user of something that does not stop the command.
+func (a *app) warnf(format string, args ...any) {
+	a.err.Hanging(term.Yellow.On("warning: "), term.Sprintf(format, args...))
+}

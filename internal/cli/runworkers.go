@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/progress"
+	"github.com/weirqueue/weir/internal/cli/term"
+)
+
+func (a *app) runWorkersCommand() *cobra.Command {
+	var f drainFlags
+	cmd := &cobra.Command{
+		Use:   "run-workers",
+		Short: "Work the whole store until nothing is left",
+		Long: `Work the whole store until nothing is left, then print a timeline. Any number of processes can do so at once.
+
+Ctrl-C or SIGTERM starts no more tasks and lets the running ones finish. A second one interrupts them, and they are requeued at no cost.`,
+		Example: `weir run-workers --count 8
+weir run-workers --watch --queue mail
+weir run-workers --exec 'python3 resize.py' --type resize`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			// A worker that keeps going may well start before any producer.
+			w, err := a.openWorker(cmd.Context(), openMode(f.watch), &f.workerFlags)
+			if err != nil {
+				return err
+			}
+			defer w.close()
+			return a.runWorkers(cmd.Context(), w, &f)
+		},
+	}
+	f.register(cmd, "keep going when nothing is left")
+	f.registerChoice(cmd)
+	return cmd
+}
+
+func (a *app) runWorkers(ctx context.Context, w *worker, f *drainFlags) error {
+	if err := w.inferType(ctx, f.watch); err != nil {
+		return err
+	}
+	for _, name := range f.queues {
+		if err := a.warnOfUnknown(ctx, w.queue, weir.Filter{Queue: name}); err != nil {
+			return err
+		}
+	}
+	before, err := w.counts(ctx)
+	if err != nil {
+		return err
+	}
+	work := func() (weir.Summary, error) { return w.Drain(ctx, a.drainOptions(f)...) }
+	if f.watch {
+		work = func() (weir.Summary, error) { return a.watch(ctx, w, f) }
+	}
+	r, err := a.follow(ctx, w, work, func(ctx context.Context, own progress.Tally) (progress.Position, error) {
+		now, err := w.counts(ctx)
+		done := max(finished(now)-finished(before), own.Finished()) // other workers help, and pruning hides
+		return progress.Position{Done: done, Total: done + now.Unfinished()}, err
+	})
+	if err == nil && r.Counts.Unfinished() > 0 {
+		r.unhandled, err = w.waitingTypes(context.WithoutCancel(ctx))
+		r.unhandled = w.unhandled(r.unhandled)
+	}
+	if err == nil {
+		err = a.printReport(a.out, w, r)
+	}
+	if err != nil {
+		return err
+	}
+	return a.outcome(r.Counts.Unfinished(), r.failed())
+}
+
+// watch works until a signal comes.
+func (a *app) watch(ctx context.Context, w *worker, f *drainFlags) (weir.Summary, error) {
+	types, err := w.waitingTypes(ctx)
+	if err != nil {
+		return weir.Summary{}, err
+	}
+	a.err.Hanging("", term.Sprintf("Watching %s with %s. Ctrl-C stops.", w.location.shown, term.Count(w.Workers(), "worker")))
+	for _, taskType := range w.unhandled(types) {
+		a.warnf("%s", w.adviseOn(taskType))
+	}
+	if err := w.Run(ctx, a.drainOptions(f)...); err != nil {
+		return weir.Summary{}, err
+	}
+	counts, err := w.counts(context.WithoutCancel(ctx))
+	summary := weir.Summary{Counts: counts, Waiting: []weir.Wait{}}
+	if n := counts.Unfinished(); n > 0 {
+		summary.Waiting = append(summary.Waiting, weir.Wait{Tasks: n, Reason: "the workers were stopped"})
+	}
+	return summary, err
+}
+
+// counts counts the tasks in the queues that the worker works.
+func (w *worker) counts(ctx context.Context) (counts weir.Counts, err error) {
+	if w.flags.queues == nil {
+		return w.Counts(ctx)
+	}
+	status, err := w.Status(ctx)
+	for _, q := range status.Queues {
+		if slices.Contains(w.flags.queues, q.Name) {
+			counts.Add(q.Counts)
+		}
+	}
+	return counts, err
+}

@@ -1,0 +1,122 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+func (a *app) statusCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show what is in the store, what is wrong, and why tasks wait",
+		Example: `weir status
+weir status --json | jq .counts`,
+		Args: noArguments,
+		RunE: a.withQueue(mustExist, func(ctx context.Context, q *queue, _ []string) error {
+			status, err := q.Status(ctx)
+			if err != nil {
+				return err
+			}
+			return a.print(status, func() { a.printStatus(q, &status) })
+		}),
+	}
+}
+
+func (a *app) printStatus(q *queue, s *weir.Status) {
+	p := a.out
+	p.Print(term.Bold.On(term.Count(s.Counts.Total(), "task")) + term.Dim.Of(" in "+q.location.shown))
+	printCounts(p, s.Counts)
+	printQueues(p, s.Queues)
+	printWaits(p, "Waiting", s.Waiting)
+	if len(s.Dependencies) > 0 {
+		p.Heading("Dependencies")
+		printDependencies(p, "  ", s.Dependencies)
+	}
+	printWorkers(p, s)
+	printCounted(p, "Dead letters", s.DeadLetters, func(d weir.DeadLetters) (int64, term.Text) {
+		return d.Count, term.Plain(task.FirstLine(d.Error)).Cut(2*p.Width()) + "\n" + term.Dim.On(term.Sprintf("such as %s", d.Example))
+	})
+	a.printSteps(p, statusSteps(q, s))
+}
+
+// printCounts draws a bar for each state that has tasks.
+func printCounts(p *term.Printer, counts weir.Counts) {
+	const longest = 40
+	table := term.Table{Indent: "  ", Right: []int{1}}
+	for _, state := range weir.States() {
+		if n := counts[state]; n > 0 {
+			bar := term.Text("━").Repeat(int(longest * n / counts.Total()))
+			if bar == "" {
+				bar = "╸"
+			}
+			table.Row(stateText(state), term.Number(n), stateStyles[state].On(bar))
+		}
+	}
+	p.Table(&table)
+}
+
+func printQueues(p *term.Printer, queues []weir.QueueStatus) {
+	if len(queues) == 0 {
+		return
+	}
+	p.Heading("Queues")
+	table := term.Table{
+		Indent: "  ", Right: []int{1, 2, 3, 4, 5, 6, 7},
+		Header: []term.Text{"NAME", "UNFINISHED", "OLDEST", "IN", "OUT", "EMPTY IN", "REFUSED", "SHED"},
+	}
+	for _, q := range queues {
+		var emptyIn term.Text
+		if q.TimeToEmptyMs != nil && q.Counts.Unfinished() > 0 {
+			emptyIn = span(millis(*q.TimeToEmptyMs))
+		}
+		table.Row(term.Plain(q.Name)+textIf(q.Paused, term.Yellow.On(" (paused)")), term.Number(q.Counts.Unfinished()),
+			textIf(q.Counts[weir.Queued] > 0, span(millis(q.OldestAgeMs))), term.Rate(q.ArrivalRate), term.Rate(q.DrainRate),
+			emptyIn, term.Yellow.On(nonZero(q.Refused)), term.Yellow.On(nonZero(q.Shed)))
+	}
+	p.Table(&table)
+}
+
+func printWorkers(p *term.Printer, s *weir.Status) {
+	if len(s.Workers) == 0 {
+		return
+	}
+	p.Heading("Workers")
+	table := term.Table{Indent: "  ", Right: []int{1, 2}, Header: []term.Text{"NAME", "BUSY", "UP", "TYPES", "QUEUES", "BATCH"}}
+	for _, w := range s.Workers {
+		if !w.Alive {
+			table.Row(term.Plain(w.Name), term.Red.On("dead"))
+			continue
+		}
+		table.Row(term.Plain(w.Name), term.Sprintf("%d/%d", w.Busy, w.Slots), span(s.At.Sub(w.StartedAt)),
+			term.Plain(strings.Join(w.Types, ", ")), term.Plain(strings.Join(w.Queues, ", ")), term.Plain(w.Batch))
+	}
+	p.Table(&table)
+}
+
+func statusSteps(q *queue, s *weir.Status) (steps []step) {
+	if s.Counts.Total() == 0 {
+		return []step{{"add a task", []string{"add", "--", "echo", "hello"}}}
+	}
+	if s.Counts.Unfinished() > 0 && !slices.ContainsFunc(s.Workers, func(w weir.Worker) bool { return w.Alive }) {
+		commands := slices.ContainsFunc(s.Types, func(t weir.TypeStatus) bool { return t.Name == task.TypeExec && t.Counts.Unfinished() > 0 })
+		steps = append(steps, step{"no worker is running", append([]string{"run-workers"}, when(commands && q.location.postgres, "--allow-exec")...)})
+	}
+	if i := slices.IndexFunc(s.Queues, func(q weir.QueueStatus) bool { return q.Paused }); i >= 0 {
+		steps = append(steps, step{"let its tasks start", withID("resume", s.Queues[i].Name)})
+	}
+	if len(s.DeadLetters) > 0 {
+		steps = append(steps, inspectStep("see why one failed", s.DeadLetters[0].Example))
+		if largest := s.DeadLetters[0]; len(s.DeadLetters) > 1 && largest.Cause != "" {
+			steps = append(steps, step{"requeue the largest group", []string{"replay-failures", "--cause", largest.Cause}})
+		}
+		steps = append(steps, step{"requeue every dead letter", []string{"replay-failures"}})
+	}
+	return steps
+}

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/exectask"
+)
+
+// taskFlags are the fields of the tasks that add and map make of a command.
+type taskFlags struct {
+	spec weir.Spec
+	env  []string
+}
+
+// register adds the flags that make sense for many tasks at once.
+func (f *taskFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.SetInterspersed(false) // what follows the program is its own
+	flags.StringVarP(&f.spec.Queue, "queue", "q", "", "the `name` of the queue (default \"default\")")
+	flags.Var(optionalFlag{&f.spec.Priority}, "priority", "higher runs first (default 0)")
+	flags.Var(optionalFlag{&f.spec.MaxRetries}, "max-retries", "retries after the first attempt (default 3)")
+	flags.Var(millisFlag{&f.spec.TimeoutMs}, "timeout", "the longest that one attempt may take (default 24h)")
+	flags.Var(timeFlag{&f.spec.Deadline}, "deadline", "the RFC 3339 time by which all attempts must end")
+	flags.StringVar(&f.spec.Dependency, "dependency", "", "the `name` of the service that the command calls, to protect it")
+	flags.StringVar(&f.spec.Tenant, "tenant", "", "the `name` of whom the work is for")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "a variable to store with the task, as `name=value` (repeatable)")
+}
+
+// specFor makes the task that runs argv in a folder.
+func (f *taskFlags) specFor(argv []string, folder string) (spec weir.Spec, err error) {
+	payload := exectask.Payload{Argv: pluck(argv, func(arg string) exectask.Arg { return exectask.Arg(arg) }), Dir: exectask.Arg(folder)}
+	for _, variable := range f.env {
+		name, value, ok := strings.Cut(variable, "=")
+		if !ok || name == "" {
+			return spec, usagef("write --env as NAME=VALUE")
+		}
+		if payload.Env == nil {
+			payload.Env = map[string]string{}
+		}
+		payload.Env[name] = value
+	}
+	spec = f.spec
+	spec.Type = exectask.Type
+	spec.Payload, err = json.Marshal(payload)
+	return spec, err
+}
+
+// findProgram refuses a program that a worker started here could not run.
+func findProgram(program string) error {
+	_, err := exec.LookPath(program)
+	info, statErr := os.Stat(program)
+	here := statErr == nil && !info.IsDir()
+	switch bare := filepath.Base(program) == program; {
+	case err == nil:
+		return nil
+	case bare && here:
+		return usagef("cannot find the program %q on the PATH\nFor the file in this folder, write ./%s", program, program)
+	case errors.Is(err, fs.ErrPermission) && here:
+		return usagef("the program %q is not executable\nMake it so with chmod +x.", program)
+	case strings.ContainsAny(program, " |;&<>"):
+		return usagef("cannot find the program %q\nGive each argument apart, or have a shell read the line: sh -c '...'", program)
+	case bare:
+		var programs []string
+		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+			programs = append(programs, filesIn(dir)...)
+		}
+		return usagef("cannot find the program %q on the PATH%s", program, onNewLine(didYouMean(program, programs)))
+	case errors.Is(err, fs.ErrNotExist):
+		return usagef("cannot find the program %q%s", program, similarFile(program))
+	}
+	return badInput(err)
+}

@@ -1,0 +1,107 @@
+package cli
+
+import (
+	"context"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+func (a *app) waitCommand() *cobra.Command {
+	var f filterFlags
+	var timeout duration.Value
+	cmd := &cobra.Command{
+		Use:   "wait [ID...]",
+		Short: "Wait for tasks to end, whoever runs them",
+		Long:  "Wait for the tasks that ids and flags select, or for all, to end. It runs none itself. The exit status is 0 only if all of them have succeeded.",
+		Example: `weir wait nightly-backup && echo saved
+weir wait --queue mail --timeout 10m`,
+	}
+	cmd.RunE = a.withQueue(mustExist, func(ctx context.Context, q *queue, ids []string) error {
+		patience := ctx
+		if cmd.Flags().Changed("timeout") {
+			var cancel context.CancelFunc
+			patience, cancel = context.WithTimeout(ctx, time.Duration(timeout))
+			defer cancel()
+		}
+		ctx = context.WithoutCancel(ctx) // what is left is reported after a signal too
+		counts, err := a.await(ctx, patience, q, f.with(ids), len(ids) == 0 && !f.narrows())
+		if err != nil {
+			return err
+		}
+		return a.reportWait(ctx, q, f.with(ids), counts, f.narrows())
+	})
+	f.register(cmd, "")
+	cmd.Flags().Var(&timeout, "timeout", "give up after this long, with exit status 3 (default never)")
+	return cmd
+}
+
+// await counts the tasks once all have ended, or patience has.
+func (a *app) await(ctx, patience context.Context, q *queue, f weir.Filter, all bool) (counts weir.Counts, err error) {
+	const slowest = 250 * time.Millisecond
+	defer a.err.SetFooter("")
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, slowest) {
+		left, err := unfinishedAmong(ctx, q, f, 1)
+		if err != nil {
+			return counts, err
+		}
+		if len(left) > 0 && a.err.Live() {
+			a.err.SetFooter(waitLine(&left[0]))
+		}
+		if len(left) > 0 && sleep(patience, pause) {
+			continue
+		}
+		if all {
+			counts, err = q.Counts(ctx)
+		} else {
+			counts, err = countMatches(ctx, q, f)
+		}
+		if err != nil || counts.Unfinished() == 0 || patience.Err() != nil {
+			return counts, err
+		}
+	}
+}
+
+// unfinishedAmong returns the first few.
+func unfinishedAmong(ctx context.Context, q *queue, f weir.Filter, limit int) ([]weir.Task, error) {
+	f.States, f.Brief, f.Explain = unfinishedStates, true, true
+	page, err := q.Page(ctx, f, "", limit)
+	return page.Tasks, err
+}
+
+func waitLine(t *weir.Task) term.Text {
+	return term.Join(": ", term.Sprintf("%s is %s", t.ID, stateText(t.State)), term.Plain(t.Waiting))
+}
+
+func (a *app) reportWait(ctx context.Context, q *queue, f weir.Filter, counts weir.Counts, narrowed bool) error {
+	const mostShown = 10
+	if counts.Total() == 0 && narrowed {
+		if err := a.warnOfUnknown(ctx, q, f); err != nil {
+			return err
+		}
+		return usagef("no task matches, so there is none to wait for")
+	}
+	left, err := unfinishedAmong(ctx, q, f, mostShown)
+	if err != nil {
+		return err
+	}
+	result := struct {
+		Counts     weir.Counts `json:"counts"`
+		Unfinished []weir.Task `json:"unfinished"`
+	}{counts, left}
+	failed := unsuccessful(counts)
+	err = a.print(result, func() {
+		a.out.Hanging(verdict(counts.Unfinished(), failed)+" ", term.Join("", countsText(counts), textIf(counts.Total() == 0, "There are no tasks.")))
+		for i := range left {
+			a.out.Hanging("  ", waitLine(&left[i]))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	return a.outcome(counts.Unfinished(), failed)
+}

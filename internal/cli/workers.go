@@ -1,0 +1,212 @@
+package cli
+
+import (
+	"context"
+	"maps"
+	"math/rand/v2"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/exectask"
+	"github.com/weirqueue/weir/internal/chaos"
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/config"
+	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// workerFlags are those of every command that runs tasks.
+type workerFlags struct {
+	set *pflag.FlagSet
+
+	count     int
+	grace     duration.Value
+	onCrash   crashFlag
+	allowExec bool
+	chaos     bool
+	seed      uint64
+
+	queues         []string
+	exec, execType string
+
+	// What a command may set before it opens a worker.
+	execOptions  []exectask.Option
+	allowPrivate []netip.Prefix
+}
+
+// register adds the flags that say how to run tasks.
+func (f *workerFlags) register(cmd *cobra.Command) {
+	f.set = cmd.Flags()
+	f.set.IntVarP(&f.count, "count", "n", 0, "run up to `N` tasks at once (default the number of CPUs, at least 4)")
+	f.set.Var(&f.grace, "grace", "how long a stop waits for running tasks (default 30s)")
+	f.onCrash.register(cmd, "requeue", "fail", "dead-letter", "manual")
+	f.set.BoolVar(&f.allowExec, "allow-exec", false, "run exec tasks from a PostgreSQL store")
+	f.set.BoolVar(&f.chaos, "chaos", false, "inject crashes, slowness, timeouts and failures")
+	f.set.Uint64Var(&f.seed, "seed", 0, "repeat the faults of --chaos with seed `N` (default random)")
+}
+
+// registerChoice adds the flags that say which tasks to run, and with what.
+func (f *workerFlags) registerChoice(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&f.queues, "queue", "q", nil, "work only the queue with this `name` (repeatable)")
+	cmd.Flags().StringVar(&f.exec, "exec", "", "handle a type with this shell `command`, which reads the payload on stdin")
+	cmd.Flags().StringVar(&f.execType, "type", "", "the `type` for --exec (default the one unhandled type that waits)")
+}
+
+// options are the flags that were given, to overrule the settings.
+func (f *workerFlags) options() ([]weir.Option, error) {
+	switch {
+	case f.set.Changed("count") && f.count < 1:
+		return nil, usagef("--count must be at least 1, not %d", f.count)
+	case f.execType != "" && f.exec == "":
+		return nil, usagef("--type names the type that --exec handles, and there is no --exec")
+	case f.set.Changed("seed") && !f.chaos:
+		return nil, usagef("--seed is for --chaos")
+	case !f.set.Changed("seed"):
+		f.seed = rand.Uint64N(1e6)
+	}
+	return slices.Concat(
+		f.onCrash.options,
+		when(f.set.Changed("count"), weir.WithWorkers(f.count)),
+		when(f.set.Changed("grace"), weir.WithGrace(time.Duration(f.grace))),
+		when(f.chaos, weir.WithMiddleware(chaos.Middleware(f.seed))),
+	), nil
+}
+
+// A worker is a queue with the handlers that the flags and the settings call for.
+type worker struct {
+	*queue
+	flags    *workerFlags
+	handlers map[string]weir.Handler
+}
+
+// openWorker opens the queue and registers its handlers. If --exec came without
+// --type, [worker.inferType] has yet to be called.
+func (a *app) openWorker(ctx context.Context, mode openMode, f *workerFlags, more ...weir.Option) (*worker, error) {
+	options, err := f.options()
+	if err != nil {
+		return nil, err
+	}
+	q, err := a.open(ctx, mode, append(options, more...)...)
+	if err != nil {
+		return nil, err
+	}
+	handlers, err := q.config.Handlers(config.HandlerSettings{AllowPrivate: f.allowPrivate})
+	if err != nil {
+		q.close()
+		return nil, badInput(err)
+	}
+	w := &worker{queue: q, flags: f, handlers: handlers}
+	for taskType, h := range handlers {
+		w.Handle(taskType, h)
+	}
+	if f.allowExec || !q.location.postgres {
+		w.handle(task.TypeExec, exectask.Handler(f.execOptions...))
+	}
+	if f.execType != "" {
+		w.handleWithExec(f.execType)
+	}
+	if f.chaos {
+		a.err.Printf("%s: repeat these faults with --chaos --seed %d.", term.Magenta.On("Chaos is on"), f.seed)
+	}
+	return w, nil
+}
+
+func (w *worker) handle(taskType string, h weir.Handler) {
+	w.handlers[taskType] = h
+	w.Handle(taskType, h)
+}
+
+func (w *worker) handleWithExec(taskType string) {
+	w.flags.execType = taskType
+	w.handle(taskType, exectask.Command(exectask.Shell(w.flags.exec), w.flags.execOptions...))
+}
+
+// unhandled returns those of the types that have no handler here.
+func (w *worker) unhandled(types []string) []string {
+	return slices.DeleteFunc(slices.Clone(types), func(t string) bool { return w.handlers[t] != nil })
+}
+
+// waitingTypes lists the types that have unfinished tasks.
+func (w *worker) waitingTypes(ctx context.Context) (types []string, err error) {
+	status, err := w.Status(ctx)
+	for _, t := range status.Types {
+		if t.Counts.Unfinished() > 0 {
+			types = append(types, t.Name)
+		}
+	}
+	return types, err
+}
+
+// inferType gives --exec the one type that waits in the store without a handler.
+// A worker that will keep going needs one; any other has then nothing to use it on.
+func (w *worker) inferType(ctx context.Context, keepsGoing bool) error {
+	if w.flags.exec == "" || w.flags.execType != "" {
+		return nil
+	}
+	types, err := w.waitingTypes(ctx)
+	if err == nil {
+		err = w.inferTypeFrom(types)
+	}
+	if err == nil && keepsGoing && w.flags.execType == "" {
+		return usagef("--exec needs --type, as no task without a handler is waiting")
+	}
+	return err
+}
+
+func (w *worker) inferTypeFrom(types []string) error {
+	if w.flags.exec == "" || w.flags.execType != "" {
+		return nil
+	}
+	types = slices.DeleteFunc(w.unhandled(types), func(t string) bool { return t == task.TypeExec })
+	if len(types) > 1 {
+		return usagef("--exec needs --type, as several types have no handler: %s", strings.Join(types[:min(len(types), 10)], ", "))
+	}
+	for _, only := range types {
+		w.handleWithExec(only)
+	}
+	return nil
+}
+
+const whyAllowExec = "anyone who can write to the database can add a command"
+
+// adviseOn says how to get tasks of a type without a handler to run.
+func (w *worker) adviseOn(taskType string) term.Text {
+	if taskType == task.TypeExec {
+		return "On PostgreSQL, exec tasks run only with --allow-exec: " + whyAllowExec + "."
+	}
+	return term.Join(" ", term.Sprintf("Nothing here handles type %q.", taskType),
+		term.Plain(didYouMean(taskType, append(slices.Sorted(maps.Keys(w.handlers)), task.TypeExec))),
+		term.Sprintf("Give it a command with --exec CMD --type %s, or in weir.toml.", term.Command(taskType)))
+}
+
+// runOptions are the flags' share of the options of a run.
+func (a *app) runOptions(f *workerFlags) []weir.RunOption {
+	return append(when(f.queues != nil, weir.OnlyQueues(f.queues...)), weir.InterruptOn(a.signals.again))
+}
+
+// announceStop tells the user what a signal has begun, until stop is called.
+func (a *app) announceStop(ctx context.Context) (stop func()) {
+	over, done := make(chan struct{}), make(chan struct{})
+	after := func(signal <-chan struct{}, word, rest term.Text) {
+		select {
+		case <-signal:
+			a.err.Hanging(term.Yellow.On(word)+" ", rest)
+		case <-over:
+		}
+	}
+	go func() {
+		defer close(done)
+		after(ctx.Done(), "Stopping:", "running tasks may finish. Ctrl-C again interrupts them.")
+		after(a.signals.again, "Interrupting", "the running tasks.")
+	}()
+	return func() {
+		close(over)
+		<-done
+	}
+}
