@@ -44,20 +44,23 @@ func (f *File) readGeneral() error {
 	}))
 }
 
+// CrashPolicies are the values of crashPolicy, which are also those of its flag.
+var CrashPolicies = map[string]weir.Option{
+	"requeue": always(weir.CrashRequeue), "fail": always(weir.CrashFail),
+	"dead-letter": always(weir.CrashDeadLetter), "manual": weir.WithManualRecovery(),
+}
+
+func always(action weir.CrashAction) weir.Option {
+	return weir.WithCrashPolicy(func(weir.Task) weir.CrashAction { return action })
+}
+
 func (f *File) readCrashPolicy() error {
 	if f.CrashPolicy == "" {
 		return nil
 	}
-	always := func(action weir.CrashAction) weir.Option {
-		return weir.WithCrashPolicy(func(weir.Task) weir.CrashAction { return action })
-	}
-	policies := map[string]weir.Option{
-		"requeue": always(weir.CrashRequeue), "fail": always(weir.CrashFail),
-		"dead-letter": always(weir.CrashDeadLetter), "manual": weir.WithManualRecovery(),
-	}
 	k := key{"crashPolicy"}
-	if option, ok := policies[f.CrashPolicy]; ok {
+	if option, ok := CrashPolicies[f.CrashPolicy]; ok {
 		return f.add(k, option)
 	}
-	return f.errorf(k, "%q is unknown: %s", f.CrashPolicy, suggest.Hint(f.CrashPolicy, slices.Sorted(maps.Keys(policies))))
+	return f.errorf(k, "%q is unknown: %s", f.CrashPolicy, suggest.Hint(f.CrashPolicy, slices.Sorted(maps.Keys(CrashPolicies))))
 }
