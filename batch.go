@@ -44,7 +44,7 @@ func (b *Batch) Drain(ctx context.Context, options ...RunOption) (Summary, error
 	config.Batch, config.Expect = b.ID, b.batch.Expect
 	summary, err := b.queue.drain(ctx, config)
 	if err == nil {
-		summary.Counts, err = b.batch.Counts(context.WithoutCancel(ctx))
+		summary.Counts, err = b.batch.Conclude(context.WithoutCancel(ctx))
 	}
 	return summary, err
 }

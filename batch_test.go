@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/teststore"
 	"github.com/weirqueue/weir/weirtest"
 )
 
@@ -63,4 +64,16 @@ func TestABatchCancelsLeftoversAndAdoptsItsNamedTasks(t *testing.T) {
 		equal(t, "counts", drainBatch(t, again), weir.Counts{weir.Succeeded: 2})
 		equal(t, "ran", ran.read(), []string{"#early", "kept"})
 	}, weir.WithWorkers(1))
+}
+
+func TestALeftoverThatWasCutOffDoesNotKeepItsBatchUnfinished(t *testing.T) {
+	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+		q := weirtest.On(t, open())
+		ran := record(q, nil)
+		openBatch(t, q, "job", "gone kept", false)
+		claimAll(t, open())()
+		equal(t, "counts", drainBatch(t, openBatch(t, q, "job", "kept", false)), weir.Counts{weir.Succeeded: 1})
+		equal(t, "ran", ran.read(), []string{"kept"})
+		equal(t, "resumed", openBatch(t, q, "job", "kept", false).Resumed, false)
+	})
 }

@@ -111,7 +111,8 @@ func WithDeferLimit(d time.Duration) Option {
 	}
 }
 
-// WithMaxPayload sets the largest payload, and result, in bytes. The default is 1 MiB.
+// WithMaxPayload sets the largest payload in bytes. The default is 1 MiB, and
+// a result may be as large as the larger of the two.
 func WithMaxPayload(bytes int) Option {
 	return func(c *config) {
 		c.MaxPayload = bytes

@@ -27,6 +27,8 @@ type Batch struct {
 	ledger  *Ledger
 	members []int64 // sorted
 	strays  []int64 // members that are still in other lanes
+
+	stopping map[int64]bool // leftovers that were running, and so could not yet leave
 }
 
 // OpenBatch adds the tasks of an input that its unfinished batch lacks, or
@@ -38,7 +40,7 @@ func (l *Ledger) OpenBatch(ctx context.Context, name string, specs iter.Seq2[tas
 	if err != nil {
 		return nil, err
 	}
-	b := &Batch{ledger: l}
+	b := &Batch{ledger: l, stopping: map[int64]bool{}}
 	if b.Resumed = !again && generations[last][task.Succeeded] < generations[last].Total(); !b.Resumed {
 		last++
 	}
@@ -153,18 +155,26 @@ func (b *Batch) dropLeftovers(ctx context.Context, batch string) error {
 		if t.State.Finished() {
 			return inBatch(task.Change{Task: t, To: t.Status}, ""), t.State != task.Succeeded
 		}
-		b.Cancelled++
-		change, ok := b.ledger.cancel(t, "no longer in its batch's input", now)
-		if t.State != task.Running {
-			change = inBatch(change, "")
+		if !b.stopping[t.Seq] {
+			b.Cancelled++
 		}
-		return change, ok
+		change, ok := b.ledger.cancel(t, "no longer in its batch's input", now)
+		if t.State == task.Running {
+			b.stopping[t.Seq] = true
+			return change, ok
+		}
+		return inBatch(change, ""), ok
 	})
 	return err
 }
 
-// Counts counts the tasks of the input, wherever they are.
-func (b *Batch) Counts(ctx context.Context) (task.Counts, error) {
+// Conclude follows a drain. It counts the tasks of the input, wherever they are.
+func (b *Batch) Conclude(ctx context.Context) (task.Counts, error) {
+	if len(b.stopping) > 0 { // or they would keep the batch from having wholly succeeded
+		if err := b.dropLeftovers(ctx, b.ID); err != nil {
+			return task.Counts{}, err
+		}
+	}
 	counts, err := Count(ctx, b.ledger.Store, task.Lane{Batch: b.ID})
 	if err != nil || b.Added == len(b.members) && counts.Total() == int64(b.Added) {
 		return counts, err

@@ -140,12 +140,17 @@ func (j *Job) overdue() time.Duration {
 
 // Complete commits the job's success, or not, with the user's transaction.
 func (j *Job) Complete(ctx context.Context, tx store.Guest, result []byte) error {
-	result, err := task.CompactJSON(result, j.Ledger().Settings.MaxPayload)
+	result, err := j.compact(result)
 	if err != nil {
 		return fmt.Errorf("the result %w", err)
 	}
 	j.asGuest.Store(true)
 	return ledger.Complete(ctx, tx, j.Task, result)
+}
+
+// compact checks a result. A low limit on payloads does not fail work that has been done.
+func (j *Job) compact(result []byte) ([]byte, error) {
+	return task.CompactJSON(result, max(j.Ledger().Settings.MaxPayload, task.DefaultMaxPayload))
 }
 
 // Finish ends the attempt with what its handler returned. Only the first call counts.
@@ -181,7 +186,7 @@ func (j *Job) Finish(output []byte, err error) bool {
 
 // judge reads the handler's own verdict.
 func (j *Job) judge(output []byte, err error) (task.Outcome, guard.Result) {
-	output, bad := task.CompactJSON(output, j.Ledger().Settings.MaxPayload)
+	output, bad := j.compact(output)
 	if err == nil && bad != nil { // running it again would only repeat its effects
 		err = &task.Verdict{Ruling: task.Permanent, Err: fmt.Errorf("it ran, but its result %w", bad)}
 	}
