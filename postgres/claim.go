@@ -9,50 +9,28 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// Each pick is a query for the best t.n rows of a track t, which has none
-// before (t.rank, t.seq). It is cut in two where a locking clause may go.
-var picks = [...][2]string{
-	store.PickOldest: {`
-		select ctid, * from weir.ready
-		where lane = t.lane and tier = t.tier and (rank, seq) >= (t.rank, t.seq) and rank <= t.worst
-		order by rank, seq limit t.n`, ``},
-	store.PickNewest: {`
-		with recursive level (rank, seq) as (
-			(select rank, seq from weir.ready
-				where lane = t.lane and tier = t.tier and (rank, seq) >= (t.rank, t.seq) order by rank, seq limit 1)
-			union all
-			select r.* from level l, lateral (select rank, seq from weir.ready
-				where lane = t.lane and tier = t.tier and rank > l.rank order by rank, seq limit 1) as r
-			where l.rank < t.worst)
-		select r.* from level l, lateral (
-			select ctid, * from weir.ready where lane = t.lane and tier = t.tier and rank = l.rank and seq >= l.seq
-			order by seq desc`, `) as r where l.rank <= t.worst limit t.n`},
-	// A random priority, then a random seq of that priority; failing that, the head.
-	store.PickRandom: {`
-		with recursive level as (
-			select min(rank) + floor(random() * (max(rank) - min(rank) + 1))::int8 as rank from weir.ready
-			where lane = t.lane and tier = t.tier and rank >= t.rank),
-		pivot as (
-			select a.rank, a.seq + floor(random() * (z.seq - a.seq + 1))::int8 as seq from level l,
-				lateral (select rank, seq from weir.ready where lane = t.lane and tier = t.tier and rank >= l.rank
-					order by rank, seq limit 1) as a,
-				lateral (select seq from weir.ready where lane = t.lane and tier = t.tier and rank = a.rank
-					order by seq desc limit 1) as z)
-		select r.* from (select * from pivot union all select t.rank, t.seq) as s, lateral (
-			select ctid, * from weir.ready where lane = t.lane and tier = t.tier and (rank, seq) >= (s.rank, s.seq)
-			order by rank, seq limit 1`, `) as r limit 1`},
-}
-
 // largePayload is the size above which a payload is read after the claim, so
 // that no lock is held while it is sent.
 const largePayload = 8 << 10
 
 // A want is one track of a claim.
 type want struct {
-	claim int
+	*store.Claim
+	claim int // its index
 	track *task.Track
 	id    trackID
 	from  position
+}
+
+func (w want) limit() int64 { return int64(max(w.Limit, 0)) }
+
+// glimpse is how much of the track to look at first. Of many tracks, only those
+// whose whole glimpse is among the best are read further.
+func (w want) glimpse() int64 {
+	if n := 2*w.limit()/int64(len(w.Tracks)) + 4; 2*n < w.limit() && w.Pick != store.PickRandom {
+		return n
+	}
+	return w.limit()
 }
 
 // claim adds a statement for each pick that is used, however many claims use it.
@@ -69,7 +47,7 @@ func (p *plan) claim() {
 		for j := range c.Tracks {
 			track := &c.Tracks[j]
 			id := trackID{p.tally.ID(&track.Lane), int64(track.Tier)}
-			wants[c.Pick] = append(wants[c.Pick], want{i, track, id, p.heads.start(id)})
+			wants[c.Pick] = append(wants[c.Pick], want{&w.Claims[i], i, track, id, p.heads.start(id)})
 		}
 	}
 	for pick := range wants {
@@ -82,40 +60,53 @@ func (p *plan) claim() {
 func (p *plan) claimAll(pick store.Pick, wants []want) *statement {
 	st, owner := new(statement), p.w.Owner
 	tracks := p.listTracks(st, wants)
-	if slices.ContainsFunc(wants, p.sharesClaim) {
-		tracks = shareOut(st, pick, tracks)
+	if slices.ContainsFunc(wants, func(w want) bool { return w.glimpse() < w.limit() }) {
+		tracks = shareOut(st, pick, tracks, "bound", `case when count(*) = n then total else count(*) end`)
+	}
+	if slices.ContainsFunc(wants, func(w want) bool { return len(w.Tracks) > 1 }) {
+		tracks = shareOut(st, pick, tracks, "share", `count(*)`)
 	}
 	st.with("picked", `select t.i, t.lane_name, r.* from `+tracks+` t, lateral (`+picks[pick][0]+` for update skip locked`+picks[pick][1]+`) as r`).
 		with("gone", `delete from weir.ready where ctid = any (array(select ctid from picked))`).
 		with("started", `insert into weir.running select seq, lane, $1, 0, $2, attempts, $3, trail from picked`,
 			owner.Round, micros(owner.At), owner.Worker).
-		with("moved", `insert into weir.tally_delta select lane, -count(*), 0, 0, count(*), 0, 0, 0, 0, lane_name from picked group by lane, lane_name`)
+		with("run", runsSQL(wants)).
+		with("moved", `insert into weir.tally_delta select lane, -sum(n), 0, 0, sum(n), 0, 0, 0, 0, lane_name from run group by lane, lane_name`)
 	p.count(st).then(`
-		select p.i, p.seq, p.attempts, p.trail, b.* from picked p, lateral (
-			select nonce, priority, max_retries, timeout_ns, enqueued, name, terms,
+		select r.i, r.attempts, r.trail, b.* from run r, lateral (
+			select seq, nonce, priority, max_retries, timeout_ns, enqueued, name, terms,
 				case when length(payload) <= $1 then payload end, coalesce(length(payload), 0)
-			from weir.task where seq = p.seq limit 1) as b`, int64(largePayload))
+			from weir.task where seq >= r.seq and seq < r.seq + r.n offset 0) as b`, int64(largePayload))
 	return st.each(p.claimScanner(wants))
 }
 
-func (p *plan) sharesClaim(w want) bool { return len(p.w.Claims[w.claim].Tracks) > 1 }
+// runsSQL joins the picked tasks that are alike and have consecutive seqs into
+// runs, whose bodies cost one descent of the index, unless none could be long.
+func runsSQL(wants []want) string {
+	if !slices.ContainsFunc(wants, func(w want) bool { return w.Limit >= 8 }) {
+		return `select i, lane, lane_name, attempts, trail, seq, 1 as n from picked`
+	}
+	return `
+		select i, lane, lane_name, attempts, trail, min(seq) as seq, count(*)::int4 as n
+		from (select *, seq - row_number() over (order by i, attempts, trail, seq) as run from picked) as p
+		group by i, lane, lane_name, attempts, trail, run`
+}
 
 // listTracks returns the name of a list of the tracks, each with its claim's
 // limits and the position to start from.
 func (p *plan) listTracks(st *statement, wants []want) string {
-	claims := p.w.Claims
 	places := make([]int64, len(wants))
 	for i := range places {
 		places[i] = int64(i)
 	}
 	lanes := column(wants, func(w want) int64 { return w.id.lane })
-	st.with("wanted", "").unnest("i, claim, lane, tier, rank, seq, n, worst, lane_name", places,
+	st.with("wanted", "").unnest("i, claim, lane, tier, rank, seq, n, total, worst, lane_name", places,
 		column(wants, func(w want) int64 { return int64(w.claim) }), lanes,
 		column(wants, func(w want) int64 { return w.id.tier }),
 		column(wants, func(w want) int64 { return w.from.rank }),
 		column(wants, func(w want) int64 { return w.from.seq }),
-		column(wants, func(w want) int64 { return int64(max(claims[w.claim].Limit, 0)) }),
-		column(wants, func(w want) int64 { return -int64(claims[w.claim].MinPriority) }),
+		column(wants, want.glimpse), column(wants, want.limit),
+		column(wants, func(w want) int64 { return -int64(w.MinPriority) }),
 		column(wants, func(w want) []byte { return packLane(w.track.Lane) }))
 	if p.heads == nil {
 		return "wanted"
@@ -123,32 +114,32 @@ func (p *plan) listTracks(st *statement, wants []want) string {
 	st.with("news", `select lane, tier, min(rank) as rank, min(seq) as seq from (`+arrivalsSQL+`) as a
 			where lane = any ($2) group by lane, tier`, p.heads.snapshot, lanes).
 		with("track", `
-			select i, claim, w.lane, w.tier, least(w.rank, a.rank) as rank, least(w.seq, a.seq) as seq, n, worst, lane_name
+			select i, claim, w.lane, w.tier, least(w.rank, a.rank) as rank, least(w.seq, a.seq) as seq, n, total, worst, lane_name
 			from wanted w left join news a on (a.lane, a.tier) = (w.lane, w.tier)`)
 	return "track"
 }
 
-// shareOut divides each claim's limit among its tracks by a look without
-// locks, so that no more rows are locked than are taken.
-func shareOut(st *statement, pick store.Pick, tracks string) string {
+// shareOut divides each claim's total among its tracks by a look without locks,
+// so that no more rows are locked than are taken. It lists, under name, those
+// that have any of the best, with share as their n.
+func shareOut(st *statement, pick store.Pick, tracks, name, share string) string {
 	order := "r.rank, r.seq"
 	if pick == store.PickNewest {
 		order += " desc"
 	}
-	st.with("best", `
+	st.with(name, `
+		select i, claim, lane, tier, rank, seq, `+share+` as n, total, worst, lane_name from (
 			select t.*, row_number() over (partition by t.claim order by `+order+`) as place
-			from `+tracks+` t, lateral (`+picks[pick][0]+picks[pick][1]+`) as r`).
-		with("share", `
-			select i, lane, tier, rank, seq, worst, lane_name, count(*) as n from best where place <= n
-			group by i, lane, tier, rank, seq, worst, lane_name`)
-	return "share"
+			from `+tracks+` t, lateral (`+picks[pick][0]+picks[pick][1]+`) as r) as best
+		where place <= total group by i, claim, lane, tier, rank, seq, n, total, worst, lane_name`)
+	return name
 }
 
 func (p *plan) claimScanner(wants []want) func(row) error {
 	var i, size int64
 	var r record
 	dest := []any{
-		&i, &r.seq, &r.attempts, &r.trail, &r.nonce, &r.priority, &r.maxRetries, &r.timeout, &r.enqueued,
+		&i, &r.attempts, &r.trail, &r.seq, &r.nonce, &r.priority, &r.maxRetries, &r.timeout, &r.enqueued,
 		&r.name, &r.terms, &r.payload, &size,
 	}
 	owner := p.w.Owner

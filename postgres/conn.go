@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/weirqueue/weir/internal/store"
@@ -28,24 +25,30 @@ const configure = `
 
 // A backend is the server process behind a connection. With a pooler between
 // them there is no such thing, and so nothing may outlast a transaction.
-type backend struct{ pid, started int64 }
+type backend struct {
+	pid, started int64
+	prepared     map[string]string // names, by SQL
+}
 
 const backendKey = "weir.backend"
 
-func backendOf(conn *pgx.Conn) (b backend, direct bool) {
-	b, direct = conn.PgConn().CustomData()[backendKey].(backend)
+func backendOf(conn *pgx.Conn) (b *backend, direct bool) {
+	b, direct = conn.PgConn().CustomData()[backendKey].(*backend)
 	return b, direct
 }
 
 func (s *Store) newPool(ctx context.Context, from *pgxpool.Config) (*pgxpool.Pool, error) {
 	config := from.Copy()
 	config.MaxConns, config.MinConns, config.MinIdleConns = max(from.MaxConns, 10), 0, 0
-	config.ConnConfig.OnNotification = nil
+	// Hooks around each use are for the user's own queries, and might reset the session.
+	config.PrepareConn, config.AfterRelease = nil, nil
+	config.BeforeAcquire = nil //nolint:staticcheck // deprecated, but users may have set it
+	config.ConnConfig.OnNotification, config.ConnConfig.Tracer = nil, nil
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = s.timeout / 4
 	}
 	config.PingTimeout = s.timeout / 10
-	config.ShouldPing = func(_ context.Context, p pgxpool.ShouldPingParams) bool { return p.IdleDuration > time.Second }
+	config.ShouldPing = nil
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, s.timeout/4)
 		defer cancel()
@@ -70,7 +73,7 @@ func (s *Store) newPool(ctx context.Context, from *pgxpool.Config) (*pgxpool.Poo
 // greet finds out whether conn has a backend to itself: a pooler makes up the
 // process id that it gives its client.
 func (s *Store) greet(ctx context.Context, conn *pgx.Conn) error {
-	var b backend
+	b := &backend{prepared: map[string]string{}}
 	err := s.send(ctx, conn, query(`
 		select pg_backend_pid(), coalesce((select `+microsOf("backend_start")+` from pg_stat_get_activity(pg_backend_pid())), 0)`).
 		into(&b.pid, &b.started))
@@ -80,81 +83,6 @@ func (s *Store) greet(ctx context.Context, conn *pgx.Conn) error {
 	err = s.send(ctx, conn, query(fmt.Sprintf(configure, false)))
 	conn.PgConn().CustomData()[backendKey] = b
 	return err
-}
-
-// begin returns the statements that start a transaction on conn.
-func begin(conn *pgx.Conn, mode string) []*statement {
-	statements := []*statement{query("begin isolation level " + mode)}
-	if _, direct := backendOf(conn); !direct {
-		statements = append(statements, query(fmt.Sprintf(configure, true)))
-	}
-	return statements
-}
-
-var binaryFormat = []int16{pgx.BinaryFormatCode}
-
-// send runs statements in one round trip.
-func (s *Store) send(ctx context.Context, conn *pgx.Conn, statements ...*statement) error {
-	var batch pgconn.Batch
-	_, direct := backendOf(conn)
-	for _, st := range statements {
-		sql, values := qualify(string(st.text), s.quoted), column(st.params, param.binary)
-		if !direct {
-			batch.ExecParams(sql, values, column(st.params, func(p param) uint32 { return p.oid }), binaryFormat, binaryFormat)
-			continue
-		}
-		prepared, err := conn.Prepare(ctx, sql, sql)
-		if err != nil {
-			return undoneError{err}
-		}
-		batch.ExecPrepared(prepared.Name, values, binaryFormat, binaryFormat)
-	}
-	results := conn.PgConn().ExecBatch(ctx, &batch)
-	var err error
-	finished := 0
-	for ; err == nil && results.NextResult(); finished++ {
-		rows := pgx.RowsFromResultReader(conn.TypeMap(), results.ResultReader())
-		if err = readRows(rows, statements[finished].scan); err != nil {
-			break
-		}
-	}
-	if closeErr := results.Close(); err == nil {
-		err = closeErr
-	}
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && !strings.HasPrefix(refusal.Code, "08") &&
-		(finished < len(statements) || !conn.IsClosed()) || err != nil && pgconn.SafeToRetry(err) {
-		return undoneError{err}
-	}
-	return err
-}
-
-// readRows calls scan, if there is one, for each row.
-func readRows(rows pgx.Rows, scan func(row) error) error {
-	defer rows.Close()
-	for scan != nil && rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	rows.Close()
-	return rows.Err()
-}
-
-// exchange is send with a deadline, for one of the store's own connections.
-func (s *Store) exchange(ctx context.Context, conn *pgx.Conn, statements ...*statement) error {
-	ctx, cancel := context.WithTimeout(ctx, s.timeout)
-	defer cancel()
-	slow := time.AfterFunc(time.Second, s.rescuer.request)
-	defer slow.Stop()
-	return s.send(ctx, conn, statements...)
-}
-
-// commit runs statements as one transaction, in one round trip.
-func (s *Store) commit(ctx context.Context, conn *pgx.Conn, statements ...*statement) error {
-	if _, direct := backendOf(conn); direct {
-		return s.exchange(ctx, conn, statements...)
-	}
-	return s.exchange(ctx, conn, append(append(begin(conn, "read committed"), statements...), query("commit"))...)
 }
 
 // borrow lends use a connection. If that turns out to be broken, as all are
@@ -179,7 +107,7 @@ func (s *Store) borrowOnce(ctx context.Context, pool *pgxpool.Pool, use func(*pg
 	}
 	defer pooled.Release()
 	conn := pooled.Conn()
-	defer s.rollBack(ctx, conn)
+	defer s.tidy(ctx, conn)
 	repeatable, err := use(conn)
 	if err == nil || !conn.IsClosed() || ctx.Err() != nil {
 		return false, err
@@ -193,6 +121,17 @@ func (s *Store) reconnect() {
 	s.pool.Reset()
 	s.control.Reset()
 	s.heads.forget()
+}
+
+// tidy readies conn for its next user, or closes it if its plans are taking up
+// much of the server's memory. A steady load needs a few dozen.
+func (s *Store) tidy(ctx context.Context, conn *pgx.Conn) {
+	s.rollBack(ctx, conn)
+	if b, direct := backendOf(conn); direct && len(b.prepared) > 150 {
+		ctx, cancel := context.WithTimeout(ctx, s.timeout/10)
+		defer cancel()
+		_ = conn.Close(ctx)
+	}
 }
 
 // rollBack ends the transaction that conn is in, if any. Should that fail, the pool closes conn.

@@ -73,7 +73,7 @@ func (s *Store) fold(ctx context.Context) time.Duration {
 			on conflict (at, queue) do update set `+forColumns(flowColumns, "# = t.# + excluded.#")),
 		trimArrivals())
 	// Deltas that vacuum cannot remove slow it down, and it must not take over the server.
-	return min(20*time.Since(start), time.Minute)
+	return min(10*time.Since(start), time.Minute)
 }
 
 // Census counts the tasks of each lane that has any.

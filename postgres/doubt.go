@@ -53,7 +53,7 @@ func (s *Store) resolve(ctx context.Context, conn *pgx.Conn, w witness, cause er
 }
 
 // terminate asks one of the store's own backends to exit, and reports whether it already had.
-func (s *Store) terminate(ctx context.Context, b backend) bool {
+func (s *Store) terminate(ctx context.Context, b *backend) bool {
 	var alive int64
 	err := s.readOn(ctx, s.control, query(`
 		select count(pg_terminate_backend(pid)) from pg_stat_get_activity($1::int4)
@@ -66,7 +66,7 @@ func (s *Store) seqsFrom(ctx context.Context, first int64, tasks []*task.Task) (
 	var seqs []int64
 	nonces := column(tasks, func(t *task.Task) int64 { return t.Nonce })
 	err := s.read(ctx, collect(query(`
-		select seq from weir.task where seq >= $1 and nonce in (select unnest($2)) order by seq limit $3`,
+		select seq from weir.task where seq >= $1 and nonce in (select unnest($2)) is true order by seq limit $3`,
 		first, nonces, int64(len(tasks))), &seqs))
 	if err != nil || len(seqs) != len(tasks) {
 		return nil, errors.Join(ErrOutcomeUnknown, err)

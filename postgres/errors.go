@@ -3,6 +3,8 @@ package postgres
 import (
 	"errors"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -16,15 +18,17 @@ type undoneError struct{ error }
 
 func (e undoneError) Unwrap() error { return e.error }
 
-func inDoubt(err error) bool {
+// inDoubt reports whether conn was lost when it may have committed.
+func inDoubt(conn *pgx.Conn, err error) bool {
 	_, undone := errors.AsType[undoneError](err)
-	return err != nil && !undone
+	return err != nil && !undone && conn.IsClosed()
 }
 
 // The SQLSTATEs that the store acts on. The first two are raised in schema.sql.
 const (
 	codeConflict      = "WR001"
 	codeEvicted       = "WR002"
+	codeIdleTooLong   = "25P03"
 	codeSerialization = "40001"
 	codeDeadlock      = "40P01"
 	codeLockTimeout   = "55P03"

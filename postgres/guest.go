@@ -38,10 +38,14 @@ func (s *Store) SQLTx(tx *sql.Tx) store.Guest {
 	})
 }
 
-// sendSQL passes parameters as text, which every driver takes.
+// sendSQL passes parameters as text or bytes, which every driver takes.
 func (s *Store) sendSQL(ctx context.Context, tx *sql.Tx, types *pgtype.Map, st *statement) error {
 	args := make([]any, len(st.params))
 	for i, p := range st.params {
+		if data, ok := p.value.([]byte); ok && data != nil {
+			args[i] = data // lib/pq would take text for the bytes themselves
+			continue
+		}
 		text, err := types.Encode(p.oid, pgtype.TextFormatCode, p.value, []byte{})
 		if err != nil {
 			return err

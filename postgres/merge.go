@@ -16,12 +16,8 @@ import (
 // A strand is a lane's tasks in one state and, if that is queued, of one tier and rank.
 type strand struct{ lane, state, tier, rank int64 }
 
-const (
-	// mostStrands bounds the search for queued strands, as each task may have a priority of its own.
-	mostStrands = 50_000
-	// widestWindow bounds the seqs that a page looks at for tasks that ended early enough.
-	widestWindow = 200_000
-)
+// widestWindow bounds the seqs that a page looks at for tasks that ended early enough.
+const widestWindow = 200_000
 
 // merge is find for a query that names states or lanes.
 func (s *scan) merge(ctx context.Context) (seqs []int64, next int64, err error) {
@@ -29,7 +25,7 @@ func (s *scan) merge(ctx context.Context) (seqs []int64, next int64, err error) 
 	if err != nil {
 		return nil, 0, err
 	}
-	if !complete {
+	if !complete { // each task may have a priority of its own
 		seqs, err = s.walkAll(ctx)
 		return seqs, 0, err
 	}
@@ -62,21 +58,32 @@ func (s *scan) strands(ctx context.Context) (strands []strand, complete bool, er
 	if err != nil || queued == nil {
 		return strands, true, err
 	}
-	most := len(strands) + min(mostStrands, 1000+20*len(queued))
-	err = s.run(ctx, new(statement).with("level (lane, tier, rank)", `
-			select unnest($1), -1::int8, 0::int8
+	levels, complete, err := s.queuedStrands(ctx, queued)
+	return append(strands, levels...), complete, err
+}
+
+// queuedStrands skips through the lanes' index entries from one strand to the next.
+func (s *scan) queuedStrands(ctx context.Context, lanes []int64) (strands []strand, complete bool, err error) {
+	most := int64(1000 + 20*len(lanes))
+	keep := most
+	if s.from == 0 { // the skipping finds each strand's first seq, which is all that a first page needs
+		keep = int64(s.q.Limit)
+	}
+	var found int64
+	err = s.run(ctx, new(statement).with("level (lane, tier, rank, seq)", `
+			select unnest($1), -1::int8, 0::int8, 0::int8
 			union all
 			select r.* from level l, lateral (
-				select lane, tier, rank from weir.ready where lane = l.lane and (tier, rank) > (l.tier, l.rank)
-				order by tier, rank, seq limit 1) as r`, queued).
-		then(`select * from level where tier >= 0 limit $1`, int64(most-len(strands))).
+				select lane, tier, rank, seq from weir.ready where lane = l.lane and (tier, rank) > (l.tier, l.rank)
+				order by tier, rank, seq limit 1) as r`, lanes).
+		then(`select lane, tier, rank, count(*) over () from (select * from level where tier >= 0 limit $1) as l order by seq limit $2`, most, keep).
 		each(func(from row) error {
 			var st strand
-			err := from.Scan(&st.lane, &st.tier, &st.rank)
+			err := from.Scan(&st.lane, &st.tier, &st.rank, &found)
 			strands = append(strands, st)
 			return err
 		}))
-	return strands, len(strands) < most, err
+	return strands, found < most, err
 }
 
 // mergeStrands reads ever wider windows of seqs until one holds a page, so that
@@ -86,47 +93,35 @@ func (s *scan) mergeStrands(ctx context.Context, strands []strand) (seqs []int64
 	if s.q.Newest {
 		end, step = 0, -1
 	}
-	byAge := !s.q.EndedBefore.IsZero()
-	firsts, places, err := s.readStrands(ctx, strands, end, 1, false)
-	if err != nil || len(firsts) == 0 || s.q.Limit == 1 && !byAge {
+	firsts, places, err := s.readStrands(ctx, strands, end, 1, math.MaxInt64)
+	byAge, limit := !s.q.EndedBefore.IsZero(), int64(s.q.Limit)
+	if err != nil || len(firsts) == 0 || limit == 1 && !byAge {
 		return firsts, 0, err
 	}
-	// No strand that starts after these can reach the page.
-	strands = column(places, func(i int64) strand { return strands[i-1] })
-	limit, crowded := int64(s.q.Limit), len(firsts) == s.q.Limit
-	if crowded {
-		end = firsts[len(firsts)-1] + step
+	// Unless tasks are left out for their age, no strand that starts after these can reach the page.
+	if !byAge {
+		strands = column(places, func(i int64) strand { return strands[i-1] })
 	}
 	for width := 4 * limit; ; width *= 8 {
 		stop := max(firsts[0]+step*width, 0)
-		last := step*stop >= step*end || !byAge && (len(strands) == 1 || width > 1<<24)
-		if last {
+		if !byAge && (len(strands) == 1 || width > 1<<24) {
 			stop = end
 		}
-		if seqs, _, err = s.readStrands(ctx, strands, stop, limit, byAge); err != nil || len(seqs) == s.q.Limit || last && !crowded {
+		seqs, _, err = s.readStrands(ctx, strands, stop, limit, s.endedBefore())
+		if err != nil || len(seqs) == s.q.Limit || stop == end {
 			return seqs, 0, err
 		}
-		if last || byAge && width*8 > widestWindow {
-			more, _, err := s.after(stop-step).readStrands(ctx, strands, max(0, step*math.MaxInt64), 1, false)
-			if len(more) == 0 && !crowded {
-				return seqs, 0, err
-			}
-			return seqs, stop - step, err
+		if byAge && 8*width > widestWindow {
+			return seqs, stop - step, nil
 		}
 	}
 }
 
-func (s *scan) after(seq int64) *scan { return &scan{s.reader, s.q, seq} }
-
 // readStrands returns a page of the seqs short of stop, taking up to each from
 // a strand, and the place of each one's strand, from 1.
-func (s *scan) readStrands(ctx context.Context, strands []strand, stop, each int64, byAge bool) (seqs, places []int64, err error) {
+func (s *scan) readStrands(ctx context.Context, strands []strand, stop, each, endedBefore int64) (seqs, places []int64, err error) {
 	if len(strands) == 0 {
 		return nil, nil, nil
-	}
-	endedBefore := int64(math.MaxInt64)
-	if byAge {
-		endedBefore = micros(s.q.EndedBefore)
 	}
 	_, order := s.beyond()
 	window := ` and lane = s.lane and seq > $5 and seq < $6 order by seq` + order + ` limit $7)`

@@ -1,8 +1,11 @@
 package postgres
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
+	"reflect"
+	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 )
@@ -85,3 +88,20 @@ func totalLength[T string | []byte](items []T) (n int) {
 	}
 	return n
 }
+
+// length, varies and firstOf take a column: one of the three kinds of slice.
+func length(column any) int { return reflect.ValueOf(column).Len() }
+
+// varies reports whether no one value can stand for the column.
+func varies(column any) bool {
+	switch v := column.(type) {
+	case []int64:
+		return len(v) == 0 || slices.ContainsFunc(v, func(n int64) bool { return n != v[0] })
+	case []string:
+		return len(v) == 0 || slices.ContainsFunc(v, func(text string) bool { return text != v[0] })
+	}
+	v, _ := column.([][]byte)
+	return len(v) == 0 || slices.ContainsFunc(v, func(b []byte) bool { return !bytes.Equal(b, v[0]) || (b == nil) != (v[0] == nil) })
+}
+
+func firstOf(column any) any { return reflect.ValueOf(column).Index(0).Interface() }

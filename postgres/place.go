@@ -1,6 +1,9 @@
 package postgres
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -71,7 +74,7 @@ func place(st *statement, placements []placement, seq, where string) {
 	groups := byTable(placements)
 	if g := groups[ready]; g != nil {
 		st.with("queued", `insert into weir.ready select lane, tier, rank, `+seq+`, attempts, trail from (`).
-			unnest("ref, lane, tier, rank, attempts, trail",
+			unnest("ref; lane, tier, rank, attempts, trail",
 				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.tier),
 				column(g, placement.rank), column(g, placement.attempts), column(g, placement.trail)).
 			add(`) as r` + where + ` returning lane, tier, rank, seq`)
@@ -96,9 +99,9 @@ func place(st *statement, placements []placement, seq, where string) {
 	if g := groups[done]; g != nil {
 		st.with("finished", `insert into weir.done select lane, state, `+seq+`, started, ended, attempts, worker,
 			case when state = 6 then cause end, trail, result from (`).
-			unnest("ref, lane, state, started, ended, attempts, worker, cause, trail, result",
-				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state),
-				column(g, placement.started), column(g, placement.ended), column(g, placement.attempts),
+			unnest("ref, lane, started, ended; state, attempts, worker, cause, trail, result",
+				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.started),
+				column(g, placement.ended), column(g, placement.state), column(g, placement.attempts),
 				column(g, placement.worker), column(g, placement.cause), column(g, placement.trail), column(g, placement.result)).
 			add(`) as r` + where)
 	}
@@ -116,25 +119,42 @@ func remove(st *statement, placements []placement) string {
 			continue
 		}
 		name := table(t).String()
-		st.with("left_"+name, `delete from weir.`+name+` where ctid = any (array(select (select ctid from weir.`+name+` r where r.seq = c.seq and `)
-		switch seqs := column(g, placement.refOf); table(t) {
+		st.with("left_"+name, `delete from weir.`+name+` where ctid = any (array(select r.ctid from (`)
+		switch table(t) {
 		case ready:
-			st.add(`(r.lane, r.tier, r.rank) = (c.lane, c.tier, c.rank)) from (`).unnest("seq, lane, tier, rank",
-				seqs, column(g, placement.laneID), column(g, placement.tier), column(g, placement.rank))
+			st.unnest("seq, lane, tier, rank",
+				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.tier), column(g, placement.rank)).
+				add(`) as c, lateral (select ctid from weir.ready where (lane, tier, rank, seq) = (c.lane, c.tier, c.rank, c.seq)`)
 		case running:
+			firsts, lasts := runsOf(g)
 			// Locking a row costs as much as deleting it, and one with no xmax has no holder.
-			st.add(`(r.worker, r.round, r.flags) = (c.worker, c.round, c.flags)
-				and (r.xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked))) from (`).
-				unnest("seq, worker, round, flags",
-					seqs, column(g, placement.worker), column(g, placement.round), column(g, placement.flags))
+			st.unnest("first, last, round; worker, flags", column(firsts, placement.refOf), lasts,
+				column(firsts, placement.round), column(firsts, placement.worker), column(firsts, placement.flags)).
+				add(`) as c, lateral (select ctid from weir.running r
+					where seq between c.first and c.last and (worker, round, flags) = (c.worker, c.round, c.flags)
+						and (xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked))`)
 		default:
-			st.add(`(r.lane, r.state) = (c.lane, c.state)) from (`).unnest("seq, lane, state",
-				seqs, column(g, placement.laneID), column(g, placement.state))
+			st.unnest("seq, lane, state", column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state)).
+				add(`) as c, lateral (select ctid from weir.` + name + ` where (lane, state, seq) = (c.lane, c.state, c.seq)`)
 		}
-		st.add(`) as c)) returning 1`)
+		st.add(` offset 0) as r)) returning 1`)
 		count += ` + (select count(*) from left_` + name + `)`
 	}
 	return count
+}
+
+// runsOf joins running tasks with consecutive seqs and one owner into runs, as
+// a range costs one descent of the index. It sorts g.
+func runsOf(g []placement) (firsts []placement, lasts []int64) {
+	slices.SortFunc(g, func(a, b placement) int { return cmp.Compare(a.ref, b.ref) })
+	for i, p := range g {
+		if i > 0 && p.ref == g[i-1].ref+1 && p.Round == g[i-1].Round && p.Flags == g[i-1].Flags && p.Worker == g[i-1].Worker {
+			lasts[len(lasts)-1] = p.ref
+		} else {
+			firsts, lasts = append(firsts, p), append(lasts, p.ref)
+		}
+	}
+	return firsts, lasts
 }
 
 // historyLines are rows for the history table.

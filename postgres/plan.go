@@ -99,7 +99,10 @@ func (p *plan) ref(t *task.Task) int64 {
 	return t.Seq
 }
 
-const refSQL = `case when ref > 0 then ref else (select seqs from fresh)[-ref] end`
+const (
+	freshSQL = `(select seqs from fresh)[-ref]`
+	refSQL   = `case when ref > 0 then ref else ` + freshSQL + ` end`
+)
 
 // insert adds one statement for the new tasks and all that may refer to them.
 func (p *plan) insert() {
@@ -169,25 +172,25 @@ func (p *plan) insertTasks(st *statement) {
 		return
 	}
 	var names laneNames
-	st.with("body", `
-		insert into weir.task (seq, nonce, lane, priority, max_retries, timeout_ns, enqueued, name, lane_name, terms, payload)
-		select unnest((select seqs from fresh)), unnest($1), unnest($2), unnest($3), unnest($4), unnest($5), unnest($6),`,
-		column(tasks, func(t *task.Task) int64 { return t.Nonce }),
-		column(tasks, func(t *task.Task) int64 { return p.tally.ID(&t.Lane) }),
-		column(tasks, func(t *task.Task) int64 { return int64(t.Priority) }),
-		column(tasks, func(t *task.Task) int64 { return int64(t.MaxRetries) }),
-		column(tasks, func(t *task.Task) int64 { return int64(t.Timeout) }),
-		column(tasks, func(t *task.Task) int64 { return micros(t.EnqueuedAt) }),
-	).add(` unnest($1), unnest($2), unnest($3), unnest($4)`,
-		column(tasks, func(t *task.Task) string { return t.Name }),
-		column(tasks, func(t *task.Task) []byte { return names.pack(t.Lane) }),
-		column(tasks, func(t *task.Task) []byte { return store.Pack(&t.Terms) }),
-		column(tasks, func(t *task.Task) []byte { return t.Payload }))
 	placements := make([]placement, len(tasks))
 	for i, t := range tasks {
 		placements[i] = placement{ref: int64(-1 - i), lane: p.tally.ID(&t.Lane), task: t, Status: &t.Status}
 	}
-	place(st, placements, `(select seqs from fresh)[-ref]`, "")
+	st.with("body", `insert into weir.task
+		select `+freshSQL+`, nonce, lane, priority, max_retries, timeout_ns, enqueued, name, lane_name, terms, payload from (`).
+		unnest("ref, nonce, enqueued, payload; lane, lane_name, priority, max_retries, timeout_ns, name, terms",
+			column(placements, placement.refOf),
+			column(tasks, func(t *task.Task) int64 { return t.Nonce }),
+			column(tasks, func(t *task.Task) int64 { return micros(t.EnqueuedAt) }),
+			column(tasks, func(t *task.Task) []byte { return t.Payload }),
+			column(placements, placement.laneID),
+			column(tasks, func(t *task.Task) []byte { return names.pack(t.Lane) }),
+			column(tasks, func(t *task.Task) int64 { return int64(t.Priority) }),
+			column(tasks, func(t *task.Task) int64 { return int64(t.MaxRetries) }),
+			column(tasks, func(t *task.Task) int64 { return int64(t.Timeout) }),
+			column(tasks, func(t *task.Task) string { return t.Name }),
+			column(tasks, func(t *task.Task) []byte { return store.Pack(&t.Terms) })).add(`) as t`)
+	place(st, placements, freshSQL, "")
 }
 
 func (p *plan) insertHistory(st *statement) {

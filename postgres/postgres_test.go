@@ -167,3 +167,14 @@ func succeed(tasks []*task.Task) []task.Change {
 		return change
 	})
 }
+
+func wantCount(t testing.TB, s *Store, state task.State, want int64) {
+	t.Helper()
+	if got := counts(t, s); got[state] != want {
+		t.Fatalf("the counts are %v, want %d %s", got, want, state)
+	}
+}
+
+func seqsOf(tasks []*task.Task) []int64 {
+	return column(tasks, func(t *task.Task) int64 { return t.Seq })
+}

@@ -17,6 +17,23 @@ type reader struct {
 	inTx  bool
 }
 
+// statusSQL finds the status s of a task t. Its tier in ready may be any from Fresh to Suspect.
+const statusSQL = `
+	lateral (
+		select state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
+			0::int8 as round, 0::int8 as flags, ended, coalesce(cause, '') as cause, result
+		from weir.done where lane = t.lane and state in (5, 6, 7) and seq = t.seq
+		union all
+		select 3, attempts, trail, 0, 0, worker, started, round, flags, 0, '', result
+		from weir.running where seq = t.seq
+		union all
+		select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null
+		from weir.waiting where lane = t.lane and state in (1, 2, 4) and seq = t.seq
+		union all
+		select 0, r.*, 0, 0, '', 0, 0, 0, 0, '', null from generate_series(0, 8) as g (tier), lateral (
+			select attempts, trail from weir.ready where (lane, tier, rank, seq) = (t.lane, g.tier, -t.priority, t.seq) limit 1) as r
+		limit 1) as s`
+
 // Tasks returns those of seqs that exist, in the order given.
 func (r *reader) Tasks(ctx context.Context, seqs []int64, detail store.Detail) ([]*task.Task, error) {
 	if len(seqs) == 0 {
@@ -38,22 +55,8 @@ func (r *reader) Tasks(ctx context.Context, seqs []int64, detail store.Detail) (
 		select t.seq, t.nonce, t.priority, t.max_retries, t.timeout_ns, t.enqueued, t.name, t.lane_name, t.terms,
 			s.state, s.attempts, s.trail, s.due, s.blocker, s.worker, s.started, s.round, s.flags, s.ended, s.cause, `+bulk+`
 		from unnest($1) with ordinality as u (seq, place),
-			lateral (select * from weir.task where seq = u.seq limit 1) as t,
-			lateral (
-				select state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
-					0::int8 as round, 0::int8 as flags, ended, coalesce(cause, '') as cause, result
-				from weir.done where lane = t.lane and state in (5, 6, 7) and seq = t.seq
-				union all
-				select 3, attempts, trail, 0, 0, worker, started, round, flags, 0, '', result
-				from weir.running where seq = t.seq
-				union all
-				select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null
-				from weir.waiting where lane = t.lane and state in (1, 2, 4) and seq = t.seq
-				union all
-				select 0, r.*, 0, 0, '', 0, 0, 0, 0, '', null from generate_series(0, $2) as g (tier), lateral (
-					select attempts, trail from weir.ready where (lane, tier, rank, seq) = (t.lane, g.tier, -t.priority, t.seq) limit 1) as r
-				limit 1) as s
-		order by u.place`, seqs, int64(task.Suspect)).
+			lateral (select * from weir.task where seq = u.seq limit 1) as t, `+statusSQL+`
+		order by u.place`, seqs).
 		each(func(from row) error {
 			if err := from.Scan(dest...); err != nil {
 				return err

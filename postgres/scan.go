@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -74,10 +75,28 @@ func (s *scan) find(ctx context.Context) (seqs []int64, next int64, err error) {
 	case len(q.States) == 0 && q.Lane == task.Lane{}:
 		seqs, err = s.walkAll(ctx)
 	default:
-		return s.merge(ctx)
+		if seqs, err = s.glance(ctx); err == nil && len(seqs) < q.Limit {
+			return s.merge(ctx)
+		}
 	}
 	return seqs, 0, err
 }
+
+// glance looks only at the next few tasks. Where most are wanted that fills the
+// page, at a cost that does not grow with the number of lanes.
+func (s *scan) glance(ctx context.Context) (seqs []int64, err error) {
+	beyond, order := s.beyond()
+	states := slices.DeleteFunc(task.States(), func(state task.State) bool { return !s.wants(state) })
+	err = s.run(ctx, collect(query(`
+		select t.seq from (
+			select seq, lane, priority, lane_name from weir.task where seq`+beyond+`$1 order by seq`+order+` limit 2 * $2) as t, `+statusSQL+`
+		where t.lane_name like $3 and s.state = any ($4) and s.ended < $5 order by t.seq`+order+` limit $2`,
+		s.from, int64(s.q.Limit), laneLike(s.q.Lane), column(states, func(state task.State) int64 { return int64(state) }),
+		s.endedBefore()), &seqs))
+	return seqs, err
+}
+
+func (s *scan) endedBefore() int64 { return cmp.Or(micros(s.q.EndedBefore), math.MaxInt64) }
 
 func (s *scan) running() *statement {
 	return query(`select seq from weir.running where $1 in ('', worker)`, s.q.Worker)
@@ -90,8 +109,8 @@ func (s *scan) walkAll(ctx context.Context) ([]int64, error) {
 // walk finishes and runs a query for the seqs of a table that has them in order.
 func (s *scan) walk(ctx context.Context, st *statement, byLane bool) (seqs []int64, err error) {
 	if byLane && s.q.Lane != (task.Lane{}) {
-		// Adding 0 keeps the planner from an index that starts with the lane.
-		st.add(` and lane + 0 in (
+		// "is true" makes it a lookup in a hash table, where a join might read all of an index.
+		st.add(` and lane in (
 			select lane from (select * from weir.tally union all select * from weir.tally_delta) as t
 			where lane_name like $1) is true`, laneLike(s.q.Lane))
 	}

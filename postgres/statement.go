@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -45,6 +46,7 @@ func (s *statement) placeholder(i int) {
 // The next with, or then, closes it.
 func (s *statement) with(name, sql string, values ...any) *statement {
 	if len(s.text) == 0 {
+		s.text, s.params = make([]byte, 0, 2048), make([]param, 0, 40)
 		s.add("with recursive ")
 	} else {
 		s.add("), ")
@@ -60,15 +62,29 @@ func (s *statement) then(sql string, values ...any) *statement {
 	return s.add(sql, values...)
 }
 
-// unnest appends a select of the rows that slices of one length make up.
-// In the select list, unlike in from, unnest does not copy its rows first.
+// unnest appends a select of the rows that slices of one length make up. The
+// columns named after a semicolon usually hold one value throughout.
+//
+// Arrays are most of what a write costs, so those columns go as single values
+// if all of them can. Deciding for each would make too many statements to prepare.
 func (s *statement) unnest(names string, columns ...any) *statement {
-	s.add(" select ")
-	for i, name := range strings.Split(names, ", ") {
-		if i > 0 {
-			s.add(", ")
+	varied, _, _ := strings.Cut(names, ";")
+	arrays := strings.Count(varied, ",") + 1
+	if length(columns[0]) == 1 {
+		arrays = 0
+	} else if slices.ContainsFunc(columns[arrays:], varies) {
+		arrays = len(columns)
+	}
+	separator, i := " select ", 0
+	for name := range strings.FieldsSeq(names) {
+		// In the select list, unlike in from, unnest does not copy its rows first.
+		if s.add(separator); i < arrays {
+			s.add("unnest($1) as ", columns[i])
+		} else {
+			s.add("$1 as ", firstOf(columns[i]))
 		}
-		s.add("unnest($1) as ", columns[i]).add(name)
+		s.add(strings.TrimRight(name, ",;"))
+		separator, i = ", ", i+1
 	}
 	return s
 }

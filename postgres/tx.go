@@ -50,7 +50,7 @@ func (s *Store) transact(ctx context.Context, lock store.Lock, fn func(*tx) erro
 			return false, translate(t.failed)
 		}
 		err := s.exchange(ctx, conn, query("commit"))
-		doubtful = inDoubt(err) && lock&store.LockSnapshot == 0
+		doubtful = inDoubt(conn, err) && lock&store.LockSnapshot == 0
 		return false, err
 	})
 	if doubtful {

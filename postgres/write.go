@@ -50,24 +50,27 @@ func (s *Store) write(ctx context.Context, w *store.Write) (store.Written, error
 // attempt commits w, and does what it can to learn the outcome if the reply is lost.
 func (s *Store) attempt(ctx context.Context, w *store.Write) (*plan, error) {
 	var p *plan
-	var used *pgx.Conn
+	var doubtful *pgx.Conn
 	proof := witness{after: s.lastSeq.Load()}
 	err := s.borrow(ctx, s.pool, func(conn *pgx.Conn) (bool, error) {
-		p, used = &plan{store: s, w: w, heads: s.heads.recent()}, conn
+		p = &plan{store: s, w: w, heads: s.heads.recent()}
 		if p.build(); len(p.statements) == 0 {
 			return false, nil
 		}
 		err := s.commit(ctx, conn, p.statements...)
-		return !inDoubt(err), err
+		if inDoubt(conn, err) {
+			doubtful = conn
+		}
+		return doubtful == nil, err
 	})
-	if !inDoubt(err) {
+	if doubtful == nil {
 		return p, err
 	}
 	// What else a write returns is lost with the reply.
 	if len(w.Insert) > 0 && len(w.Changes)+len(w.Claims)+len(w.Docs) == 0 && w.Sweep == (store.Sweep{}) {
 		proof.nonce = w.Insert[0].Nonce
 	}
-	first, err := s.resolve(ctx, used, proof, err)
+	first, err := s.resolve(ctx, doubtful, proof, err)
 	if err == nil {
 		p.seqs, err = s.seqsFrom(ctx, first, w.Insert)
 	}

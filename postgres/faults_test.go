@@ -1,0 +1,162 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgproto3"
+
+	"github.com/weirqueue/weir/internal/pgtest"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+func wantStored(t *testing.T, s *Store, tasks []*task.Task) {
+	t.Helper()
+	stored := must(s.Scan(t.Context(), store.Query{Limit: 100}))(t).Tasks
+	if !slices.EqualFunc(stored, tasks, func(a, b *task.Task) bool { return a.ID() == b.ID() }) {
+		t.Fatalf("the store has the tasks %v, want %v", seqsOf(stored), seqsOf(tasks))
+	}
+}
+
+func TestInsertInDoubtIsAddedOnce(t *testing.T) {
+	t.Parallel()
+	for _, when := range []pgtest.Moment{pgtest.BeforeRequest, pgtest.BeforeReply} {
+		proxy := pgtest.NewProxy(t, pgtest.URL(t))
+		s := connect(t, proxy.URL)
+		before := insert(t, s, newTasks(3))
+		proxy.CutAt("marked", when)
+		tasks := insert(t, s, newTasks(3))
+		if proxy.Armed() {
+			t.Fatal("no connection was cut")
+		}
+		wantStored(t, s, append(before, tasks...))
+	}
+}
+
+func TestTransactionInDoubtTellsWhatHappened(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.URL(t))
+	s := connect(t, proxy.URL)
+	add := func(tasks []*task.Task, when pgtest.Moment) error {
+		return s.transact(t.Context(), store.LockNothing, func(tx *tx) error {
+			insert(t, tx, tasks)
+			b, _ := backendOf(tx.conn)
+			name, err := s.prepare(t.Context(), tx.conn, b, query("commit"))
+			proxy.CutAt(name+"\x00\x00\x01\x00\x01\x00\x00", when) // its Bind, with no parameters
+			return err
+		})
+	}
+	if err := add(newTasks(2), pgtest.BeforeRequest); !errors.Is(err, errLost) {
+		t.Fatalf("got %v, want errLost", err)
+	}
+	tasks := newTasks(2)
+	if check(t, add(tasks, pgtest.BeforeReply)); proxy.Armed() {
+		t.Fatal("no connection was cut")
+	}
+	wantStored(t, s, tasks)
+}
+
+func TestUnknownOutcomeBehindAPooler(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.Bouncer(t, pgtest.URL(t)))
+	s := connect(t, proxy.URL, timeout(4*time.Second))
+	proxy.CutAt("marked", pgtest.BeforeRequest)
+	if _, err := s.Write(t.Context(), &store.Write{Insert: newTasks(1)}); !errors.Is(err, ErrOutcomeUnknown) {
+		t.Fatalf("got %v, want ErrOutcomeUnknown", err)
+	}
+	proxy.CutAt("marked", pgtest.BeforeReply)
+	wantStored(t, s, insert(t, s, newTasks(2)))
+}
+
+func TestStaleConnectionsDoNotShow(t *testing.T) {
+	t.Parallel()
+	cluster := pgtest.Dedicated(t)
+	s := connect(t, cluster.URL())
+	tasks := insert(t, s, newTasks(1))
+	for _, halt := range []func(){cluster.Stop, cluster.Crash} {
+		for _, call := range []func(){
+			func() { tasks = append(tasks, insert(t, s, newTasks(1))...) },
+			func() { wantCount(t, s, task.Queued, int64(len(tasks))) },
+			func() { wantStored(t, s, tasks) },
+		} {
+			halt()
+			check(t, cluster.Start())
+			call()
+		}
+	}
+}
+
+func TestSilenceEndsAtTheDeadline(t *testing.T) {
+	t.Parallel()
+	proxy := pgtest.NewProxy(t, pgtest.URL(t))
+	s := connect(t, proxy.URL, timeout(2*time.Second))
+	tasks := insert(t, s, newTasks(1))
+	proxy.Silence()
+	if _, err := s.Outlook(t.Context()); !errors.Is(err, context.DeadlineExceeded) {
+		t.Fatalf("got %v, want a timeout", err)
+	}
+	proxy.Resume()
+	eventually(t, "the store answers", func() bool { _, err := s.Outlook(t.Context()); return err == nil })
+	wantStored(t, s, tasks)
+}
+
+func TestFrozenClientsLoseTheirLocks(t *testing.T) {
+	t.Parallel()
+	nothing := func(store.Tx) error { return nil }
+	t.Run("BetweenRequests", func(t *testing.T) {
+		t.Parallel()
+		s := connect(t, pgtest.URL(t))
+		err := s.Atomically(t.Context(), store.LockTasks, func(tx store.Tx) error {
+			insert(t, tx, newTasks(1))
+			check(t, s.Atomically(t.Context(), store.LockTasks, nothing))
+			return nil
+		})
+		if err == nil {
+			t.Fatal("the frozen transaction committed")
+		}
+		wantStored(t, s, nil)
+	})
+	t.Run("HalfwayThroughARequest", func(t *testing.T) {
+		t.Parallel()
+		url := pgtest.URL(t)
+		s, frozen := connect(t, url), dial(t, url).PgConn()
+		lock, wire := s.shareTasks(), frozen.Frontend()
+		wire.Send(&pgproto3.Parse{Query: string(lock.text)})
+		wire.Send(&pgproto3.Bind{ParameterFormatCodes: binaryFormat, Parameters: column(lock.params, param.binary)})
+		wire.Send(&pgproto3.Execute{})
+		wire.Send(&pgproto3.Flush{})
+		check(t, wire.Flush())
+		for range 4 { // parsed, bound, a row, complete
+			must(frozen.ReceiveMessage(t.Context()))(t)
+		}
+		check(t, s.Atomically(t.Context(), store.LockTasks, nothing))
+		if _, err := frozen.ReceiveMessage(t.Context()); err == nil {
+			t.Fatal("the frozen client is still connected")
+		}
+	})
+}
+
+func TestHazardsNameAnOldTransaction(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Dedicated(t).URL()
+	s := connect(t, url, func(s *settings) { s.starvingAge = time.Second })
+	if got := must(s.Hazards(t.Context()))(t); len(got) != 1 || !strings.HasPrefix(got[0], "fsync is off") {
+		t.Fatalf("got %q, want only that fsync is off", got)
+	}
+	old := dial(t, url)
+	must(old.Exec(t.Context(), "begin isolation level repeatable read; select 1"))(t)
+	named := func() bool {
+		return strings.Contains(must(s.Hazards(t.Context()))(t)[0], fmt.Sprintf("process %d is ", old.PgConn().PID()))
+	}
+	eventually(t, "the transaction is named", named)
+	must(old.Exec(t.Context(), "rollback"))(t)
+	if named() {
+		t.Fatal("the transaction is named after its end")
+	}
+}

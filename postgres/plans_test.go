@@ -1,0 +1,235 @@
+package postgres
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/weirqueue/weir/internal/pgtest"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// rowsRead is how many rows and index entries of the schema tx's backend has
+// read since it last reported them, which it does not do within a transaction.
+func rowsRead(t *testing.T, tx *tx) (n int64) {
+	check(t, tx.exchange(t.Context(), query(`
+		select sum(pg_stat_get_xact_tuples_returned(oid))::int8 from pg_class where relnamespace = $1::regnamespace`,
+		tx.store.quoted).into(&n)))
+	return n
+}
+
+// populate adds n tasks in each state but running, with all that tasks can have.
+func populate(t *testing.T, tx store.Tx, n int) (byState [len(task.Counts{})][]*task.Task) {
+	var w store.Write
+	for _, state := range slices.DeleteFunc(task.States(), func(s task.State) bool { return s == task.Running }) {
+		byState[state] = newTasks(n)
+		for _, tk := range byState[state] {
+			switch tk.State = state; state {
+			case task.Scheduled, task.Retrying:
+				tk.Due = time.Unix(1000, 0)
+			case task.Blocked:
+				tk.Blocker = tk.Nonce
+			case task.DeadLettered:
+				name := fmt.Sprint(tk.Nonce)
+				tk.Cause = "broken"
+				w.History = append(w.History, store.TaskHistory{Task: tk, Entries: make([]task.Entry, 1)})
+				w.Keys = append(w.Keys, store.KeyPut{Name: name, Task: tk, Expires: time.Unix(1000, 0)})
+				w.Alarms = append(w.Alarms, store.AlarmPut{At: time.Unix(1000, 0), Task: tk})
+				w.Edges = append(w.Edges, store.Edge{Child: tk.Nonce, Parent: tk.Nonce - 1})
+				w.Docs = append(w.Docs, store.Doc{Name: name, Value: []byte("1")})
+			default:
+			}
+			w.Insert = append(w.Insert, tk)
+		}
+	}
+	must(tx.Write(t.Context(), &w))(t)
+	return byState
+}
+
+// everyCall is a little of everything, on a few tasks of its own.
+func everyCall(t *testing.T, tx store.Tx) map[string]func() error {
+	ctx, own := t.Context(), populate(t, tx, 2)
+	dead, spare := own[task.DeadLettered][0], own[task.DeadLettered][1]
+	name, early := fmt.Sprint(dead.Nonce), time.Unix(1, 0)
+	running := must(tx.Write(ctx, claiming(1)))(t).Claimed[0]
+	version := must(tx.Outlook(ctx))(t).DocVersion
+	write := func(w *store.Write) func() error { return func() error { return second(tx.Write(ctx, w)) } }
+	scan := func(q store.Query) func() error { q.Limit = 2; return func() error { return second(tx.Scan(ctx, q)) } }
+	pick := func(p store.Pick) func() error {
+		w := claiming(20)
+		w.Claims[0].Pick = p
+		if p != store.PickRandom {
+			w.Claims[0].Tracks = append(w.Claims[0].Tracks, task.Track{Lane: mail, Tier: 1})
+		}
+		return write(w)
+	}
+	edges := func(children bool) func() error {
+		return func() error {
+			return second(tx.Edges(ctx, store.EdgeQuery{From: []store.EdgeCursor{{Seq: dead.Nonce}}, Children: children, Limit: 2}))
+		}
+	}
+	docs := func(q store.DocQuery) func() error { return func() error { return second(tx.Docs(ctx, q)) } }
+	queued := own[task.Queued][1]
+	ends := append(succeed(running), task.Change{Task: own[task.Blocked][0], To: task.Status{State: task.Cancelled}, Lane: &task.Lane{Queue: "q"}})
+	return map[string]func() error{
+		"1 change":  write(&store.Write{Changes: append(ends, task.Change{Task: queued})}),
+		"oldest":    pick(store.PickOldest),
+		"newest":    pick(store.PickNewest),
+		"random":    pick(store.PickRandom),
+		"promote":   write(&store.Write{Promote: early, Sweep: store.Sweep{KeysBefore: early}}),
+		"replace":   write(&store.Write{Keys: []store.KeyPut{{Name: name, Task: queued, Replaces: dead.Nonce}}}),
+		"delete":    write(&store.Write{Delete: []*task.Task{spare}, DropKeys: []store.KeyDrop{{Name: "k"}}, DropAlarms: []store.Alarm{{At: early}}}),
+		"tasks":     func() error { return second(tx.Tasks(ctx, seqsOf(slices.Concat(own[:]...)), store.Full)) },
+		"history":   func() error { return second(tx.History(ctx, []int64{dead.Seq})) },
+		"keys":      func() error { return second(tx.Keys(ctx, store.KeyQuery{Names: []string{name}})) },
+		"prefix":    func() error { return second(tx.Keys(ctx, store.KeyQuery{Prefix: "3", Limit: 2})) },
+		"outlook":   func() error { return second(tx.Outlook(ctx)) },
+		"alarms":    func() error { return second(tx.Alarms(ctx, time.Now(), 2)) },
+		"census":    func() error { return second(tx.Census(ctx, store.CensusQuery{DueBy: time.Now()})) },
+		"parents":   edges(false),
+		"children":  edges(true),
+		"named":     docs(store.DocQuery{Names: []string{name}}),
+		"since":     docs(store.DocQuery{Since: version}),
+		"all":       scan(store.Query{}),
+		"cause":     scan(store.Query{States: []task.State{task.DeadLettered}, Cause: "broken", Cursor: 20}),
+		"running":   scan(store.Query{States: []task.State{task.Running}, Lane: mail}),
+		"queued":    scan(store.Query{States: []task.State{task.Queued}, Newest: true, Cursor: 1}),
+		"cancelled": scan(store.Query{States: []task.State{task.Retrying, task.Cancelled}, Lane: mail}),
+	}
+}
+
+func second[T any](_ T, err error) error { return err }
+
+func TestPlansMadeOnEmptyTablesSuitFullOnes(t *testing.T) {
+	t.Parallel()
+	for _, analyzed := range []bool{false, true} {
+		url := pgtest.URL(t)
+		s := connect(t, url)
+		must(s.Join(t.Context(), "w", nil))(t)
+		must(s.Outlook(t.Context()))(t)
+		for _, table := range []string{"task", "ready", "waiting", "running", "done", "history", "key", "edge", "alarm", "doc", "arrival"} {
+			if analyzed {
+				pgtest.Exec(t, url, "vacuum analyze "+s.quoted+"."+table)
+			}
+		}
+		errDone := errors.New("done")
+		err := s.transact(t.Context(), store.LockNothing, func(tx *tx) error {
+			for _, rows := range []int{1, 1500} {
+				if rows > 1 {
+					populate(t, tx, rows)
+					must(tx.Write(t.Context(), claiming(250)))(t)
+				}
+				calls := everyCall(t, tx)
+				for _, name := range slices.Sorted(maps.Keys(calls)) {
+					before := rowsRead(t, tx)
+					check(t, calls[name]())
+					limit := int64(200)
+					if slices.Contains([]string{"oldest", "newest", "random", "outlook", "queued"}, name) {
+						limit += 3 * 250 // with no fresh view of the heads, these step over what was claimed
+					}
+					if read := rowsRead(t, tx) - before; read > limit {
+						t.Errorf("%s read %d rows (analyzed: %t)", name, read, analyzed)
+					}
+				}
+			}
+			return errDone
+		})
+		if !errors.Is(err, errDone) {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestOldSnapshotDoesNotSlowClaims(t *testing.T) {
+	t.Parallel()
+	url := pgtest.URL(t)
+	s := connect(t, url)
+	must(s.Join(t.Context(), "w", nil))(t)
+	insert(t, s, newTasks(5001))
+	beginPgxAt(t, s, url, pgx.RepeatableRead)
+	must(s.Write(t.Context(), claiming(5000)))(t)
+	must(s.Outlook(t.Context()))(t)
+	check(t, s.transact(t.Context(), store.LockNothing, func(tx *tx) error {
+		s.heads.latest().taken = time.Now().Add(time.Hour) // however slow the machine
+		before := rowsRead(t, tx)
+		heads := must(tx.Outlook(t.Context()))(t).Heads
+		claimed := must(tx.Write(t.Context(), claiming(10)))(t).Claimed[0]
+		if read := rowsRead(t, tx) - before; read > 50 || len(heads) != 1 || len(claimed) != 1 {
+			t.Errorf("read %d rows to find %d heads and claim %d tasks", read, len(heads), len(claimed))
+		}
+		return nil
+	}))
+}
+
+func TestTaskCommittedBehindTheHeadIsFound(t *testing.T) {
+	t.Parallel()
+	for _, trimmed := range []bool{false, true} {
+		url := pgtest.URL(t)
+		s, other := connect(t, url), connect(t, url)
+		must(s.Join(t.Context(), "w", nil))(t)
+		slow := beginPgx(t, other, url)
+		oldest := insert(t, slow, newTasks(1))[0]
+		insert(t, other, newTasks(3))
+		must(s.Outlook(t.Context()))(t)
+		check(t, slow.Commit())
+		if trimmed {
+			eventually(t, "the arrivals are trimmed", func() bool {
+				pgtest.Exec(t, url, "update "+s.quoted+".meta set trimmed_at = now() - interval '1 minute'")
+				other.fold(t.Context())
+				var left int64
+				check(t, s.read(t.Context(), query(`select count(*) from weir.arrival`).into(&left)))
+				return left == 0
+			})
+			must(s.Outlook(t.Context()))(t)
+		}
+		if got := must(s.Write(t.Context(), claiming(1)))(t).Claimed[0]; got[0].Seq != oldest.Seq {
+			t.Errorf("claimed task %d before task %d (trimmed: %t)", got[0].Seq, oldest.Seq, trimmed)
+		}
+	}
+}
+
+func TestFoldingChangesNoSum(t *testing.T) {
+	t.Parallel()
+	s := connect(t, pgtest.URL(t))
+	for round := int64(1); round <= 2; round++ {
+		flow := store.Flow{Queue: "q", FlowCounts: store.FlowCounts{Arrived: 3, Shed: 1}}
+		must(s.Write(t.Context(), &store.Write{Insert: newTasks(3), Flows: []store.Flow{flow}}))(t)
+		s.fold(t.Context())
+		var left int64
+		check(t, s.read(t.Context(), query(`select (select count(*) from weir.tally_delta) + (select count(*) from weir.flow_delta)`).into(&left)))
+		flow.Arrived, flow.Shed = 3*round, round
+		if flows := must(s.Flows(t.Context(), time.Time{}))(t); left != 0 || !slices.Equal(flows, []store.Flow{flow}) {
+			t.Fatalf("%d deltas are left, and the flows are %v", left, flows)
+		}
+		wantCount(t, s, task.Queued, 3*round)
+	}
+}
+
+func TestClaimOverManyUnevenTracksKeepsOrder(t *testing.T) {
+	t.Parallel()
+	s, random := connect(t, pgtest.URL(t)), rand.New(rand.NewPCG(1, 2))
+	must(s.Join(t.Context(), "w", nil))(t)
+	w, tasks := claiming(100), newTasks(1000)
+	w.Claims[0].Tracks = nil
+	for i := range 20 {
+		w.Claims[0].Tracks = append(w.Claims[0].Tracks, task.Track{Lane: task.Lane{Queue: "q", Type: fmt.Sprint(i)}})
+	}
+	for _, tk := range tasks {
+		tk.Lane, tk.Priority = w.Claims[0].Tracks[random.IntN(1+random.IntN(1+random.IntN(20)))].Lane, random.Int32N(2)
+	}
+	insert(t, s, tasks)
+	for round := 0; len(tasks) > 0; round, tasks = round+1, tasks[100:] {
+		w.Claims[0].Pick = store.Pick(round % 2)
+		sortClaimed(tasks, w.Claims[0].Pick)
+		if got := must(s.Write(t.Context(), w))(t).Claimed[0]; !slices.Equal(seqsOf(got), seqsOf(tasks[:100])) {
+			t.Fatalf("claimed %v, want %v", seqsOf(got), seqsOf(tasks[:100]))
+		}
+	}
+}

@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// begin returns the statements that start a transaction on conn.
+func begin(conn *pgx.Conn, mode string) []*statement {
+	statements := []*statement{query("begin isolation level " + mode)}
+	if _, direct := backendOf(conn); !direct {
+		statements = append(statements, query(fmt.Sprintf(configure, true)))
+	}
+	return statements
+}
+
+var binaryFormat = []int16{pgx.BinaryFormatCode}
+
+// send runs statements in one round trip.
+func (s *Store) send(ctx context.Context, conn *pgx.Conn, statements ...*statement) error {
+	var batch pgconn.Batch
+	b, _ := backendOf(conn)
+	for _, st := range statements {
+		values := column(st.params, param.binary)
+		if b == nil {
+			oids := column(st.params, func(p param) uint32 { return p.oid })
+			batch.ExecParams(qualify(string(st.text), s.quoted), values, oids, binaryFormat, binaryFormat)
+			continue
+		}
+		name, err := s.prepare(ctx, conn, b, st)
+		if err != nil {
+			return undoneError{err}
+		}
+		batch.ExecPrepared(name, values, binaryFormat, binaryFormat)
+	}
+	results := conn.PgConn().ExecBatch(ctx, &batch)
+	var err error
+	finished := 0
+	for ; err == nil && results.NextResult(); finished++ {
+		rows := pgx.RowsFromResultReader(conn.TypeMap(), results.ResultReader())
+		if err = readRows(rows, statements[finished].scan); err != nil {
+			break
+		}
+	}
+	if closeErr := results.Close(); err == nil {
+		err = closeErr
+	}
+	if err != nil && undone(err, conn, statements[finished:]) {
+		return undoneError{err}
+	}
+	return err
+}
+
+// undone reports whether a batch that failed with err before it finished the
+// rest of its statements has certainly committed nothing.
+func undone(err error, conn *pgx.Conn, rest []*statement) bool {
+	switch code := sqlState(err); {
+	case code == "":
+		return pgconn.SafeToRetry(err)
+	case strings.HasPrefix(code, "08"): // a pooler's word that it has lost the server
+		return false
+	case !conn.IsClosed() || code == codeIdleTooLong:
+		return true
+	}
+	// The server said goodbye, and had yet to reach the commit.
+	return len(rest) > 0 && string(rest[0].text) != "commit"
+}
+
+func (s *Store) prepare(ctx context.Context, conn *pgx.Conn, b *backend, st *statement) (string, error) {
+	name, ok := b.prepared[string(st.text)]
+	if !ok {
+		name = "weir_" + strconv.Itoa(len(b.prepared))
+		if _, err := conn.PgConn().Prepare(ctx, name, qualify(string(st.text), s.quoted), nil); err != nil {
+			return "", err
+		}
+		b.prepared[string(st.text)] = name
+	}
+	return name, nil
+}
+
+// readRows calls scan, if there is one, for each row.
+func readRows(rows pgx.Rows, scan func(row) error) error {
+	defer rows.Close()
+	for scan != nil && rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	rows.Close()
+	return rows.Err()
+}
+
+// exchange is send with a deadline, for one of the store's own connections.
+func (s *Store) exchange(ctx context.Context, conn *pgx.Conn, statements ...*statement) error {
+	ctx, cancel := context.WithTimeout(ctx, s.timeout)
+	defer cancel()
+	slow := time.AfterFunc(time.Second, s.rescuer.request)
+	defer slow.Stop()
+	return s.send(ctx, conn, statements...)
+}
+
+// commit runs statements as one transaction, in one round trip.
+func (s *Store) commit(ctx context.Context, conn *pgx.Conn, statements ...*statement) error {
+	if _, direct := backendOf(conn); direct {
+		return s.exchange(ctx, conn, statements...)
+	}
+	return s.exchange(ctx, conn, append(append(begin(conn, "read committed"), statements...), query("commit"))...)
+}
