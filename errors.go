@@ -46,7 +46,7 @@ func (e *StateError) Error() string {
 // Refused reports whether err is the caller's to mend, as opposed to a failure of the store.
 func Refused(err error) bool {
 	return is[*InvalidError](err) || is[*DuplicateError](err) || is[*FullError](err) ||
-		is[*StateError](err) || errors.Is(err, ErrNotFound)
+		is[*StateError](err) || is[*ImportError](err) || errors.Is(err, ErrNotFound)
 }
 
 func is[E error](err error) bool {

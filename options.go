@@ -30,6 +30,7 @@ type config struct {
 	tenants           worker.TenantLimits
 	schedules         []schedule.Schedule
 	onPressure        map[string][]func(PressureChange)
+	criticality       map[string]Criticality
 	enqueueMiddleware []EnqueueMiddleware
 	middleware        []Middleware
 	err               error

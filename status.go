@@ -140,12 +140,12 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 		return nil, err
 	}
 	byQueue := totalsBy(lanes, func(l *task.Lane) string { return l.Queue })
+	names := slices.Concat(slices.Collect(maps.Keys(byQueue)), slices.Collect(maps.Keys(scene.Pauses)), slices.Collect(maps.Keys(rates)))
 	for name, p := range pressures {
-		if p.Level != LevelHealthy { // it is listed even if it is empty
-			byQueue[name] = Counts(byQueue[name])
+		if p.Level != LevelHealthy {
+			names = append(names, name)
 		}
 	}
-	names := slices.Concat(slices.Collect(maps.Keys(byQueue)), slices.Collect(maps.Keys(scene.Pauses)), slices.Collect(maps.Keys(rates)))
 	slices.Sort(names)
 	queues := []QueueStatus{}
 	for _, name := range slices.Compact(names) {

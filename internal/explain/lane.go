@@ -108,7 +108,7 @@ func (s *Scene) queued(ctx context.Context, lane task.Lane, tier task.Tier) (str
 	}
 	able, slots, busy, tenantLimit := 0, 0, 0, 0
 	for _, w := range s.Workers {
-		if w.Alive && w.takes(lane) {
+		if w.Alive && w.Takes(lane) {
 			able, slots, busy = able+1, slots+w.Slots, busy+w.Busy
 			tenantLimit = max(tenantLimit, w.Tenants.Of(lane.Tenant))
 		}
@@ -130,7 +130,8 @@ func (s *Scene) queued(ctx context.Context, lane task.Lane, tier task.Tier) (str
 	return ownTurn, nil
 }
 
-func (w *Worker) takes(lane task.Lane) bool {
+// Takes reports whether the worker would run the lane's tasks.
+func (w *Worker) Takes(lane task.Lane) bool {
 	if w.Interests != nil {
 		return slices.ContainsFunc(w.Interests, func(i worker.Interest) bool { return i.Covers(&lane) })
 	}

@@ -84,9 +84,21 @@ func (l *Ledger) fillDefaults(spec *task.Spec) error {
 		}
 		spec.Dependency = origin
 	}
+	l.fillLastDefaults(spec)
+	return nil
+}
+
+func (l *Ledger) fillLastDefaults(spec *task.Spec) {
 	spec.Or(l.dependencyDefaults(spec.Dependency))
 	spec.Or(task.Defaults(spec.Type))
-	return nil
+}
+
+// Template is what the settings make of a task that names only its type and dependency.
+func (l *Ledger) Template(taskType, dependency string) task.Task {
+	spec := task.Spec{Type: taskType, Dependency: dependency}
+	spec.Or(l.Settings.Types[taskType])
+	l.fillLastDefaults(&spec)
+	return spec.Task(0, l.Now())
 }
 
 // Drafts turns a stream of specs into one of drafts. It ends at the first error.

@@ -9,10 +9,13 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
+// upkeepPrefix starts the names of the documents that say when each job was last begun.
+const upkeepPrefix = "upkeep/"
+
 // Periodically calls do if no process has begun the named job within every, and
 // returns how long to wait before asking again.
 func (l *Ledger) Periodically(ctx context.Context, name string, every time.Duration, do func(context.Context) error) (time.Duration, error) {
-	name = "upkeep/" + name
+	name = upkeepPrefix + name
 	wait := func(last time.Time) time.Duration {
 		if since := l.Now().Sub(last); since >= 0 && since < every {
 			return every - since

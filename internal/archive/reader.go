@@ -1,0 +1,140 @@
+package archive
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// An Error says which line of a file cannot be imported, and why.
+type Error struct {
+	Line int // from 1
+	Err  error
+}
+
+func (e *Error) Error() string {
+	return fmt.Sprintf("line %d: %s", e.Line, task.Clean(e.Err.Error(), 1000))
+}
+
+func (e *Error) Unwrap() error { return e.Err }
+
+var strict = json.JoinOptions(verbatim, json.RejectUnknownMembers(true))
+
+// A Reader reads a file and checks it. What is wrong with one is an [*Error].
+type Reader struct {
+	Header Header
+
+	lines     *bufio.Scanner
+	line      int
+	records   int
+	lastSeq   int64
+	pastTasks bool
+}
+
+// NewReader reads the header.
+func NewReader(from io.Reader) (*Reader, error) {
+	const longestHeader = 1024
+	in := bufio.NewReaderSize(from, longestHeader)
+	first, err := in.ReadSlice('\n')
+	r := &Reader{lines: bufio.NewScanner(in), line: 1}
+	r.lines.Buffer(make([]byte, 64<<10), maxLine)
+	h := &r.Header
+	switch {
+	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
+		return nil, r.refuse(err)
+	case json.Unmarshal(bytes.TrimPrefix(first, []byte("\ufeff")), h) != nil || h.Format != format:
+		return nil, r.refuse(errors.New("this is not a Weir export, which starts with a header; task files are for enqueue"))
+	case h.Version != version:
+		return nil, r.refuse(fmt.Errorf("this export has format version %d, and this Weir reads version %d", h.Version, version))
+	}
+	if err := required("id", h.ID, task.MaxIDLength); err != nil {
+		return nil, r.refuse(err)
+	}
+	return r, nil
+}
+
+func (r *Reader) refuse(err error) error { return &Error{Line: r.line, Err: err} }
+
+// Records yields the records up to the end marker. Unless it yields an error, the file was whole.
+func (r *Reader) Records() iter.Seq2[*Record, error] {
+	return func(yield func(*Record, error) bool) {
+		for {
+			record, err := r.next()
+			if err != nil {
+				yield(nil, r.refuse(err))
+			}
+			if record == nil || !yield(record, nil) {
+				return
+			}
+		}
+	}
+}
+
+var errCut = errors.New("the file ends here without its end marker, so it was cut short")
+
+// next returns nil at the end of a whole file.
+func (r *Reader) next() (*Record, error) {
+	data, err := r.scan()
+	if err != nil {
+		return nil, err
+	}
+	if data == nil {
+		return nil, errCut
+	}
+	record := &Record{Line: r.line, Bytes: len(data)}
+	if err := json.Unmarshal(data, record, strict); errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errors.New("this line was cut short")
+	} else if err != nil {
+		return nil, err
+	}
+	if err := record.check(); err != nil {
+		return nil, err
+	}
+	switch t := record.Task; {
+	case record.End != nil:
+		return nil, r.end(record.End)
+	case t == nil:
+		r.pastTasks = true
+	case r.pastTasks || t.Seq <= r.lastSeq:
+		return nil, errors.New("tasks must come first, in rising order of a positive seq")
+	default:
+		r.lastSeq = t.Seq
+	}
+	r.records++
+	return record, nil
+}
+
+func (r *Reader) end(e *End) error {
+	if e.Records != r.records {
+		return fmt.Errorf("the end marker counts %d records, but the file has %d", e.Records, r.records)
+	}
+	more, err := r.scan()
+	if more != nil {
+		return errors.New("there is more after the end marker: import one export at a time")
+	}
+	return err
+}
+
+// scan returns the next line that is not blank, or nil.
+func (r *Reader) scan() ([]byte, error) {
+	for r.lines.Scan() {
+		if r.line++; r.lines.Err() != nil {
+			break // what was read before the failure is no line
+		}
+		if data := bytes.TrimSpace(r.lines.Bytes()); len(data) > 0 {
+			return data, nil
+		}
+	}
+	if errors.Is(r.lines.Err(), bufio.ErrTooLong) {
+		r.line++
+		return nil, fmt.Errorf("this line is over the limit of %d MiB", maxLine>>20)
+	}
+	return nil, r.lines.Err()
+}

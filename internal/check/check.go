@@ -1,0 +1,146 @@
+// Package check reviews a queue's settings against how its tasks really behave.
+// [Gather] reads a bounded sample of the store; [Facts.Review] does no I/O.
+package check
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Criticality says how much it matters when a dependency is away.
+type Criticality string
+
+// The criticalities.
+const (
+	Critical Criticality = "critical"
+	Normal   Criticality = "normal"
+	Optional Criticality = "optional"
+)
+
+// Validate refuses any other word.
+func (c Criticality) Validate() error {
+	if c != Critical && c != Normal && c != Optional {
+		return &task.InvalidError{Field: "criticality", Problem: fmt.Sprintf("must be critical, normal or optional, not %q", c)}
+	}
+	return nil
+}
+
+// The fewest samples from which each suggestion is made.
+const (
+	SamplesForTimeout = 1000
+	SamplesForSlots   = 30
+)
+
+// A Report is the dependency matrix, and what is wrong.
+type Report struct {
+	Rows    []Row    `json:"rows"`
+	Omitted int      `json:"omitted,omitzero"` // rows beyond the busiest hundred
+	Hazards []Hazard `json:"hazards"`
+}
+
+// A Row is the tasks of one type that call one dependency, or none.
+type Row struct {
+	Type        string      `json:"type"`
+	Dependency  string      `json:"dependency,omitzero"`
+	Criticality Criticality `json:"criticality,omitzero"`
+	TimeoutMs   int64       `json:"timeoutMs"` // of the newest task, like MaxRetries
+	MaxRetries  int         `json:"maxRetries"`
+	Idempotency string      `json:"idempotency"` // "all", "some" or "none" of the sampled tasks have a key or a given id
+	Overload    []string    `json:"overload"`    // what holds or refuses these tasks when there are too many
+
+	Samples int     `json:"samples"` // recent successful attempts
+	P50Ms   float64 `json:"p50Ms"`
+	P99Ms   float64 `json:"p99Ms"`
+	P999Ms  float64 `json:"p999Ms,omitzero"` // zero, like the suggestions, if there are too few samples
+
+	SuggestedTimeoutMs int64 `json:"suggestedTimeoutMs,omitzero"`
+	SuggestedSlots     int   `json:"suggestedSlots,omitzero"`
+}
+
+// A Hazard is something that is hurting the queue, or will.
+type Hazard struct {
+	Kind    string `json:"kind"` // "timeout", "unhandled", "dependency", "backlog", "schedule" or "store"
+	Message string `json:"message"`
+}
+
+// Review works out the report.
+func (f *Facts) Review() Report {
+	r := Report{Rows: []Row{}, Omitted: max(0, len(f.Groups)-mostRows), Hazards: f.hazards()}
+	for _, g := range f.Groups[:len(f.Groups)-r.Omitted] {
+		r.Rows = append(r.Rows, f.row(g))
+	}
+	slices.SortFunc(r.Rows, func(a, b Row) int {
+		return cmp.Or(cmp.Compare(a.Type, b.Type), cmp.Compare(a.Dependency, b.Dependency))
+	})
+	return r
+}
+
+func (f *Facts) criticality(dependency string) Criticality {
+	if dependency == "" {
+		return ""
+	}
+	return cmp.Or(f.Criticality[dependency], f.Criticality[""], Normal)
+}
+
+func (f *Facts) row(g *Group) Row {
+	newest := g.newest()
+	r := Row{
+		Type: g.Type, Dependency: g.Dependency, Criticality: f.criticality(g.Dependency),
+		TimeoutMs: newest.Timeout.Milliseconds(), MaxRetries: newest.MaxRetries,
+		Idempotency: g.idempotency(), Overload: f.overload(newest.Lane), Samples: len(g.Succeeded),
+	}
+	if r.Samples == 0 {
+		return r
+	}
+	latencies, mean := g.latencies()
+	r.P50Ms, r.P99Ms = milliseconds(quantile(latencies, 0.5)), milliseconds(quantile(latencies, 0.99))
+	if r.Samples >= SamplesForTimeout {
+		slowest := quantile(latencies, 0.999)
+		// Twice, as the sample lacks the attempts that were cut off; in whole seconds, as a pause can cost one.
+		r.P999Ms, r.SuggestedTimeoutMs = milliseconds(slowest), ((2 * slowest).Truncate(time.Second) + time.Second).Milliseconds()
+	}
+	if r.Samples >= SamplesForSlots {
+		const headroom = 1.25
+		r.SuggestedSlots = max(1, int(math.Ceil(headroom*g.arrivalRate(f.Now)*mean.Seconds()))) // Little's law
+	}
+	return r
+}
+
+func quantile(sorted []time.Duration, q float64) time.Duration {
+	return sorted[int(math.Ceil(q*float64(len(sorted))))-1]
+}
+
+func milliseconds(d time.Duration) float64 { return float64(d) / float64(time.Millisecond) }
+
+// overload lists what is in force for a lane, beyond the default depth limit.
+func (f *Facts) overload(lane task.Lane) []string {
+	controls := []string{}
+	add := func(on bool, format string, args ...any) {
+		if on {
+			controls = append(controls, fmt.Sprintf(format, args...))
+		}
+	}
+	if p := f.Settings.Protection(lane.Dependency); lane.Dependency != "" && p.Mode == guard.Enforce {
+		breaker := p.Breaker.Mode == guard.Enforce && p.Breaker.FailureThreshold > 0
+		add(breaker, "breaker (%s)", p.Breaker.OnOpen)
+		add(!breaker && p.Outage.Mode == guard.Enforce, "outage hold")
+		add(p.Adaptive.Mode == guard.Enforce, "adaptive")
+		add(p.Rate.Mode == guard.Enforce && p.Rate.Limit > 0, "rate")
+		add(p.Concurrency.Mode == guard.Enforce && p.Concurrency.Max > 0, "%d at once", p.Concurrency.Max)
+	}
+	limits := f.Settings.Queues[lane.Queue]
+	add(limits.MaxDepth > 0, "depth %d", limits.MaxDepth)
+	add(limits.MaxAge > 0, "maximum age")
+	if p := f.Settings.Pressure[lane.Queue]; p != nil && p.Mode == guard.Enforce {
+		for _, action := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Pressure.Actions, p.Critical.Actions)))) {
+			add(true, "%s", action)
+		}
+	}
+	return controls
+}

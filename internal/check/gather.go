@@ -1,0 +1,144 @@
+package check
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/explain"
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/schedule"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Bounds on what is read, so that a check takes no longer on a large store.
+const (
+	mostRows     = 100
+	mostSamples  = 50_000 // in all
+	groupSamples = 10_000
+	otherSamples = 200 // of a group's tasks that have not succeeded
+	mostPages    = 20  // of one scan
+)
+
+// Facts are what a review goes by.
+type Facts struct {
+	Now         time.Time
+	Settings    ledger.Settings
+	Criticality map[string]Criticality // by dependency; "" is for all others
+
+	Lanes     []store.LaneCount
+	Groups    []*Group // the busiest first; only the first hundred have samples
+	Workers   []explain.Worker
+	Pauses    ledger.Pauses
+	Held      map[string]guard.Status  // the dependencies whose tasks are being held
+	OldestAge map[string]time.Duration // of each queue's oldest queued task
+	Flows     []store.Flow
+	Schedules []*schedule.Record
+	Store     []string // the store's own hazards
+}
+
+// Gather reads the facts, and changes nothing.
+func Gather(ctx context.Context, l *ledger.Ledger, criticality map[string]Criticality) (*Facts, error) {
+	scene, err := explain.Load(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	f := &Facts{Now: scene.Now, Settings: l.Settings, Criticality: criticality, Workers: scene.Workers, Pauses: scene.Pauses}
+	if f.Lanes, err = l.Store.Census(ctx, store.CensusQuery{}); err != nil {
+		return nil, err
+	}
+	if f.Flows, err = l.Store.Flows(ctx, f.Now.Add(-ledger.FlowRetention)); err != nil {
+		return nil, err
+	}
+	if f.Schedules, err = l.Schedules(ctx); err != nil {
+		return nil, err
+	}
+	if f.Store, err = l.Store.Hazards(ctx); err != nil {
+		return nil, err
+	}
+	return f, cmp.Or(f.readHolds(ctx, scene), f.readAges(ctx, l), f.readGroups(ctx, l))
+}
+
+func (f *Facts) readHolds(ctx context.Context, scene *explain.Scene) error {
+	f.Held = map[string]guard.Status{}
+	names, err := scene.LoadDependencies(ctx)
+	for i := 0; i < len(names) && err == nil; i++ {
+		var status guard.Status
+		if status, err = scene.Dependency(ctx, names[i]); status.Held {
+			f.Held[names[i]] = status
+		}
+	}
+	return err
+}
+
+func (f *Facts) readAges(ctx context.Context, l *ledger.Ledger) (err error) {
+	f.OldestAge = map[string]time.Duration{}
+	for _, lane := range f.Lanes {
+		queue := lane.Lane.Queue
+		if _, known := f.OldestAge[queue]; !known && lane.Counts[task.Queued] > 0 && err == nil {
+			f.OldestAge[queue], err = l.OldestAge(ctx, queue)
+		}
+	}
+	return err
+}
+
+func (f *Facts) readGroups(ctx context.Context, l *ledger.Ledger) (err error) {
+	groups, types := map[task.Lane]*Group{}, map[string]bool{}
+	add := func(taskType, dependency string, counts task.Counts) {
+		key := task.Lane{Type: taskType, Dependency: dependency}
+		if groups[key] == nil {
+			groups[key] = &Group{Type: taskType, Dependency: dependency, Template: l.Template(taskType, dependency)}
+		}
+		groups[key].Counts.Add(counts)
+		types[taskType] = true
+	}
+	for _, lane := range f.Lanes {
+		add(lane.Lane.Type, lane.Lane.Dependency, lane.Counts)
+	}
+	for taskType, defaults := range l.Settings.Types {
+		if !types[taskType] {
+			add(taskType, defaults.Dependency, task.Counts{})
+		}
+	}
+	f.Groups = slices.SortedFunc(maps.Values(groups), func(a, b *Group) int {
+		return cmp.Or(cmp.Compare(b.Counts.Total(), a.Counts.Total()), cmp.Compare(a.Type, b.Type), cmp.Compare(a.Dependency, b.Dependency))
+	})
+	shown := f.Groups[:min(mostRows, len(f.Groups))]
+	others := slices.DeleteFunc(task.States(), func(s task.State) bool { return s == task.Succeeded })
+	for _, g := range shown {
+		share := max(SamplesForTimeout, min(groupSamples, mostSamples/len(shown)))
+		if g.Succeeded, err = g.sample(ctx, l.Store, []task.State{task.Succeeded}, share); err != nil {
+			return err
+		}
+		if g.Others, err = g.sample(ctx, l.Store, others, otherSamples); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (g *Group) sample(ctx context.Context, tx store.Tx, states []task.State, most int) (found []*task.Task, err error) {
+	var there int64
+	for _, state := range states {
+		there += g.Counts[state]
+	}
+	most = int(min(int64(most), there))
+	q := store.Query{States: states, Lane: task.Lane{Type: g.Type, Dependency: g.Dependency}, Newest: true}
+	for pages := 0; pages < mostPages && len(found) < most; pages++ {
+		q.Limit = min(most, 1000)
+		page, err := tx.Scan(ctx, q)
+		if err != nil {
+			return nil, err
+		}
+		// To a query, no dependency means any.
+		found = append(found, slices.DeleteFunc(page.Tasks, func(t *task.Task) bool { return t.Lane.Dependency != g.Dependency })...)
+		if q.Cursor = page.Next; page.Next == 0 {
+			break
+		}
+	}
+	return found[:min(most, len(found))], nil
+}

@@ -1,0 +1,173 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirqueue/weir/internal/archive"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// An export writes what one snapshot holds.
+type export struct {
+	tx       store.Tx
+	out      *archive.Writer
+	counts   task.Counts
+	children []int64 // the tasks that come after others
+}
+
+// Export writes everything in the store but its workers, and counts the tasks.
+func (l *Ledger) Export(ctx context.Context, w io.Writer) (task.Counts, error) {
+	e := export{out: archive.NewWriter(w, l.Now())}
+	err := l.Store.Atomically(ctx, store.LockSnapshot, func(tx store.Tx) error {
+		e.tx = tx
+		for _, part := range []func(context.Context) error{e.tasks, e.edges, e.keys, e.alarms, e.docs, e.flows} {
+			if err := cmp.Or(part(ctx), e.out.Err()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return task.Counts{}, err
+	}
+	return e.counts, e.out.End()
+}
+
+func (e *export) tasks(ctx context.Context) error {
+	const fewest = 8
+	for q := (store.Query{Detail: store.Full, Limit: fewest}); e.out.Err() == nil; {
+		page, err := e.tx.Scan(ctx, q)
+		if err != nil {
+			return err
+		}
+		largest, err := e.page(ctx, page.Tasks)
+		if err != nil || page.Next == 0 {
+			return err
+		}
+		// Pages of large tasks are short, so that memory stays bounded.
+		q.Cursor, q.Limit = page.Next, max(fewest, min(chunk, 2*q.Limit, streamChunkBytes/(largest+1)))
+	}
+	return nil
+}
+
+// page writes tasks, and returns the size of the largest.
+func (e *export) page(ctx context.Context, tasks []*task.Task) (largest int, err error) {
+	var idKeys []string
+	var withHistory []int64
+	for _, t := range tasks {
+		if t.Named() {
+			idKeys = append(idKeys, idPrefix+t.Name)
+		}
+		if t.Trail.Entries > 0 {
+			withHistory = append(withHistory, t.Seq)
+		}
+	}
+	keys, err := readKeys(ctx, e.tx, idKeys)
+	if err != nil {
+		return 0, err
+	}
+	histories, err := e.tx.History(ctx, withHistory)
+	if err != nil {
+		return 0, err
+	}
+	for _, t := range tasks {
+		e.out.Write(archive.Record{Task: archive.TaskOf(t, keys[idPrefix+t.Name].Digest, histories[t.Seq])})
+		e.counts[t.State]++
+		if largest = max(largest, sizeOf(t, histories[t.Seq])); t.Terms.Parents > 0 {
+			e.children = append(e.children, t.Seq)
+		}
+	}
+	return largest, nil
+}
+
+// sizeOf counts the parts of a task that can be large.
+func sizeOf(t *task.Task, history []task.Entry) int {
+	size := len(t.Payload) + len(t.Result)
+	for i := range history {
+		size += len(history[i].Output) + len(history[i].Error) + len(history[i].Stack)
+	}
+	return size
+}
+
+func (e *export) edges(ctx context.Context) error {
+	for children := range slices.Chunk(e.children, chunk) {
+		var query store.EdgeQuery
+		for _, seq := range children {
+			query.From = append(query.From, store.EdgeCursor{Seq: seq})
+		}
+		for len(query.From) > 0 {
+			query.Limit = 64 * chunk / len(query.From)
+			edges, err := e.tx.Edges(ctx, query)
+			if err != nil {
+				return err
+			}
+			read := map[int64]int{}
+			query.From = query.From[:0]
+			for _, edge := range edges {
+				e.out.Write(archive.Record{Edge: new(archive.Edge(edge))})
+				if read[edge.Child]++; read[edge.Child] == query.Limit {
+					query.From = append(query.From, store.EdgeCursor{Seq: edge.Child, After: edge.Parent})
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// movedKeys are the kinds of key that have records of their own. That of an id goes with its task.
+var movedKeys = []string{batchPrefix, idempotencyPrefix, linePrefix, uniquePrefix}
+
+func (e *export) keys(ctx context.Context) error {
+	for _, prefix := range movedKeys {
+		for query := (store.KeyQuery{Prefix: prefix, Limit: chunk}); ; {
+			keys, err := e.tx.Keys(ctx, query)
+			if err != nil {
+				return err
+			}
+			for _, key := range keys {
+				e.out.Write(archive.Record{Key: new(archive.Key(key))})
+				query.After = key.Name
+			}
+			if len(keys) < chunk {
+				break
+			}
+		}
+	}
+	return nil
+}
+
+// alarms leaves out those that ask for a blocked task to be looked at, as an import does that for each.
+func (e *export) alarms(ctx context.Context) error {
+	alarms, err := e.tx.Alarms(ctx, time.Date(10000, 1, 1, 0, 0, 0, 0, time.UTC), math.MaxInt32)
+	for _, alarm := range alarms {
+		if alarm.At.After(store.AtOnce) {
+			e.out.Write(archive.Record{Alarm: new(archive.Alarm(alarm))})
+		}
+	}
+	return err
+}
+
+func (e *export) docs(ctx context.Context) error {
+	docs, err := e.tx.Docs(ctx, store.DocQuery{})
+	for _, doc := range docs {
+		if !strings.HasPrefix(doc.Name, upkeepPrefix) {
+			e.out.Write(archive.Record{Doc: &archive.Doc{Name: doc.Name, Value: doc.Value}})
+		}
+	}
+	return err
+}
+
+func (e *export) flows(ctx context.Context) error {
+	flows, err := e.tx.Flows(ctx, store.AtOnce)
+	for _, f := range flows {
+		e.out.Write(archive.Record{Flow: new(archive.Flow(f))})
+	}
+	return err
+}

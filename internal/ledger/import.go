@@ -1,0 +1,119 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/archive"
+	"github.com/weirqueue/weir/internal/store"
+)
+
+// importedPrefix starts the name of the document that says a file was imported.
+// Without it, tasks that had since been run and pruned would come back. It is stored.
+const importedPrefix = "imported/"
+
+// Imported says what an import came to.
+type Imported struct {
+	Totals
+	Interrupted int      `json:"interrupted"`   // added tasks that were running when they were exported
+	Kept        []string `json:"kept,omitzero"` // schedules and dependencies for which the store kept its own state
+}
+
+// An importer adds a file's records, a chunk at a time, within one transaction.
+type importer struct {
+	ledger *Ledger
+	tx     store.Tx
+	Imported
+
+	moves     []move  // in the order of the file
+	links     []link  // likewise
+	existing  []int64 // the seqs of the file's tasks that the store already had; sorted once pastTasks
+	pastTasks bool
+	blocked   bool
+
+	pending []*archive.Record
+	bytes   int
+}
+
+// Import adds what [Ledger.Export] wrote, all or none. What is wrong with the
+// file, or keeps it from fitting into this store, is an [*archive.Error].
+func (l *Ledger) Import(ctx context.Context, from io.Reader) (Imported, error) {
+	r, err := archive.NewReader(from)
+	if err != nil {
+		return Imported{}, err
+	}
+	im, again := importer{ledger: l}, false
+	err = l.Store.Atomically(ctx, store.LockDepth|store.LockDocs|store.LockTasks, func(tx store.Tx) (err error) {
+		receipt := importedPrefix + r.Header.ID
+		if again, err = ReadDoc[bool](ctx, tx, receipt); again || err != nil {
+			return err
+		}
+		im.tx = tx
+		if err := im.run(ctx, r); err != nil {
+			return err
+		}
+		_, err = tx.Write(ctx, &store.Write{Docs: []store.Doc{{Name: receipt, Value: []byte("true")}}})
+		return err
+	})
+	switch {
+	case err != nil:
+		return Imported{}, err
+	case again:
+		return countDuplicates(ctx, r)
+	case im.blocked:
+		l.reviewSoon(ctx)
+	}
+	return im.Imported, nil
+}
+
+func countDuplicates(ctx context.Context, r *archive.Reader) (found Imported, err error) {
+	for record, err := range r.Records() {
+		if err != nil {
+			return Imported{}, err
+		}
+		if err := ctx.Err(); err != nil {
+			return Imported{}, err
+		}
+		if record.Task != nil {
+			found.Duplicates++
+		}
+	}
+	return found, nil
+}
+
+func (im *importer) run(ctx context.Context, r *archive.Reader) error {
+	for record, err := range r.Records() {
+		if err != nil {
+			return err
+		}
+		lastTask := record.Task == nil && !im.pastTasks
+		if lastTask || len(im.pending) == chunk || im.bytes > streamChunkBytes {
+			if err := im.flush(ctx, lastTask); err != nil {
+				return err
+			}
+		}
+		im.pending, im.bytes = append(im.pending, record), im.bytes+record.Bytes
+	}
+	return im.flush(ctx, true)
+}
+
+// flush adds the pending records, which are either all tasks or none.
+func (im *importer) flush(ctx context.Context, lastTask bool) error {
+	records := im.pending
+	im.pending, im.bytes = nil, 0
+	if im.pastTasks {
+		return im.addRest(ctx, records)
+	}
+	if err := im.addTasks(ctx, records); err != nil || !lastTask {
+		return err
+	}
+	im.pastTasks = true
+	slices.Sort(im.existing)
+	return im.joinLines(ctx)
+}
+
+func refuseLine(line int, format string, args ...any) error {
+	return &archive.Error{Line: line, Err: fmt.Errorf(format, args...)}
+}
