@@ -22,6 +22,7 @@ type exchange struct {
 	claims  []claim
 	claimed [][]*task.Task
 	jobs    []*Job
+	locked  bool // its jobs were admitted before the commit
 }
 
 // cycle settles what has ended and claims for the free room, in one commit.
@@ -95,6 +96,7 @@ func (d *dispatcher) exchange(ctx context.Context, x *exchange) error {
 
 // exchangeLocked is the cycle for when limits across all workers apply.
 func (d *dispatcher) exchangeLocked(ctx context.Context, tx store.Tx, x *exchange) error {
+	x.locked = true
 	known := knowledge{locked: true}
 	if d.plan(x, known) == needCounts {
 		if _, err := d.send(ctx, tx, x); err != nil { // settle first, so that the counts show the room
@@ -169,6 +171,10 @@ func (d *dispatcher) start(x *exchange) {
 	now, clock := d.ledger.Now(), time.Now()
 	runnable := x.jobs[:0]
 	for _, j := range x.jobs {
+		if x.locked && d.guards.Set.Recheck(j.ticket, now) != nil { // a hold began during the commit
+			d.guards.Set.End(j.ticket, guard.Unstarted, now)
+			j.outcome, d.stale = task.Outcome{Kind: task.KindReleased}, true
+		}
 		if j.outcome.Kind != "" {
 			j.endedAt, d.ended = now, append(d.ended, j)
 			continue
