@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/weirqueue/weir/internal/strictjson"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -21,10 +22,7 @@ const (
 	problemJSON = "application/problem+json"
 )
 
-var (
-	reading = json.JoinOptions(task.AnyPayload, json.RejectUnknownMembers(true))
-	writing = json.JoinOptions(task.AnyPayload, jsontext.AllowInvalidUTF8(true))
-)
+var writing = json.JoinOptions(task.AnyPayload, jsontext.AllowInvalidUTF8(true))
 
 // read returns the request's body, which is JSON whatever its Content-Type says.
 func (a *API) read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
@@ -48,32 +46,30 @@ func (a *API) read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	return nil, problemf(http.StatusBadRequest, "reading the body: %v", err)
 }
 
-// readInto decodes the request's body into v.
-func readInto[T any](a *API, w http.ResponseWriter, r *http.Request, v *T) error {
+// readAs decodes the request's body.
+func readAs[T any](a *API, w http.ResponseWriter, r *http.Request) (v T, err error) {
 	data, err := a.read(w, r)
 	if err != nil {
-		return err
+		return v, err
 	}
-	return decode(data, v)
+	return decode[T](data)
 }
 
-func decode[T any](data []byte, v *T) error {
-	err := json.Unmarshal(data, v, reading)
+// decode reads an object by the rules of a task file.
+func decode[T any](data []byte) (T, error) {
+	v, err := strictjson.Decode[T](data, "")
+	return v, undecodable(data, err)
+}
+
+// undecodable tells what is not JSON from what only has the wrong content.
+func undecodable(data []byte, err error) error {
 	if err == nil {
 		return nil
 	}
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
-		return notJSON(err)
+	if syntax := json.Unmarshal(data, new(jsontext.Value), task.AnyPayload); syntax != nil {
+		return notJSON(syntax)
 	}
-	field := strings.TrimPrefix(string(semantic.JSONPointer), "/")
-	switch {
-	case errors.Is(err, json.ErrUnknownName):
-		return problemf(http.StatusUnprocessableEntity, "unknown field %q", field)
-	case field == "":
-		return problemf(http.StatusUnprocessableEntity, "expected a JSON object")
-	}
-	return problemf(http.StatusUnprocessableEntity, "field %q has the wrong kind of value; see /openapi.json", field)
+	return problemf(http.StatusUnprocessableEntity, "%v", err)
 }
 
 func notJSON(err error) error {

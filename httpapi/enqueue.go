@@ -93,13 +93,10 @@ func statusOfReceipt(receipt weir.Receipt) int {
 }
 
 // admit reads a task from a client, who is not trusted as the operator is.
-func (a *API) admit(data jsontext.Value) (weir.Spec, error) {
+func (a *API) admit(data []byte) (weir.Spec, error) {
 	spec, err := taskfile.Decode(data)
 	if err != nil {
-		if syntax := json.Unmarshal(data, new(jsontext.Value), task.AnyPayload); syntax != nil {
-			return spec, notJSON(syntax)
-		}
-		return spec, problemf(http.StatusUnprocessableEntity, "%v", err)
+		return spec, undecodable(data, err)
 	}
 	spec.Untrusted = true
 	return spec, a.permitType(spec.Type)

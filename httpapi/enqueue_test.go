@@ -22,7 +22,7 @@ func TestEnqueueAddsOnceAndKeepsEveryDigit(t *testing.T) {
 		const payload = `"payload":{"n":9007199254740993,"x":1.10}`
 		s.expect(200, "GET /v1/"+added.header.Get("Location"), "").mentions(t, payload, `"tenant":"acme"`, "no running worker handles")
 		s.expect(200, "GET /v1/tasks", "").mentions(t, payload)
-		s.expect(200, "POST /v1/work/claim", `{"worker":"w","types":["job"],"waitMs":60000}`).mentions(t, payload)
+		equal(t, "claimed", `"payload":`+string(s.claimOne("").Payload), payload)
 	})
 }
 
@@ -124,7 +124,7 @@ func TestBadRequestsAreNamedAndAddNothing(t *testing.T) {
 		{422, "POST /v1/cancel?type=", "", "all=true"},
 		{422, "POST /v1/work/claim", `{"worker":"w"}`, "types"},
 		{422, "POST /v1/work/claim", `{"worker":"w","types":"job"}`, "types"},
-		{422, "POST /v1/work/claim", `{"worker":"w","types":["job"],"wait":1}`, "unknown field"},
+		{422, "POST /v1/work/claim", `{"worker":"w","types":["job"],"wait":1}`, "waitMs"},
 		{422, "POST /v1/work/claim", `{"worker":"w","types":["job"],"max":1001}`, "max"},
 		{422, "POST /v1/work/claim", `{"worker":"w","types":["job"],"leaseMs":5}`, "leaseMs"},
 		{422, "POST /v1/work/claim", `{"worker":"\u001b[2J","types":["job"]}`, "control character"},

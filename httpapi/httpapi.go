@@ -19,9 +19,11 @@ import (
 	"github.com/weirqueue/weir"
 )
 
+// DefaultMaxBody is the largest request body in bytes, unless [MaxBody] sets another.
+const DefaultMaxBody = 16 << 20
+
 // What one client, or all of them, can hold.
 const (
-	defaultMaxBody = 16 << 20
 	maxBatch       = 1000
 	maxWait        = time.Minute
 	maxWaiting     = 2048 // long polls
@@ -55,7 +57,7 @@ func WithAccess(of func(*http.Request) Access) Option { return func(a *API) { a.
 // Whoever may enqueue can then run any command on a worker that handles them.
 func AllowExec() Option { return func(a *API) { a.allowExec = true } }
 
-// MaxBody sets the largest request body in bytes. The default is 16 MiB.
+// MaxBody sets the largest request body in bytes.
 func MaxBody(bytes int64) Option { return func(a *API) { a.maxBody = bytes } }
 
 // An API is the HTTP API of a queue.
@@ -79,7 +81,7 @@ type API struct {
 // so an http task cannot reach private addresses unless its handler allows them.
 func New(q *weir.Queue, options ...Option) *API {
 	a := &API{
-		queue: q, remote: weir.NewRemote(q), maxBody: defaultMaxBody, mux: http.NewServeMux(),
+		queue: q, remote: weir.NewRemote(q), maxBody: DefaultMaxBody, mux: http.NewServeMux(),
 		accessOf: func(*http.Request) Access { return Full },
 		waiting:  make(seats, maxWaiting), streams: make(seats, maxStreams),
 	}
@@ -91,6 +93,7 @@ func New(q *weir.Queue, options ...Option) *API {
 	a.routeEnqueue()
 	a.routeTasks()
 	a.routeQueues()
+	a.routeSchedules()
 	a.routeWork()
 	a.routeEvents()
 	a.mux.HandleFunc("/", a.noRoute)

@@ -36,9 +36,13 @@ func (a *API) routeDescription() {
 	})
 }
 
+// schemaName tells apart the types that have the same name in their packages.
 func schemaName(t reflect.Type, hint string) string {
-	if t == reflect.TypeFor[guard.Status]() { // it would clash with weir.Status
+	switch t {
+	case reflect.TypeFor[guard.Status]():
 		return "DependencyStatus"
+	case reflect.TypeFor[weir.ScheduleEntry]():
+		return "ScheduleEntry"
 	}
 	return huma.DefaultSchemaNamer(t, hint)
 }

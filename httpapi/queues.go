@@ -16,6 +16,10 @@ func (a *API) routeQueues() {
 		})
 	typed(a, route{"POST /v1/queues/{name}/pause", "pause-queue", Operate, "Start no more of a queue's tasks"}, named(a.queue.Pause))
 	typed(a, route{"POST /v1/queues/{name}/resume", "resume-queue", Operate, "Undo a pause"}, named(a.queue.Resume))
+	typed(a, route{"PUT /v1/queues/{name}/readings/{reading}", "report-reading", Operate, "Feed a reading into a queue's pressure, for a minute"},
+		func(ctx context.Context, in *readingInput) (done, error) {
+			return done{in.Name}, a.queue.ReportReading(ctx, in.Name, in.Reading, in.Value)
+		})
 
 	typed(a, route{"GET /v1/dependencies", "list-dependencies", Read, "List the dependencies, the troubled ones first"},
 		func(ctx context.Context, _ *struct{}) (dependencyList, error) {
@@ -39,6 +43,12 @@ type dependencyList struct {
 
 type nameInput struct {
 	Name string `path:"name"`
+}
+
+type readingInput struct {
+	Name    string  `path:"name"`
+	Reading string  `path:"reading"`
+	Value   float64 `query:"value" required:"true"`
 }
 
 type downInput struct {

@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"net/http"
-	"time"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/task"
@@ -32,8 +30,8 @@ func (s *settlement) parse() (weir.Settlement, error) {
 	switch {
 	case s.Token == "":
 		return out, errNoToken
-	case s.DelayMs < 0 || s.DelayMs > math.MaxInt64/int64(time.Millisecond):
-		return out, &weir.InvalidError{Field: "delayMs", Problem: fmt.Sprintf("is out of range: %d", s.DelayMs)}
+	case s.DelayMs < 0:
+		return out, &weir.InvalidError{Field: "delayMs", Problem: "must not be negative"}
 	case s.Outcome == "succeeded":
 		return out, nil
 	}
@@ -68,7 +66,7 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 	settlements, refusals := make([]weir.Settlement, len(b.items)), make([]error, len(b.items))
 	for i, item := range b.items {
 		var s settlement
-		if refusals[i] = decode(item, &s); refusals[i] == nil {
+		if s, refusals[i] = decode[settlement](item); refusals[i] == nil {
 			settlements[i], refusals[i] = s.parse()
 		}
 		if refusals[i] != nil {

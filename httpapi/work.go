@@ -35,8 +35,8 @@ type claim struct {
 	Types   []string `json:"types" doc:"Those that it can run. Not exec or http, whose payloads hold credentials."`
 	Queues  []string `json:"queues,omitzero" doc:"None for all."`
 	Max     int      `json:"max,omitzero" minimum:"1" maximum:"1000" default:"1"`
-	WaitMs  int32    `json:"waitMs,omitzero" minimum:"0" maximum:"60000" doc:"How long to wait for a task."`
-	LeaseMs int32    `json:"leaseMs,omitzero" minimum:"1000" maximum:"600000" default:"10000" doc:"How long without a heartbeat counts as a crash."`
+	WaitMs  int64    `json:"waitMs,omitzero" minimum:"0" maximum:"60000" doc:"How long to wait for a task."`
+	LeaseMs int64    `json:"leaseMs,omitzero" minimum:"1000" maximum:"600000" default:"10000" doc:"How long without a heartbeat counts as a crash."`
 }
 
 type claimed struct {
@@ -58,14 +58,18 @@ type lease struct {
 	Trace      string             `json:"trace,omitzero" doc:"What the task carries for tracing."`
 }
 
-func milliseconds[N int32 | int64](n N) time.Duration { return time.Duration(n) * time.Millisecond }
+// milliseconds stops at a century, so that an absurd number cannot wrap round to a plausible one.
+func milliseconds(n int64) time.Duration {
+	const century = 100 * 365 * 24 * 3600 * 1000
+	return time.Duration(min(max(n, -century), century)) * time.Millisecond
+}
 
 func (a *API) claim(w http.ResponseWriter, r *http.Request) error {
-	var c claim
-	switch err := readInto(a, w, r, &c); {
+	c, err := readAs[claim](a, w, r)
+	switch {
 	case err != nil:
 		return err
-	case c.WaitMs < 0 || milliseconds(c.WaitMs) > maxWait:
+	case c.WaitMs < 0 || c.WaitMs > maxWait.Milliseconds():
 		return problemf(http.StatusUnprocessableEntity, `field "waitMs" must be from 0 to %d, not %d`, maxWait.Milliseconds(), c.WaitMs)
 	case slices.Contains(c.Types, task.TypeExec) || slices.Contains(c.Types, task.TypeHTTP):
 		return problemf(http.StatusForbidden, "remote workers cannot claim exec or http tasks, whose payloads hold credentials")
@@ -98,8 +102,8 @@ var errNoToken = &weir.InvalidError{Field: "token", Problem: "is required"}
 
 // renew renews the lease whose token is in data.
 func (a *API) renew(data []byte) (weir.Lease, error) {
-	var h hold
-	if err := decode(data, &h); err != nil || h.Token == "" {
+	h, err := decode[hold](data)
+	if err != nil || h.Token == "" {
 		return weir.Lease{}, cmp.Or[error](err, errNoToken)
 	}
 	return a.remote.Heartbeat(h.Token)

@@ -17,6 +17,7 @@ import (
 type lease struct {
 	Token, ID string
 	Attempt   int
+	Payload   json.RawMessage
 }
 
 type claimed struct{ Tasks []lease }
@@ -24,7 +25,13 @@ type claimed struct{ Tasks []lease }
 // claim asks for tasks of type "job", with more fields such as `,"max":2`.
 func (s *site) claim(more string) []lease {
 	s.t.Helper()
-	return parse[claimed](s.t, s.expect(200, "POST /v1/work/claim", `{"worker":"py-1","types":["job"]`+more+"}")).Tasks
+	leases := parse[claimed](s.t, s.expect(200, "POST /v1/work/claim", `{"worker":"py-1","types":["job"]`+more+"}")).Tasks
+	for _, l := range leases { // or the end of the test would wait for them
+		s.t.Cleanup(func() {
+			_, _ = s.try(context.WithoutCancel(s.t.Context()), "POST /v1/work/settle", l.ends("interrupted", ""))
+		})
+	}
+	return leases
 }
 
 func (s *site) claimOne(more string) lease {

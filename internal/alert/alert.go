@@ -49,15 +49,21 @@ type Alert struct {
 
 // A Trouble is a state that lasts.
 type Trouble struct {
-	Kind    Kind      `json:"kind"`
-	Subject string    `json:"subject"` // the dependency or the queue
-	Level   string    `json:"level,omitzero"`
-	Reason  string    `json:"reason"`
-	Since   time.Time `json:"since"` // when it was first seen
+	Kind     Kind      `json:"kind"`
+	Subject  string    `json:"subject"`           // the dependency or the queue
+	Critical bool      `json:"critical,omitzero"` // pressure at that level
+	Reason   string    `json:"reason"`
+	Since    time.Time `json:"since"` // when it was first seen
 }
 
 func (t *Trouble) name() string {
-	return strings.TrimSpace(t.Level+" "+string(t.Kind)) + " of " + t.Subject
+	switch {
+	case t.Critical:
+		return "critical pressure on queue " + t.Subject
+	case t.Kind == Pressure:
+		return "pressure on queue " + t.Subject
+	}
+	return "outage of " + t.Subject
 }
 
 // A sight is what one look at the store found.

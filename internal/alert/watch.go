@@ -112,6 +112,16 @@ func (l *looker) findTroubles(ctx context.Context, s *sight) error {
 			s.troubles = append(s.troubles, Trouble{Kind: Outage, Subject: d.Dependency, Reason: d.Reason})
 		}
 	}
+	if err != nil {
+		return err
+	}
+	status, err := l.queue.Status(ctx)
+	for _, q := range status.Queues {
+		// A queue at the critical level is under pressure too, so easing off is not a new alert.
+		for level := weir.LevelPressure; level <= q.Pressure.Level; level++ {
+			s.troubles = append(s.troubles, Trouble{Kind: Pressure, Subject: q.Name, Critical: level == weir.LevelCritical, Reason: q.Pressure.Reason})
+		}
+	}
 	return err
 }
 

@@ -1,0 +1,187 @@
+package cli
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir/httpapi"
+	"github.com/weirqueue/weir/internal/alert"
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/server"
+)
+
+type serveFlags struct {
+	workerFlags
+	listen, cert, key string
+	maxConnections    int
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	var f serveFlags
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the HTTP API, the dashboard and metrics, and work the store",
+		Long: `Serve the HTTP API, remote workers, the dashboard, metrics and health checks. It also runs http tasks, and the types, schedules and alerts in weir.toml.
+
+Requests need the token in WEIR_TOKEN. Without one, a token is generated and shown once, as a login link. The tokens in WEIR_READ_TOKEN, WEIR_ENQUEUE_TOKEN and WEIR_WORK_TOKEN can do only that.`,
+		Example: `weir serve
+weir serve --allow-private 10.0.0.0/8
+weir serve --listen :8443 --tls-cert cert.pem --tls-key key.pem`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), &f) },
+	}
+	f.register(cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&f.listen, "listen", "127.0.0.1:7411", "the `address` to listen on")
+	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the PEM certificates in this `file`")
+	flags.StringVar(&f.key, "tls-key", "", "the `file` with the key of --tls-cert")
+	flags.IntVar(&f.maxConnections, "max-connections", 4096, "past `N` connections, answer only health checks")
+	flags.Var((*rangesFlag)(&f.allowPrivate), "allow-private", "let http tasks from the API reach this private address or range (repeatable)")
+	flags.Lookup("allow-exec").Usage = "accept exec tasks over HTTP, and run them from a PostgreSQL store"
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, f *serveFlags) error {
+	settings, generated, err := f.settings(slog.New(newLogHandler(a.err)))
+	if err != nil {
+		return err
+	}
+	s, err := server.Listen(settings)
+	if err != nil {
+		return usagef("%w\nChoose another address with --listen, such as 127.0.0.1:8080.", err)
+	}
+	defer s.Close()
+	w, err := a.awaitWorker(ctx, f, s.URL(), settings.Log)
+	if err != nil {
+		return err
+	}
+	defer w.close()
+	rules, err := w.config.AlertRules()
+	if err != nil {
+		return badInput(err)
+	}
+	if err := a.announceServer(s, w, generated); err != nil {
+		return err
+	}
+	defer a.announceStop(ctx)()
+
+	var alerts sync.WaitGroup
+	defer alerts.Wait()
+	watching, stopWatching := context.WithCancel(ctx)
+	defer stopWatching()
+	alerts.Go(func() { alert.Watch(watching, w.Queue, rules, w.log) })
+
+	options := append(when(f.allowExec, httpapi.AllowExec()), httpapi.MaxBody(max(httpapi.DefaultMaxBody, 2*int64(w.config.MaxPayload))))
+	return s.Run(ctx, w.Queue, a.signals.again, options...)
+}
+
+// settings also returns the token that it made up, if WEIR_TOKEN has none.
+func (f *serveFlags) settings(log *slog.Logger) (c server.Config, generated string, err error) {
+	c = server.Config{Address: f.listen, MaxConnections: f.maxConnections, Tokens: &server.Tokens{}, Log: log}
+	switch {
+	case f.maxConnections < 1:
+		return c, "", usagef("--max-connections must be at least 1, not %d", f.maxConnections)
+	case f.listen == "": // as from an unset variable, and the system would take it for every interface
+		return c, "", usagef("--listen needs an address, such as 127.0.0.1:8080")
+	case (f.cert == "") != (f.key == ""):
+		return c, "", usagef("--tls-cert and --tls-key go together")
+	case f.cert != "":
+		pair, err := tls.LoadX509KeyPair(f.cert, f.key)
+		if err != nil {
+			return c, "", usagef("cannot use --tls-cert %s with --tls-key %s: %w", f.cert, f.key, err)
+		}
+		c.TLS = &tls.Config{Certificates: []tls.Certificate{pair}}
+	}
+	if strings.TrimSpace(os.Getenv("WEIR_TOKEN")) == "" {
+		generated = rand.Text()
+		c.Tokens.Add(generated, httpapi.Full)
+	}
+	for variable, access := range map[string]httpapi.Access{
+		"WEIR_TOKEN": httpapi.Full, "WEIR_READ_TOKEN": httpapi.Read, "WEIR_ENQUEUE_TOKEN": httpapi.Enqueue, "WEIR_WORK_TOKEN": httpapi.Work,
+	} {
+		if token := strings.TrimSpace(os.Getenv(variable)); token != "" {
+			c.Tokens.Add(token, access)
+		}
+		err = errors.Join(err, os.Unsetenv(variable)) // no alert's command may inherit it
+	}
+	return c, generated, err
+}
+
+// awaitWorker opens the store, and waits for as long as its server is down.
+func (a *app) awaitWorker(ctx context.Context, f *serveFlags, url string, log *slog.Logger) (*worker, error) {
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+		w, err := a.openWorker(ctx, mayCreate, &f.workerFlags)
+		if !serverIsDown(err) {
+			return w, err
+		}
+		log.WarnContext(ctx, "waiting for PostgreSQL", "health", url+"/readyz", "error", err)
+		if err := ledger.Sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
+}
+
+// serverIsDown tells what time may mend from a wrong password or database.
+func serverIsDown(err error) bool {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		// The classes for a failed connection, a lack of resources, and starting up or shutting down.
+		return slices.Contains([]string{"08", "53", "57"}, refusal.Code[:min(2, len(refusal.Code))])
+	}
+	_, connecting := errors.AsType[*pgconn.ConnectError](err)
+	_, network := errors.AsType[*net.OpError](err)
+	_, lookup := errors.AsType[*net.DNSError](err)
+	return network || lookup || errors.Is(err, context.DeadlineExceeded) ||
+		connecting && (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF))
+}
+
+func (a *app) announceServer(s *server.Server, w *worker, generated string) error {
+	where := struct {
+		URL   string `json:"url"`
+		Token string `json:"token,omitzero"`
+	}{s.URL(), generated}
+	if s.Exposed() {
+		a.warnf("tokens will cross the network unencrypted; use --tls-cert, or a proxy that adds TLS")
+	}
+	return a.print(where, func() {
+		a.err.Printf("Serving %s at %s with %s. Ctrl-C stops.", w.location.shown, s.URL(), term.Count(w.Workers(), "worker"))
+		if generated != "" {
+			a.err.Print("Log in with this link. Its token is also the API's, until the server stops; set WEIR_TOKEN for one that lasts.",
+				"  "+term.Cyan.Of(s.LoginURL(generated)))
+		}
+	})
+}
+
+// A rangesFlag is addresses and ranges of them, with commas between them or given again.
+type rangesFlag []netip.Prefix
+
+func (f *rangesFlag) String() string { return "" }
+func (f *rangesFlag) Type() string   { return "range" }
+
+func (f *rangesFlag) Set(text string) error {
+	for one := range strings.SplitSeq(text, ",") {
+		prefix, err := netip.ParsePrefix(one)
+		if address, notAddress := netip.ParseAddr(one); notAddress == nil {
+			prefix, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return errors.New("write it like 127.0.0.1 or 10.0.0.0/8")
+		}
+		*f = append(*f, prefix)
+	}
+	return nil
+}

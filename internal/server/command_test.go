@@ -1,0 +1,211 @@
+//go:build unix
+
+package server_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/pgtest"
+	"github.com/weirqueue/weir/internal/testenv"
+)
+
+// A process is a program that a test started, and what it has printed.
+type process struct {
+	*exec.Cmd
+	t      *testing.T
+	mu     sync.Mutex
+	output bytes.Buffer
+}
+
+func (p *process) Write(data []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.Write(data)
+}
+
+func (p *process) printed() string {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.output.String()
+}
+
+func start(t *testing.T, dir string, env []string, program string, args ...string) *process {
+	p := &process{Cmd: exec.CommandContext(t.Context(), program, args...), t: t}
+	p.Dir, p.Env, p.Stdout, p.Stderr, p.WaitDelay = dir, append(os.Environ(), env...), p, p, time.Second
+	check(t, p.Start())
+	t.Cleanup(func() {
+		if _ = p.Wait(); t.Failed() {
+			t.Logf("%s printed:\n%s", program, p.printed())
+		}
+	})
+	return p
+}
+
+// says waits for the process to print something, and returns the pattern's last group.
+func (p *process) says(pattern string) string {
+	p.t.Helper()
+	var match []string
+	eventually(p.t, "it printed "+pattern, func() bool {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(p.printed())
+		return match != nil
+	})
+	return match[len(match)-1]
+}
+
+// serve runs this test binary as weir serve, with the token "full" unless env says otherwise.
+func serve(t *testing.T, dir string, env []string, args ...string) *process {
+	self, err := os.Executable()
+	check(t, err)
+	env = append([]string{asCommand + "=1", "WEIR_TOKEN=full", "WEIR_DB="}, env...)
+	return start(t, dir, env, self, append([]string{"serve", "--listen", "127.0.0.1:0"}, args...)...)
+}
+
+func (p *process) address() string { return p.says(`http://127.0.0.1:\d+`) }
+
+// client waits for the server to start.
+func (p *process) client() *client {
+	c := newClient(p.t, p.address())
+	c.await(200, "GET /startupz")
+	return c
+}
+
+func tool(t *testing.T, name string) string {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		testenv.Missing(t, name, "install it")
+	}
+	return path
+}
+
+func pythonWorker(t *testing.T, url string) *process {
+	return start(t, "", []string{"WEIR_URL=" + url, "WEIR_TOKEN=full", "WEIR_LEASE_SECONDS=2"}, tool(t, "python3"), "../../examples/worker.py")
+}
+
+func (c *client) task(id string) (task weir.Task) {
+	c.t.Helper()
+	check(c.t, json.Unmarshal([]byte(c.expect(200, "GET /v1/tasks/"+id, "full", "")), &task))
+	return task
+}
+
+func (c *client) reaches(id string, state weir.State) (history string) {
+	c.t.Helper()
+	eventually(c.t, id+" was "+state.String(), func() bool { return c.task(id).State == state })
+	for _, entry := range c.task(id).History {
+		history += " " + string(entry.Outcome)
+	}
+	return strings.TrimSpace(history)
+}
+
+func TestPythonWorkerThatIsKilledMidTaskLosesNothing(t *testing.T) {
+	t.Parallel()
+	for name, db := range map[string]func(testing.TB) string{"sqlite": func(testing.TB) string { return "weir.db" }, "postgres": pgtest.URL} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := serve(t, t.TempDir(), nil, "--db", db(t)).client()
+			// The first outlasts its lease, so only heartbeats let it succeed.
+			c.expect(200, "POST /v1/tasks", "full", `[{"id":"long","type":"greet","payload":{"name":"Ada","seconds":3}},
+				{"id":"big","type":"greet","payload":{"name":9007199254740993}}, {"id":"bad","type":"greet","payload":{},"maxRetries":0}]`)
+			doomed := pythonWorker(t, c.url)
+			c.reaches("long", weir.Running)
+			check(t, doomed.Process.Kill())
+			pythonWorker(t, c.url)
+			if history := c.reaches("long", weir.Succeeded); history != "crashed succeeded" {
+				t.Errorf("the history is %q", history)
+			}
+			c.reaches("big", weir.Succeeded)
+			c.reaches("bad", weir.DeadLettered)
+			if result, why := c.task("big").Result, c.task("bad").Error; string(result) != `{"greeting":"Hello, 9007199254740993!"}` || why != "KeyError('name')" {
+				t.Errorf("got the result %s and the error %q", result, why)
+			}
+		})
+	}
+}
+
+func TestManualsRequestsGetItsAnswers(t *testing.T) {
+	t.Parallel()
+	tool(t, "curl")
+	manual, err := os.ReadFile("../../docs/server.md")
+	check(t, err)
+	c := serve(t, t.TempDir(), nil).client()
+	pythonWorker(t, c.url)
+	examples := regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n(.*)`).FindAllStringSubmatch(string(manual), -1)
+	if len(examples) == 0 {
+		t.Fatal("found no examples")
+	}
+	for _, example := range examples {
+		p := start(t, "", []string{"WEIR_TOKEN=full"}, "sh", "-c", strings.ReplaceAll(example[1], "http://127.0.0.1:7411", c.url))
+		check(t, p.Wait())
+		if want := "^" + strings.ReplaceAll(regexp.QuoteMeta(example[2]), "…", ".*") + "\n$"; !regexp.MustCompile(want).MatchString(p.printed()) {
+			t.Errorf("%s\nprinted %s\nand not %s", example[1], p.printed(), example[2])
+		}
+	}
+}
+
+func TestServeIsSafeByDefaultAndAlerts(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "weir.toml"), []byte("[alerts.log]\ncommand = 'echo \"alert[$WEIR_READ_TOKEN] $WEIR_ALERT\" >&2'\n"), 0o600))
+	p := serve(t, dir, []string{"WEIR_TOKEN=", "WEIR_READ_TOKEN=read"})
+	c, token := p.client(), p.says(`/login\?token=(\w{26})`)
+	c.expect(401, "GET /v1/tasks", "", "")
+	c.expect(403, "POST /v1/tasks", token, `{"type":"exec","payload":{"argv":["true"]}}`)
+	c.expect(201, "POST /v1/tasks", token, `{"id":"inward","type":"http","payload":{"url":"`+c.url+`/livez"}}`)
+	if got := c.expect(200, "GET /v1/tasks/inward?waitMs=60000", "read", ""); !strings.Contains(got, `"state":"dead-lettered"`) {
+		t.Errorf("a task for a loopback address came to %s", got)
+	}
+	p.says(`alert\[\] Weir: new dead letters: 1`)
+	check(t, p.Process.Signal(syscall.SIGTERM))
+	check(t, p.Wait())
+}
+
+func TestServeAllowsWhatItsFlagsSay(t *testing.T) {
+	t.Parallel()
+	c := serve(t, t.TempDir(), nil, "--allow-exec", "--allow-private", "127.0.0.1").client()
+	c.expect(200, "POST /v1/tasks", "full", `[{"id":"inward","type":"http","payload":{"url":"`+c.url+`/livez"}},
+		{"id":"command","type":"exec","payload":{"argv":["sh","-c","test -z \"$WEIR_TOKEN\""]}}]`)
+	c.reaches("inward", weir.Succeeded)
+	c.reaches("command", weir.Succeeded)
+}
+
+func TestServeWaitsForPostgreSQLButNotForAMistake(t *testing.T) {
+	t.Parallel()
+	cluster := pgtest.Dedicated(t)
+	cluster.Stop()
+	c := newClient(t, serve(t, t.TempDir(), nil, "--db", cluster.URL()).address())
+	c.expect(http.StatusOK, "GET /livez", "", "")
+	c.expect(http.StatusServiceUnavailable, "GET /startupz", "", "")
+	check(t, cluster.Start())
+	c.await(200, "GET /readyz")
+	c.expect(201, "POST /v1/tasks", "full", `{"type":"job"}`)
+
+	taken, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+	check(t, err)
+	defer taken.Close()
+	for _, mistake := range []struct {
+		status int
+		args   []string
+	}{
+		{4, []string{"--db", regexp.MustCompile(`(:\d+/)\w+`).ReplaceAllString(cluster.URL(), "${1}mistyped")}},
+		{2, []string{"--listen", taken.Addr().String()}},
+		{2, []string{"--tls-cert", "cert.pem"}},
+		{2, []string{"--allow-private", "intranet"}},
+	} {
+		p := serve(t, t.TempDir(), nil, mistake.args...)
+		if _ = p.Wait(); p.ProcessState.ExitCode() != mistake.status {
+			t.Errorf("%s: %v, want status %d", mistake.args, p.ProcessState, mistake.status)
+		}
+	}
+}

@@ -1,0 +1,66 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/ledger"
+)
+
+// A phase is how far a server is from being able to take tasks.
+type phase int32
+
+const (
+	starting phase = iota
+	ready
+	storeDown
+	stopping
+)
+
+var phaseNames = [...]string{starting: "waiting for the store", ready: "ok", storeDown: "the store does not answer", stopping: "stopping"}
+
+// health answers the checks from memory: they need no token, so they must cost the store nothing.
+type health struct{ phase atomic.Int32 }
+
+func (h *health) set(p phase) { h.phase.Store(int32(p)) }
+
+// answer reports whether r is a health check, and if so answers it.
+func (h *health) answer(w http.ResponseWriter, r *http.Request) bool {
+	now := phase(h.phase.Load())
+	switch r.URL.Path {
+	case "/livez":
+		now = ready
+	case "/startupz":
+		now = min(now, ready)
+	case "/readyz":
+	default:
+		return false
+	}
+	w.Header().Set("Cache-Control", "no-store")
+	if now != ready {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	fmt.Fprintln(w, phaseNames[now])
+	return true
+}
+
+// watch keeps the phase in step with the store until ctx ends.
+func (h *health) watch(ctx context.Context, q *weir.Queue) {
+	const every, patience = time.Second, 5 * time.Second
+	defer h.set(stopping)
+	for ledger.Sleep(ctx, every) == nil {
+		probe, cancel := context.WithTimeout(ctx, patience)
+		_, err := q.Get(probe, "/readyz") // the cheapest read: one key that is not there
+		cancel()
+		if err == nil || errors.Is(err, weir.ErrNotFound) {
+			h.set(ready)
+		} else {
+			h.set(storeDown)
+		}
+	}
+}

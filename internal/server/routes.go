@@ -1,0 +1,52 @@
+package server
+
+import (
+	"encoding/json"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/weirqueue/weir/httpapi"
+)
+
+// protect puts the handlers at their paths, behind the tokens. The API checks for itself.
+func (t *Tokens) protect(api, metrics, pages, readOnlyPages http.Handler) *http.ServeMux {
+	mux := http.NewServeMux()
+	mux.Handle("/v1/", api)
+	mux.Handle("/openapi.json", api)
+	mux.HandleFunc("/login", t.login)
+	mux.HandleFunc("/metrics", func(w http.ResponseWriter, r *http.Request) {
+		switch access := t.apiAccess(r); {
+		case access&httpapi.Read != 0:
+			metrics.ServeHTTP(w, r)
+		case access == 0:
+			refuse(w, http.StatusUnauthorized, `send a valid token, as the header "Authorization: Bearer TOKEN"`)
+		default:
+			refuse(w, http.StatusForbidden, "this needs read access, which the token does not have")
+		}
+	})
+	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		switch access := t.access(r, httpapi.Full); {
+		case access&httpapi.Read == 0:
+			askForToken(w, "")
+		case access&httpapi.Operate == 0:
+			readOnlyPages.ServeHTTP(w, r)
+		default:
+			pages.ServeHTTP(w, r)
+		}
+	})
+	return mux
+}
+
+// refuse answers with a problem, as the API does.
+func refuse(w http.ResponseWriter, status int, detail string) {
+	switch status {
+	case http.StatusServiceUnavailable:
+		w.Header().Set("Retry-After", "1")
+	case http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	w.Header().Set("Content-Type", "application/problem+json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(huma.NewError(status, detail)) // the client has gone
+}

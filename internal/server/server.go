@@ -1,0 +1,161 @@
+// Package server is the service behind weir serve: the API, the dashboard and
+// the metrics behind tokens, beside health checks that need none.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/dashboard"
+	"github.com/weirqueue/weir/httpapi"
+	"github.com/weirqueue/weir/metrics"
+)
+
+// Config says where and for whom a server listens.
+type Config struct {
+	Address        string
+	TLS            *tls.Config // nil for plain HTTP
+	Tokens         *Tokens
+	MaxConnections int
+	Log            *slog.Logger
+}
+
+// A Server answers health checks from [Listen] on, and the rest while [Server.Run] runs.
+type Server struct {
+	config  Config
+	address *net.TCPAddr
+	http    *http.Server
+	served  chan error
+	gate    gate
+	health  health
+	routes  *http.ServeMux
+	routed  chan struct{} // closed once routes is set
+}
+
+// Listen starts a server that has no queue yet.
+func Listen(c Config) (*Server, error) {
+	listener, err := net.Listen("tcp", c.Address)
+	if err != nil {
+		return nil, err
+	}
+	s := &Server{config: c, address: listener.Addr().(*net.TCPAddr), served: make(chan error, 1), routed: make(chan struct{})}
+	s.gate.limit, s.gate.admitted = c.MaxConnections, map[net.Conn]struct{}{}
+	s.http = &http.Server{
+		Handler: http.HandlerFunc(s.serve), TLSConfig: c.TLS, ConnContext: s.gate.enter, ConnState: s.gate.track,
+		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: 30 * time.Second, IdleTimeout: 2 * time.Minute,
+		WriteTimeout:   5 * time.Minute, // a long poll, or the replay of a million tasks
+		MaxHeaderBytes: 64 << 10, ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
+	}
+	go func() {
+		defer close(s.served)
+		if c.TLS != nil {
+			s.served <- s.http.ServeTLS(listener, "", "")
+		} else {
+			s.served <- s.http.Serve(listener)
+		}
+	}()
+	return s, nil
+}
+
+// URL is where a client on this machine finds the server.
+func (s *Server) URL() string {
+	address := *s.address
+	if address.IP.IsUnspecified() {
+		address.IP = net.IPv4(127, 0, 0, 1)
+	}
+	if s.config.TLS != nil {
+		return "https://" + address.String()
+	}
+	return "http://" + address.String()
+}
+
+// Exposed reports whether tokens cross a network unencrypted.
+func (s *Server) Exposed() bool { return s.config.TLS == nil && !s.address.IP.IsLoopback() }
+
+func (s *Server) serve(w http.ResponseWriter, r *http.Request) {
+	spare := isSpare(r.Context())
+	if spare {
+		w.Header().Set("Connection", "close")
+	}
+	switch {
+	case s.health.answer(w, r):
+	case spare:
+		refuse(w, http.StatusServiceUnavailable, "this server has too many connections")
+	case !s.awaitRoutes():
+		refuse(w, http.StatusServiceUnavailable, "this server is waiting for its store")
+	default:
+		s.routes.ServeHTTP(w, r)
+	}
+}
+
+// awaitRoutes spares a client that comes in the moment that the store takes to open.
+func (s *Server) awaitRoutes() bool {
+	select {
+	case <-s.routed:
+		return true
+	default: // only now is a timer worth its cost
+	}
+	select {
+	case <-s.routed:
+		return true
+	case <-time.After(2 * time.Second):
+		return false
+	}
+}
+
+// Run serves q and works its tasks until ctx ends. It goes on serving while the
+// running tasks finish, remote ones included, unless interrupt is closed.
+func (s *Server) Run(ctx context.Context, q *weir.Queue, interrupt <-chan struct{}, options ...httpapi.Option) error {
+	api := httpapi.New(q, append(options, httpapi.WithAccess(s.config.Tokens.apiAccess))...)
+	measures, stopMeasuring := metrics.Handler(q)
+	defer stopMeasuring()
+	s.routes = s.config.Tokens.protect(api, measures, dashboard.New(q), dashboard.New(q, dashboard.ReadOnly()))
+	close(s.routed)
+	s.health.set(ready)
+
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var worked, served error
+	var background sync.WaitGroup
+	background.Go(func() {
+		defer stop()
+		worked = q.Run(ctx, weir.InterruptOn(interrupt))
+	})
+	background.Go(func() { s.health.watch(ctx, q) })
+	select {
+	case <-ctx.Done():
+	case served = <-s.served:
+		stop()
+	}
+
+	patience, hurry := context.WithCancel(context.WithoutCancel(ctx))
+	go func() {
+		defer hurry()
+		select {
+		case <-interrupt:
+		case <-patience.Done():
+		}
+	}()
+	remote := api.Shutdown(patience)
+	hurry()
+	background.Wait()
+	s.Close() // while the store is still there for the last requests
+	return errors.Join(served, worked, remote)
+}
+
+// Close stops listening, and gives the requests that are under way a moment to end.
+func (s *Server) Close() {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	if s.http.Shutdown(ctx) != nil {
+		_ = s.http.Close() // its error is about the listener, which is closed
+	}
+	<-s.served
+}
