@@ -32,7 +32,12 @@ func (c *clock) observe(sent, database, received time.Time) {
 
 // Now is the database's clock. It does no I/O.
 func (s *Store) Now() time.Time {
-	return s.clock.last.Load().at(time.Now()).Truncate(time.Microsecond)
+	last, now := s.clock.last.Load(), time.Now()
+	// Writes and heartbeats keep the reading fresh. Only the wall clock shows that the machine has slept.
+	if now.Round(0).Sub(last.local).Abs() > time.Minute {
+		s.announcer.request()
+	}
+	return last.at(now).Truncate(time.Microsecond)
 }
 
 // synchronize runs statements, and on the way reads the database's clock and latest seq.

@@ -80,7 +80,9 @@ func (s *Store) greet(ctx context.Context, conn *pgx.Conn) error {
 	if err != nil || b.pid != int64(conn.PgConn().PID()) {
 		return err
 	}
-	err = s.send(ctx, conn, query(fmt.Sprintf(configure, false)))
+	err = s.send(ctx, conn, query(fmt.Sprintf(configure, false)), query(`
+		select set_config(name, 'lz4', false) from pg_settings -- much the quicker for large payloads
+		where name = 'default_toast_compression' and 'lz4' = any (enumvals)`))
 	conn.PgConn().CustomData()[backendKey] = b
 	return err
 }

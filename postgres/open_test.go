@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"errors"
 	"io/fs"
 	"net/url"
@@ -126,4 +127,20 @@ func TestOpenNeitherNeedsNorClosesThePool(t *testing.T) {
 	if _, err := s.Outlook(t.Context()); !errors.Is(err, store.ErrClosed) {
 		t.Fatalf("got %v, want ErrClosed", err)
 	}
+}
+
+func TestRoleThatOnlyHasGrants(t *testing.T) {
+	t.Parallel()
+	admin := pgtest.Dedicated(t).URL()
+	pgtest.Exec(t, admin, SchemaSQL("weir")+`create role app login password 'secret';
+		grant usage on schema weir to app;
+		grant select, insert, update, delete on all tables in schema weir to app;
+		grant usage on all sequences in schema weir to app`)
+	app := must(url.Parse(admin))(t)
+	app.User = url.UserPassword("app", "secret")
+	q := newQueue(connect(t, app.String(), MustExist()))
+	job.Handle(q, func(context.Context, int) error { return nil })
+	must(job.Enqueue(t.Context(), q, 0))(t)
+	work(t, q)
+	awaitSuccesses(t, q, 1)
 }

@@ -23,8 +23,10 @@ var picks = [...][2]string{
 	// A random priority, then a random seq of that priority; failing that, the head.
 	store.PickRandom: {`
 		with recursive level as (
-			select min(rank) + floor(random() * (max(rank) - min(rank) + 1))::int8 as rank from weir.ready
-			where lane = t.lane and tier = t.tier and rank >= t.rank),
+			select a.rank + floor(random() * (z.rank - a.rank + 1))::int8 as rank from
+				(select rank from weir.ready where lane = t.lane and tier = t.tier and (rank, seq) >= (t.rank, t.seq)
+					order by rank, seq limit 1) as a,
+				(select rank from weir.ready where lane = t.lane and tier = t.tier order by rank desc, seq desc limit 1) as z),
 		pivot as (
 			select a.rank, a.seq + floor(random() * (z.seq - a.seq + 1))::int8 as seq from level l,
 				lateral (select rank, seq from weir.ready where lane = t.lane and tier = t.tier and rank >= l.rank

@@ -132,7 +132,7 @@ func TestPlansMadeOnEmptyTablesSuitFullOnes(t *testing.T) {
 					check(t, calls[name]())
 					limit := int64(200)
 					if slices.Contains([]string{"oldest", "newest", "random", "outlook", "queued"}, name) {
-						limit += 3 * 250 // with no fresh view of the heads, these step over what was claimed
+						limit += 4 * 250 // with no fresh view of the heads, these step over what was claimed
 					}
 					if read := rowsRead(t, tx) - before; read > limit {
 						t.Errorf("%s read %d rows (analyzed: %t)", name, read, analyzed)

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"database/sql"
+	"flag"
 	"math/rand/v2"
 	"sync"
 	"testing"
@@ -26,7 +27,10 @@ func (s suite) Run() int {
 	return s.M.Run()
 }
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(suite{m}) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // the default, as many of these tests only wait
+	goleak.VerifyTestMain(suite{m})
+}
 
 func TestConformance(t *testing.T) {
 	t.Parallel()

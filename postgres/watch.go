@@ -19,7 +19,9 @@ func (s *Store) notify(sender string) *statement {
 // whole cluster while it commits, so it is kept out of the transactions that
 // sync, and a busy producer sends few. If it fails, workers still poll.
 func (s *Store) announce(ctx context.Context) time.Duration {
-	_ = s.synchronize(ctx, s.notify(s.id))
+	if s.synchronize(ctx, s.notify(s.id)) != nil {
+		return time.Second / 2
+	}
 	return 10 * time.Millisecond
 }
 
