@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -72,6 +71,10 @@ func Syntax(err *jsontext.SyntacticError) error {
 		return errors.New("invalid JSON: it ends too soon; is a closing bracket or quote missing?")
 	case strings.Contains(cause, "max depth"): // the library does not export this error
 		return fmt.Errorf("a task is nested more than %d deep", task.MaxNesting)
+	case strings.Contains(cause, "',' at start"):
+		return errors.New("invalid JSON: a comma too many")
+	case strings.Contains(cause, "character '/'"), strings.Contains(cause, "character '#'"):
+		return errors.New("invalid JSON: it cannot have comments")
 	default:
 		return errors.New("invalid JSON: " + cause)
 	}
@@ -88,9 +91,6 @@ var (
 func mismatch(err *json.SemanticError) string {
 	if problem, ok := errors.AsType[Problem](err); ok {
 		return string(problem)
-	}
-	if err.GoType == reflect.TypeFor[time.Time]() {
-		return `must be an RFC 3339 time with its zone, such as "2030-01-31T09:00:00Z" or "2030-01-31T09:00:00+01:00"`
 	}
 	return fmt.Sprintf("must be %s, not %s", wants[err.GoType.Kind()], cmp.Or(found[err.JSONKind], "that"))
 }

@@ -8,6 +8,7 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,12 +17,14 @@ import (
 var (
 	strict    = json.RejectUnknownMembers(true)
 	forgiving = json.JoinOptions(strict, json.WithUnmarshalers(json.JoinUnmarshalers(
-		json.UnmarshalFromFunc(readText), json.UnmarshalFromFunc(readWhole[int]), json.UnmarshalFromFunc(readWhole[int64]))))
+		json.UnmarshalFromFunc(readText), json.UnmarshalFromFunc(readTime),
+		json.UnmarshalFromFunc(readWhole[int]), json.UnmarshalFromFunc(readWhole[int64]))))
 )
 
 // Decode reads an object into a T. A number is read into a string as its digits,
-// and 3.0 or "3" into an integer as 3. An error about a field is a
-// [*task.InvalidError] that names it under root, such as "payload.argv[1]".
+// 3.0 or "3" into an integer as 3, and a time also as Python, date(1) and
+// PostgreSQL print it. An error about a field is a [*task.InvalidError] that
+// names it under root, such as "payload.argv[1]".
 func Decode[T any](data []byte, root string) (T, error) {
 	var quick T
 	if json.Unmarshal(data, &quick, strict) == nil { // most input has no slips, and looking for them is slower
@@ -41,6 +44,20 @@ func readText(dec *jsontext.Decoder, text *string) error {
 	digits, err := dec.ReadValue()
 	*text = string(digits)
 	return err
+}
+
+func readTime(dec *jsontext.Decoder, t *time.Time) error {
+	value, err := dec.ReadValue()
+	if err != nil || value.Kind() == 'n' {
+		return err
+	}
+	text := strings.Replace(strings.Trim(string(value), `"`), " ", "T", 1)
+	for _, zone := range []string{"Z07:00", "Z0700", "Z07"} {
+		if *t, err = time.Parse("2006-01-02T15:04:05"+zone, text); err == nil {
+			return nil
+		}
+	}
+	return Problem(`must be an RFC 3339 time with its zone, such as "2030-01-31T09:00:00Z" or "2030-01-31T09:00:00+01:00"`)
 }
 
 func readWhole[N int | int64](dec *jsontext.Decoder, n *N) error {

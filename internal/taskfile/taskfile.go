@@ -103,7 +103,7 @@ func (f *file) readError(err error) error {
 // linesBefore counts the lines of a task that come before the field that err is about.
 func linesBefore(value jsontext.Value, err error) (lines int) {
 	invalid, ok := errors.AsType[*weir.InvalidError](err)
-	if !ok {
+	if !ok || !bytes.Contains(value, newline) {
 		return 0
 	}
 	depth := 1 + strings.Count(invalid.Field, ".") + strings.Count(invalid.Field, "[")

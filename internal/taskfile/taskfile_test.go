@@ -53,6 +53,8 @@ var readable = map[string]string{
 	`{"type": "a", "maxRetries": 3.0, "priority": "-2", "delayMs": 1e3}`: `{"type":"a","maxRetries":3,"priority":-2,"delayMs":1000}`,
 	`{"type": "a", "maxRetries": 0, "timeoutMs": "010"}`:                 `{"type":"a","maxRetries":0,"timeoutMs":10}`,
 
+	`{"type": "a", "runAt": "2030-01-31 09:00:00.5+01", "deadline": "2031-01-31T09:00:00-0530"}`: `{"type":"a","runAt":"2030-01-31T09:00:00.5+01:00","deadline":"2031-01-31T09:00:00-05:30"}`,
+
 	`{"id": null, "type": "a", "payload": null, "maxRetries": null, "timeoutMs": null, "runAt": null, "after": null}`: `{"type":"a"}`,
 }
 
@@ -72,25 +74,26 @@ var refused = map[string]string{
 	"[{\"type\": \"a\"},\n{\"type\": \"a\"}\n{\"type\": \"a\"}]":       `line 3: invalid JSON`,
 	"{\"type\": \"a\"}\n{\"type\": \"a\"\n\n":                          `line 2: invalid JSON: it ends too soon`,
 	"[{\"type\": \"a\"},\n{\"type\": \"a\"}\n":                         `line 2: invalid JSON: it ends too soon`,
-	"[{\"type\": \"a\"},\n]":                                           `invalid JSON`,
+	"[{\"type\": \"a\"},\n]":                                           `line 1: invalid JSON: a comma too many`,
+	"\n// a note":                                                      `line 2: invalid JSON: it cannot have comments`,
 
-	`{"tasks": []}`:                        `field "tasks" is unknown: use one of id, type,`,
-	`{"id": "a"}`:                          `field "type" is required`,
-	`["a"]`:                                `a task must be an object, not a string`,
-	`[[{"type": "a"}]]`:                    `a task must be an object, not an array`,
-	`{"type": "a", "untrusted": false}`:    `field "untrusted" is unknown`,
-	`{"type": "a", "timeoutMs": 0}`:        `field "timeoutMs" must be at least 1`,
-	`{"type": "a", "timeoutMs": "30s"}`:    `field "timeoutMs" must be a whole number, not "30s"`,
-	`{"type": "a", "timeoutMs": "1.000"}`:  `field "timeoutMs" must be a whole number`,
-	`{"type": "a", "maxRetries": 2.5}`:     `field "maxRetries" must be a whole number`,
-	`{"type": "a", "maxRetries": 1e30}`:    `field "maxRetries" is out of range`,
-	`{"type": "a", "delayMs": 1e-9999999}`: `field "delayMs" must be a whole number`,
-	`{"type": "a", "maxRetries": -1}`:      `field "maxRetries" must be from 0`,
-	`{"type": "a", "after": "b"}`:          `field "after" must be an array, not a string`,
-	`{"type": "a", "runAlways": "yes"}`:    `field "runAlways" must be true or false`,
-	`{"type": "a", "runAt": "2030-01-02"}`: `field "runAt" must be an RFC 3339 time`,
-	`{"type": "a", "id": "\u001b"}`:        `field "id" has a control character`,
-	`{"type": "http", "payload": {}}`:      `field "payload.url" must be`,
+	`{"tasks": []}`:                                 `field "tasks" is unknown: use one of id, type,`,
+	`{"id": "a"}`:                                   `field "type" is required`,
+	`["a"]`:                                         `a task must be an object, not a string`,
+	`[[{"type": "a"}]]`:                             `a task must be an object, not an array`,
+	`{"type": "a", "untrusted": false}`:             `field "untrusted" is unknown`,
+	`{"type": "a", "timeoutMs": 0}`:                 `field "timeoutMs" must be at least 1`,
+	`{"type": "a", "timeoutMs": "30s"}`:             `field "timeoutMs" must be a whole number, not "30s"`,
+	`{"type": "a", "timeoutMs": "1.000"}`:           `field "timeoutMs" must be a whole number`,
+	`{"type": "a", "maxRetries": 2.5}`:              `field "maxRetries" must be a whole number`,
+	`{"type": "a", "maxRetries": 1e30}`:             `field "maxRetries" is out of range`,
+	`{"type": "a", "delayMs": 1e-9999999}`:          `field "delayMs" must be a whole number`,
+	`{"type": "a", "maxRetries": -1}`:               `field "maxRetries" must be from 0`,
+	`{"type": "a", "after": "b"}`:                   `field "after" must be an array, not a string`,
+	`{"type": "a", "runAlways": "yes"}`:             `field "runAlways" must be true or false`,
+	`{"type": "a", "runAt": "2030-01-02 09:00:00"}`: `field "runAt" must be an RFC 3339 time`,
+	`{"type": "a", "id": "\u001b"}`:                 `field "id" has a control character`,
+	`{"type": "http", "payload": {}}`:               `field "payload.url" must be`,
 
 	`{"type": "a", "payload": "` + strings.Repeat("x", 1000) + `"}`:                         `field "payload" is 1002 bytes, over the limit of 1000`,
 	`{"type": "a", "payload": ` + strings.Repeat("[", 101) + strings.Repeat("]", 101) + `}`: `nested more than 100 deep`,
@@ -121,6 +124,20 @@ func TestInputThatNeverEndsIsRefused(t *testing.T) {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
+	}
+}
+
+func TestLongListsAreRefusedUnread(t *testing.T) {
+	list := func(field string, n int) io.Reader {
+		return strings.NewReader(`{"type": "a", "` + field + `": [` + strings.Repeat("1,", n-1) + `1]}`)
+	}
+	for field, want := range map[string]string{"after": "has more than 1000000 ids", "payload": "is over the limit of 1000 bytes"} {
+		if _, err := read(list(field, 1_000_001)); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+	if _, err := read(list("after", 1_000_000)); err != nil {
+		t.Errorf("at the limit: %v", err)
 	}
 }
 
