@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"time"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
@@ -20,14 +19,17 @@ type action struct {
 }
 
 var actions = map[string]action{
-	"pause":          {named((*weir.Queue).Pause, "queue"), says("The queue is paused. Running tasks go on.")},
-	"resume":         {named((*weir.Queue).Resume, "queue"), says("The queue is resumed.")},
-	"mark-down":      {markDown, says("The dependency is marked down. Its tasks wait, and spend no attempts.")},
-	"mark-up":        {named((*weir.Queue).MarkUp, "dependency"), says("The dependency is marked up.")},
-	"cancel":         {named((*weir.Queue).Cancel, "id"), says("The task is cancelled. If it was running, it stops when its handler returns.")},
-	"replay":         {named((*weir.Queue).Replay, "id"), says("The task is replayed.")},
-	"cancel-matches": {filtered((*weir.Queue).CancelAll), func(n int64) string { return "Cancelled " + plural(n, "task") + "." }},
-	"replay-matches": {filtered((*weir.Queue).ReplayAll), func(n int64) string { return "Replayed " + plural(n, "task") + "." }},
+	"pause":           {named((*weir.Queue).Pause, "queue"), says("The queue is paused. Running tasks go on.")},
+	"resume":          {named((*weir.Queue).Resume, "queue"), says("The queue is resumed.")},
+	"mark-down":       {markDown, says("The dependency is marked down. Its tasks wait, and spend no attempts.")},
+	"mark-up":         {named((*weir.Queue).MarkUp, "dependency"), says("The dependency is marked up.")},
+	"cancel":          {named((*weir.Queue).Cancel, "id"), says("The task is cancelled. If it was running, it stops when its handler returns.")},
+	"replay":          {named((*weir.Queue).Replay, "id"), says("The task is replayed.")},
+	"pause-schedule":  {named((*weir.Queue).PauseSchedule, "schedule"), says("The schedule is paused. Its tasks go on.")},
+	"resume-schedule": {named((*weir.Queue).ResumeSchedule, "schedule"), says("The schedule is resumed.")},
+	"run-schedule":    {runSchedule, func(n int64) string { return "Enqueued " + plural(n, "task") + "." }},
+	"cancel-matches":  {filtered((*weir.Queue).CancelAll), func(n int64) string { return "Cancelled " + plural(n, "task") + "." }},
+	"replay-matches":  {filtered((*weir.Queue).ReplayAll), func(n int64) string { return "Replayed " + plural(n, "task") + "." }},
 }
 
 func says(text string) func(int64) string { return func(int64) string { return text } }
@@ -52,11 +54,16 @@ func filtered(do func(*weir.Queue, context.Context, weir.Filter) (int, error)) f
 }
 
 func markDown(ctx context.Context, q *weir.Queue, form url.Values) (int, error) {
-	d, err := duration.Parse(cmp.Or(form.Get("for"), time.Duration(0).String()))
+	d, err := duration.Parse(cmp.Or(form.Get("for"), "0s"))
 	if err != nil {
 		return 0, &weir.InvalidError{Field: "for", Problem: err.Error()}
 	}
 	return 0, q.MarkDown(ctx, form.Get("dependency"), form.Get("reason"), d)
+}
+
+func runSchedule(ctx context.Context, q *weir.Queue, form url.Values) (int, error) {
+	receipts, err := q.RunSchedule(ctx, form.Get("schedule"))
+	return len(receipts), err
 }
 
 // act takes a form that was posted to the page that showed it, and sends the browser back there.

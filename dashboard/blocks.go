@@ -39,8 +39,8 @@ func jsonBlocks(value json.RawMessage, room int) []block {
 	return textBlocks("", indented(value, room), room)
 }
 
-// indented copies tokens, so numbers keep their digits. It gives up once that
-// takes too much room, as indenting deep nesting takes the square of its depth.
+// indented copies tokens, so numbers keep their digits. It gives up, and
+// leaves the value as it is, once the indentation takes too much room.
 func indented(value []byte, room int) string {
 	var out bytes.Buffer
 	dec := jsontext.NewDecoder(bytes.NewReader(value), task.AnyPayload)

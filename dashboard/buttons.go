@@ -28,6 +28,17 @@ func pauseButton(q weir.QueueStatus) *button {
 	return &button{Label: "Pause", Subject: q.Name, Fields: fields("do", "pause", "queue", q.Name)}
 }
 
+func scheduleButtons(s weir.ScheduleStatus) []*button {
+	toggle := &button{Label: "Pause", Subject: s.Name, Fields: fields("do", "pause-schedule", "schedule", s.Name)}
+	if s.Paused {
+		toggle = &button{Label: "Resume", Subject: s.Name, Fields: fields("do", "resume-schedule", "schedule", s.Name)}
+	}
+	return []*button{toggle, {
+		Label: "Run now", Subject: s.Name, Fields: fields("do", "run-schedule", "schedule", s.Name),
+		Question: "Run this schedule now?", Detail: "Its timetable stays as it is.",
+	}}
+}
+
 func markButtons(d weir.Dependency) (buttons []*button) {
 	if d.Held {
 		buttons = append(buttons, &button{Label: "Mark up", Subject: d.Dependency, Fields: fields("do", "mark-up", "dependency", d.Dependency)})
@@ -67,14 +78,14 @@ func replayCauseButton(group weir.DeadLetters) *button {
 		return nil
 	}
 	return &button{
-		Label: "Replay group", Subject: group.Cause, Question: "Replay the dead letters with this error?", Detail: replayDetail,
+		Label: "Replay group", Subject: group.Cause, Question: "Replay " + plural(group.Count, "dead letter") + " with this error?", Detail: replayDetail,
 		Fields: fields("do", "replay-matches", "state", weir.DeadLettered.String(), "cause", group.Cause),
 	}
 }
 
-func replayAllButton() *button {
+func replayAllButton(n int64) *button {
 	return &button{
-		Label: "Replay all", Question: "Replay every dead letter?", Detail: replayDetail,
+		Label: "Replay all", Question: "Replay " + plural(n, "dead letter") + "?", Detail: replayDetail,
 		Fields: fields("do", "replay-matches", "state", weir.DeadLettered.String()),
 	}
 }

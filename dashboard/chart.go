@@ -6,6 +6,8 @@ import (
 	"math"
 	"strings"
 	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 // A chart is drawn in a square of 100 units that the page stretches, with its
@@ -87,11 +89,15 @@ func (c *chart) Levels() (ticks []tick) {
 
 // Times are the ticks of the time axis.
 func (c *chart) Times() (ticks []tick) {
-	const parts = 3
-	for i := range parts + 1 {
-		ticks = append(ticks, tick{At: 100 * float64(i) / parts, Label: ago(time.Duration(c.window.Span) / parts * time.Duration(parts-i))})
+	span := time.Duration(c.window.Span)
+	every := span / 3
+	if every%time.Minute != 0 {
+		every = time.Minute
 	}
-	return ticks
+	for ago := span; ago > 0; ago -= every {
+		ticks = append(ticks, tick{At: 100 - 100*ago.Seconds()/span.Seconds(), Label: "−" + duration.Format(ago)})
+	}
+	return append(ticks, tick{At: 100, Label: "now"})
 }
 
 // Line is the path along a series, broken where it has no value.

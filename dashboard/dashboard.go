@@ -44,6 +44,7 @@ var pages = []page{
 	{Path: "tasks", Title: "Tasks", Template: "tasks", load: (*dashboard).tasks},
 	{Path: "task", Title: "Task", Template: "task", section: "tasks", load: (*dashboard).task},
 	{Path: "dead-letters", Title: "Dead letters", Template: "dead", load: (*dashboard).deadLetters},
+	{Path: "schedules", Title: "Schedules", Template: "schedules", load: (*dashboard).schedules},
 	{Path: "workers", Title: "Workers", Template: "workers", load: (*dashboard).workers},
 }
 

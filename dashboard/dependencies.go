@@ -58,7 +58,7 @@ func cardOf(w window, d weir.Dependency, samples []weir.Sample) dependencyCard {
 	}
 	const empty = "No calls in this time"
 	return dependencyCard{Dependency: d, Charts: []*chart{
-		{Title: "Concurrency", Unit: "calls at once", Series: []*series{limit, inFlight}, Held: held, Empty: empty, window: w, format: short, whole: true},
+		{Title: "Concurrency", Unit: "calls at once", Series: []*series{inFlight, limit}, Held: held, Empty: empty, window: w, format: short, whole: true},
 		{Title: "Latency", Series: []*series{latency}, Held: held, Empty: empty, window: w, format: fineMillis},
 	}}
 }

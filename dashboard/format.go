@@ -18,13 +18,14 @@ import (
 var functions = template.FuncMap{
 	"to": to, "key": digest, "asset": func(name string) string { return assets[name].address },
 	"number": humanize.Comma, "short": short, "percent": percent, "millis": millis, "plural": plural,
-	"tone": toneOf, "line": line, "join": strings.Join, "states": weir.States, "in": inState,
+	"tone": toneOf, "pressure": pressure, "line": line, "join": strings.Join, "states": weir.States, "in": inState,
 	"int64": func(n int) int64 { return int64(n) }, "float": func(n int64) float64 { return float64(n) },
-	"latency": func(d duration.Value) string { return elapsed(time.Duration(d)) },
-	"first":   func(n int, all []weir.Dependency) []weir.Dependency { return all[:min(n, len(all))] },
+	"interval": func(ms int64) string { return duration.Format(time.Duration(ms) * time.Millisecond) },
+	"latency":  func(d duration.Value) string { return elapsed(time.Duration(d)) },
+	"first":    func(n int, all []weir.Dependency) []weir.Dependency { return all[:min(n, len(all))] },
 
 	"pause": pauseButton, "cancel": cancelButton, "replay": replayButton, "replayCause": replayCauseButton,
-	"replayAll": replayAllButton, "mark": markButtons,
+	"replayAll": replayAllButton, "mark": markButtons, "scheduleButtons": scheduleButtons,
 }
 
 // A tone is a class that gives an element its colour. Words always say the same.
@@ -42,7 +43,7 @@ const (
 // tones has the states of tasks, dependencies and queues, and the outcomes of attempts.
 var tones = map[string]tone{
 	"succeeded": good, "healthy": good, "active": good,
-	"running": busy, "replayed": busy,
+	"running": busy, "unfinished": busy, "replayed": busy,
 	"scheduled": later, "blocked": later, "deferred": later,
 	"retrying": warn, "interrupted": warn, "throttled": warn, "paused": warn, "half-open": warn, "marked-down": warn, "pressure": warn,
 	"dead-lettered": bad, "failed": bad, "timed-out": bad, "panicked": bad, "crashed": bad, "expired": bad, "rejected": bad,

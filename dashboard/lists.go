@@ -47,6 +47,15 @@ func (*dashboard) workers(v *view) (any, error) {
 	return narrow(v, v.Status.Workers, func(w *weir.Worker) string { return w.Name }), nil
 }
 
+func (d *dashboard) schedules(v *view) (any, error) {
+	all, err := d.q.Schedules(v.ctx)
+	shown := narrow(v, all, func(s *weir.ScheduleStatus) string { return s.Name })
+	for _, s := range shown.Rows {
+		slices.Reverse(s.History)
+	}
+	return shown, err
+}
+
 func (d *dashboard) deadLetters(v *view) (any, error) {
 	groups, err := d.q.DeadLetters(v.ctx, mostRows)
 	rest := v.Status.Counts[weir.DeadLettered]

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/weirqueue/weir"
 )
@@ -20,7 +21,7 @@ const mostOfAKind = 4
 func problemsOf(s *weir.Status, a *activity) []problem {
 	all := slices.Concat(
 		capped(dependencyProblems(s), "dependencies"), capped(workerProblems(s), "workers"), capped(queueProblems(s), "queues"),
-		turnedAway(a), deadLetterProblems(s),
+		failingAttempts(s), turnedAway(a), deadLetterProblems(s),
 	)
 	rank := func(p problem) int { return slices.Index([]tone{bad, warn}, p.Tone) }
 	slices.SortStableFunc(all, func(a, b problem) int { return rank(a) - rank(b) })
@@ -31,7 +32,7 @@ func capped(problems []problem, page string) []problem {
 	if len(problems) <= mostOfAKind {
 		return problems
 	}
-	return append(problems[:mostOfAKind-1], problem{problems[mostOfAKind-1].Tone, "More trouble with " + page, "Their page has the rest.", to(page)})
+	return append(problems[:mostOfAKind-1], problem{problems[mostOfAKind-1].Tone, "More trouble with " + page, "Their page has the rest", to(page)})
 }
 
 func dependencyProblems(s *weir.Status) (problems []problem) {
@@ -52,14 +53,14 @@ func workerProblems(s *weir.Status) (problems []problem) {
 		}
 	}
 	if dead := int64(len(s.Workers)) - living; dead > 0 {
-		problems = append(problems, problem{bad, plural(dead, "worker") + " died", "The next live worker recovers what was running.", to("workers")})
+		problems = append(problems, problem{bad, plural(dead, "worker") + " died", "The next live worker recovers what was running", to("workers")})
 	}
 	if waiting := s.Counts.Unfinished(); living == 0 && waiting > 0 {
-		return append(problems, problem{bad, "No worker is running", plural(waiting, "task") + " cannot run until one starts.", to("workers")})
+		return append(problems, problem{bad, "No worker is running", plural(waiting, "task") + " cannot run until one starts", to("workers")})
 	}
 	for _, t := range s.Types {
 		if n := t.Counts[weir.Queued]; n > 0 && !handled[t.Name] {
-			problems = append(problems, problem{warn, "No worker handles " + t.Name, plural(n, "task") + " cannot run until one does.",
+			problems = append(problems, problem{warn, "No worker handles " + t.Name, plural(n, "task") + " cannot run until one does",
 				to("tasks", "state", weir.Queued.String(), "type", t.Name)})
 		}
 	}
@@ -67,31 +68,70 @@ func workerProblems(s *weir.Status) (problems []problem) {
 }
 
 func queueProblems(s *weir.Status) (problems []problem) {
-	const manyErrors = 0.25
 	for i := range s.Queues {
 		q := &s.Queues[i]
 		page := to("queues", "name", q.Name)
 		if q.Paused {
-			problems = append(problems, problem{warn, "Queue " + q.Name + " is paused", "It holds " + plural(q.Counts.Unfinished(), "unfinished task") + ".", page})
+			problems = append(problems, problem{warn, "Queue " + q.Name + " is paused", "It holds " + plural(q.Counts.Unfinished(), "unfinished task"), page})
 		}
-		if q.ErrorRate >= manyErrors {
-			problems = append(problems, problem{warn, "Attempts are failing in queue " + q.Name, percent(q.ErrorRate) + " of them, in the last minute.", page})
+		if p := &q.Pressure; p.Level != weir.LevelHealthy {
+			title := "Queue " + q.Name + " is under pressure"
+			if p.Level == weir.LevelCritical {
+				title = "Queue " + q.Name + " is under critical pressure"
+			}
+			problems = append(problems, problem{toneOf(p.Level), title, pressure(*p), page})
 		}
 	}
 	return problems
 }
 
-func turnedAway(a *activity) []problem {
-	if a.total.Refused+a.total.Shed == 0 {
+// pressure says why a queue is at its level, and what follows.
+func pressure(p weir.PressureStatus) string {
+	text := p.Reason
+	for i, action := range p.Actions {
+		if i == 0 {
+			text += "; actions: " + string(action)
+		} else {
+			text += ", " + string(action)
+		}
+	}
+	if p.Observing {
+		text += fmt.Sprintf(" (observed only: %s would have been refused)", plural(p.WouldRefuse, "task"))
+	}
+	return text
+}
+
+func failingAttempts(s *weir.Status) []problem {
+	const many = 0.25
+	var shares []string
+	for i := range s.Queues {
+		if q := &s.Queues[i]; q.ErrorRate >= many {
+			shares = append(shares, percent(q.ErrorRate)+" in "+q.Name)
+		}
+	}
+	if len(shares) == 0 {
 		return nil
 	}
-	detail := fmt.Sprintf("%s refused and %s shed in the last %s.", plural(a.total.Refused, "task"), plural(a.total.Shed, "task"), a.window.Span)
-	return []problem{{warn, "Producers were turned away", detail, to("queues")}}
+	return []problem{{warn, "Attempts are failing", line("In the last minute, " + strings.Join(shares, ", ")), to("queues")}}
+}
+
+func turnedAway(a *activity) []problem {
+	var counts []string
+	if n := a.total.Refused; n > 0 {
+		counts = append(counts, plural(n, "task")+" refused")
+	}
+	if n := a.total.Shed; n > 0 {
+		counts = append(counts, plural(n, "task")+" shed")
+	}
+	if len(counts) == 0 {
+		return nil
+	}
+	return []problem{{warn, "Producers were turned away", fmt.Sprintf("%s in the last %s", strings.Join(counts, " and "), a.window.Span), to("queues")}}
 }
 
 func deadLetterProblems(s *weir.Status) []problem {
 	if len(s.DeadLetters) == 0 {
 		return nil
 	}
-	return []problem{{warn, plural(s.Counts[weir.DeadLettered], "dead letter"), "Most often: " + line(s.DeadLetters[0].Error), to("dead-letters")}}
+	return []problem{{warn, plural(s.Counts[weir.DeadLettered], "dead letter"), "Most often: " + s.DeadLetters[0].Cause, to("dead-letters")}}
 }

@@ -58,7 +58,7 @@ func (d *dashboard) task(v *view) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		data.Links = append(data.Links, links{[]string{"Comes after", "Comes before"}[i], linked})
+		data.Links = append(data.Links, links{[]string{"What it waits for", "What waits for it"}[i], linked})
 	}
 	return data, nil
 }

@@ -2,12 +2,16 @@ package dashboard
 
 import (
 	"errors"
+	"maps"
 	"net/url"
+	"slices"
 
 	"github.com/weirqueue/weir"
 )
 
 const tasksPerPage = 30
+
+var filterKeys = []string{"id", "queue", "type", "dependency", "tenant", "batch", "cause", "error", "state"}
 
 // filterOf reads the filters that the list of tasks has in its address, and its buttons in their forms.
 func filterOf(values url.Values) (weir.Filter, error) {
@@ -36,7 +40,8 @@ func (d *dashboard) tasks(v *view) (any, error) {
 		return nil, err
 	}
 	f.Newest, f.Brief, f.Explain = v.Query.Get("order") != "oldest", true, true
-	filter := amend(v.Query, "cursor", "", "order", "")
+	filter := maps.Clone(v.Query)
+	maps.DeleteFunc(filter, func(key string, _ []string) bool { return !slices.Contains(filterKeys, key) })
 	data := taskList{Narrowed: len(amend(filter, "state", "")) > 0}
 	if data.Page, err = d.search(v, f); err != nil {
 		return nil, err

@@ -62,7 +62,7 @@ func explain(err error) (status int, title string) {
 	case errors.Is(err, weir.ErrNotFound):
 		return http.StatusNotFound, "Not found"
 	case wrongState:
-		return http.StatusConflict, "Too late for that"
+		return http.StatusConflict, "That cannot be done now"
 	case weir.Refused(err):
 		return http.StatusBadRequest, "That cannot be done"
 	}
@@ -136,7 +136,9 @@ func (v *view) Menu() (items []menuItem) {
 	return items
 }
 
-func troubledQueue(q *weir.QueueStatus) bool { return q.Paused }
+func troubledQueue(q *weir.QueueStatus) bool {
+	return q.Paused || q.Pressure.Level != weir.LevelHealthy
+}
 
 func alive(w *weir.Worker) bool { return w.Alive }
 

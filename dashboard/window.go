@@ -50,10 +50,3 @@ func (w window) slot(t time.Time) (int, bool) {
 func (w window) seconds(i int) float64 {
 	return max(min(w.width(), w.now.Sub(w.start(i))).Seconds(), 1)
 }
-
-func ago(d time.Duration) string {
-	if d == 0 {
-		return "now"
-	}
-	return duration.Format(d) + " ago"
-}

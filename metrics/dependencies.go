@@ -10,7 +10,7 @@ import (
 
 var (
 	dependencyCount    = stored.gauge("weir_dependencies", "Dependencies in each state.", "state")
-	dependencyState    = stored.gauge("weir_dependency_state", "1 for the state that the dependency is in.", "dependency", "state")
+	dependencyState    = stored.gauge("weir_dependency_state", "1 for the state that the dependency is in, else 0.", "dependency", "state")
 	dependencyHeld     = stored.worst("weir_dependency_held", "Whether the dependency's tasks are held.", "dependency")
 	dependencyDepth    = stored.gauge("weir_dependency_depth", "Unfinished tasks that call the dependency.", "dependency")
 	dependencyLimit    = stored.gauge("weir_dependency_limit", "Calls that the adaptive limits allow at once, in all workers.", "dependency")

@@ -59,17 +59,26 @@ function morphChildren(parent, wanted) {
   }
 }
 
-// The page stands still while someone selects text or is asked a question.
-function undisturbed() {
+// The page waits while someone selects text, is asked a question, or aims at a list whose rows would move.
+function readerIsBusy() {
+  const aiming = matchMedia("(hover)").matches ? ".tasks tbody:is(:hover, :focus-within)" : ".tasks tbody:focus-within";
   const selected = getSelection().type === "Range" && !document.activeElement.matches("input");
-  return !document.hidden && byId("live").ariaPressed === "true" && !selected && !document.querySelector(":popover-open");
+  return selected || document.querySelector(`:popover-open, ${aiming}`) !== null;
+}
+
+// mayRefresh also says so on the switch, so that a still page is never taken for a live one.
+function mayRefresh() {
+  const live = byId("live");
+  const state = live.ariaPressed !== "true" ? "Frozen" : readerIsBusy() ? "Waiting" : "Live";
+  if (live.textContent !== state) live.textContent = state;
+  return live.classList.toggle("running", state === "Live") && !document.hidden;
 }
 
 async function refresh() {
   const response = await fetch(location.href, { signal: AbortSignal.timeout(15000), redirect: "error" });
   if (!response.ok) throw new Error(`the server answered ${response.status}`);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (!undisturbed()) return;
+  if (!mayRefresh()) return;
   const focused = document.activeElement;
   for (const id of ["menu", "main"]) morph(byId(id), page.getElementById(id));
   if (document.activeElement !== focused) focused.focus({ preventScroll: true });
@@ -78,7 +87,7 @@ async function refresh() {
 async function keepFresh() {
   for (let shown = new Date(); ; ) {
     await new Promise((wake) => setTimeout(wake, refreshEvery));
-    if (!undisturbed()) continue;
+    if (!mayRefresh()) continue;
     try {
       await refresh();
       shown = new Date();
@@ -98,9 +107,8 @@ function switchTheme() {
 }
 
 function switchLive({ currentTarget: button }) {
-  const live = button.ariaPressed !== "true";
-  button.ariaPressed = String(live);
-  button.textContent = live ? "Live" : "Frozen";
+  button.ariaPressed = String(button.ariaPressed !== "true");
+  mayRefresh();
 }
 
 function focusSearch(event) {
@@ -124,8 +132,6 @@ addEventListener("DOMContentLoaded", () => {
   addEventListener("keydown", focusSearch);
   byId("theme").addEventListener("click", switchTheme);
   byId("theme").hidden = false;
-  const current = byId("menu").querySelector("[aria-current]");
-  byId("menu").scrollLeft = current.offsetLeft - current.offsetWidth; // on a phone, the menu scrolls sideways
   if ("still" in byId("main").dataset) return;
   byId("live").addEventListener("click", switchLive);
   byId("live").hidden = false;

@@ -1,0 +1,184 @@
+package dashboard_test
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"os/exec"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/input"
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/testenv"
+	"github.com/weirqueue/weir/weirtest"
+)
+
+// startBrowser returns the context of a headless Chromium that lasts for the test.
+func startBrowser(t *testing.T) context.Context {
+	path, err := exec.LookPath("chromium")
+	if err != nil {
+		testenv.Missing(t, "Chromium", "put chromium on PATH")
+	}
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(path), chromedp.DisableGPU,
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.WSURLReadTimeout(time.Minute))
+	if os.Geteuid() == 0 {
+		options = append(options, chromedp.NoSandbox)
+	}
+	ctx, stop := chromedp.NewExecAllocator(context.WithoutCancel(t.Context()), options...)
+	t.Cleanup(stop)
+	ctx, stop = chromedp.NewContext(ctx)
+	t.Cleanup(stop)
+	check(t, chromedp.Do(ctx))
+	return ctx
+}
+
+// A tab looks at a site.
+type tab struct {
+	*site
+	ctx context.Context
+}
+
+func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	check(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+func (b tab) open(page string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(b.base + page))
+}
+
+// load does what leads to another page, and waits for that.
+func (b tab) load(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	_, err := chromedp.RunResponse(b.ctx, steps...)
+	check(b.t, err)
+}
+
+func (b tab) eval(script string) bool {
+	b.t.Helper()
+	holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script, chromedp.EvalAwaitPromise))
+	check(b.t, err)
+	return holds
+}
+
+func (b tab) holds(script string) {
+	b.t.Helper()
+	if !b.eval(script) {
+		b.t.Errorf("not so: %s", script)
+	}
+}
+
+func (b tab) shows(text string) {
+	b.t.Helper()
+	eventually(b.t, "the page showed "+text, func() bool { return b.eval(fmt.Sprintf("document.body.innerText.includes(%q)", text)) })
+}
+
+func click(selector string) chromedp.Action[chromedp.Void] {
+	return chromedp.Click(chromedp.CSS(selector))
+}
+
+func TestInABrowser(t *testing.T) {
+	t.Parallel()
+	browser := startBrowser(t)
+	for name, test := range map[string]func(tab){
+		"pages fit a phone, run no user's text and break no policy": pagesAreSound,
+		"a refresh keeps what the reader is doing":                  refreshKeepsState,
+		"it works without scripts":                                  worksWithoutScripts,
+		"it works by keyboard":                                      worksByKeyboard,
+		"the theme follows the system until it is chosen":           themeIsRemembered,
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t, weirtest.New(t))
+			s.fillAwkwardly()
+			ctx, stop := chromedp.NewContext(browser)
+			defer stop()
+			ctx, stop = context.WithTimeout(ctx, time.Minute)
+			defer stop()
+			test(tab{s, ctx})
+		})
+	}
+}
+
+func pagesAreSound(b tab) {
+	console := chromedp.Console(b.ctx)
+	b.do(chromedp.EmulateViewport(360, 700))
+	for _, page := range append([]string{"task?id=" + url.QueryEscape(awkward)}, sections...) {
+		b.open(page)
+		if !b.eval(`!window.ran && document.documentElement.scrollWidth <= innerWidth`) {
+			b.t.Errorf("page %q ran a user's script, or is wider than a phone", page)
+		}
+	}
+	b.eval(`!console.log("end")`)
+	for message, err := range console {
+		if check(b.t, err); message.Text == "end" {
+			break
+		}
+		b.t.Errorf("the console says %s: %s", message.Type, message.Text)
+	}
+}
+
+func refreshKeepsState(b tab) {
+	b.do(chromedp.EmulateViewport(1000, 300))
+	b.open("schedules")
+	b.do(click("summary"), chromedp.SendKeys(chromedp.CSS("input[type=search]"), "half typed"))
+	b.eval(`scrollTo(0, 40), !(window.field = document.activeElement).setSelectionRange(0, 4)`)
+	// It comes first on the page, so everything else has to make room.
+	check(b.t, b.SetSchedule(b.t.Context(), weir.Schedule{Name: "added", Every: time.Hour, Tasks: []weir.Spec{{Type: "good"}}}))
+	b.shows("added")
+	b.holds(`document.activeElement === field && field.value === "half typed" && field.selectionEnd === 4`)
+	b.holds(`[...document.querySelectorAll("details")].map(d => d.open).join() === "false,true" && scrollY === 40`)
+
+	b.eval(`field.blur(), !getSelection().selectAllChildren(document.querySelector("h2.name"))`)
+	check(b.t, b.RemoveSchedule(b.t.Context(), "added"))
+	b.holds(`refresh().then(() => String(getSelection()).includes("added"))`)
+	b.holds(`getSelection().empty(), refresh().then(() => !document.body.innerText.includes("added"))`)
+
+	b.server.Close()
+	b.shows("The page cannot refresh")
+}
+
+func worksWithoutScripts(b tab) {
+	_, err := chromedp.Call(b.ctx, emulation.SetScriptExecutionDisabled, emulation.SetScriptExecutionDisabledParams{Value: true})
+	check(b.t, err)
+	b.open("dead-letters")
+	b.do(click("td button[popovertarget]"))
+	b.load(click("td .dialog .primary"))
+	b.shows("Replayed 1 task.")
+	b.holds(`document.getElementById("live").hidden`)
+	b.expect(map[string]weir.State{awkward: weir.Queued})
+}
+
+func worksByKeyboard(b tab) {
+	b.open("tasks")
+	// In one event, as from a keyboard, so that the page can keep the slash out of the field.
+	_, err := chromedp.Call(b.ctx, input.DispatchKeyEvent, input.DispatchKeyEventParams{Type: "keyDown", Key: "/", Text: "/"})
+	check(b.t, err)
+	b.load(chromedp.KeyEvent(".." + kb.Enter))
+	b.holds(`document.querySelectorAll("tbody tr").length === 2`)
+	b.load(chromedp.Focus(chromedp.CSS("tbody a")), chromedp.KeyEvent(kb.Enter))
+	b.do(chromedp.Focus(chromedp.CSS("button.danger")), chromedp.KeyEvent(kb.Enter))
+	b.shows("Cancel this task?")
+	b.load(chromedp.KeyEvent(kb.Tab + kb.Enter))
+	b.shows("The task is cancelled")
+	b.expect(map[string]weir.State{"..": weir.Cancelled})
+}
+
+func themeIsRemembered(b tab) {
+	const dark = `parseInt(getComputedStyle(document.body).backgroundColor.slice(4)) < 50`
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: "dark"}},
+	})
+	check(b.t, err)
+	b.open("")
+	b.holds(dark)
+	b.do(click("#theme"))
+	b.open("queues")
+	b.holds("!(" + dark + ")")
+}
