@@ -151,6 +151,20 @@ func TestGoodputSurvivesFallingCapacity(t *testing.T) {
 	}
 }
 
+// The stall makes a cut look useless, when it is not.
+func TestAStallDoesNotHideCongestionForGood(t *testing.T) {
+	for stall := sec; stall < 3*sec; stall += 100 * ms {
+		s := &sim{tasks: 10_000, serve: func(_ int, now time.Duration, n int) reply {
+			latency := time.Duration(math.Pow(max(1, float64(n)/32), 2) * float64(100*ms))
+			if now >= stall && now < stall+600*ms {
+				latency = max(latency, 400*ms)
+			}
+			return reply{latency, ok}
+		}}
+		atLeast(t, s, "goodput", s.run(20*sec).perSecond(10*sec, 20*sec, Succeeded)/320, 0.75)
+	}
+}
+
 func TestAServiceThatShedsLoadIsKeptNearItsCapacity(t *testing.T) {
 	for _, refusal := range []Result{http503, http429} {
 		for _, capacity := range []int{2, 16, 40} {

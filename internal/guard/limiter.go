@@ -15,6 +15,8 @@ const (
 	throttledFor = 10 * time.Second
 	// restAfterCut is how many calls must succeed after a cut before the limit grows.
 	restAfterCut = 32
+	// retrialAfter is how many windows later a raised baseline is tested once more, in case a stall spoilt its trial.
+	retrialAfter = 3
 )
 
 // A limiter finds how many calls at once a dependency serves well. It judges
@@ -29,12 +31,13 @@ type limiter struct {
 	cutAt    time.Time // of the last cut that was not a mere experiment
 	era      int       // rises with each cut: calls from before one say nothing about it
 
-	window   window
-	baseline sample
-	suspect  bool // the last window was slow
-	trial    trial
-	refusals refusals
-	quota    quota
+	window    window
+	baseline  sample
+	suspect   bool // the last window was slow
+	trial     trial
+	retrialIn int // windows; zero for no retrial
+	refusals  refusals
+	quota     quota
 }
 
 // A window is the first calls to begin after a change. Picking them by their
@@ -167,13 +170,13 @@ func (l *limiter) judge(now time.Time) {
 		}
 	case l.trial.load > 0:
 		l.judgeTrial(got, now)
-	case l.suspect && got.slowerThan(l.baseline):
+	case l.retrialIn == 1, l.suspect && got.slowerThan(l.baseline):
 		l.try(got)
 	case l.baseline.n > 0 && (got.slowerThan(l.baseline) || !l.doubling() && got.seemsSlowerThan(l.baseline)):
 		// This window may straddle the change, and so be a poor yardstick for a cut.
 		l.suspect = true
 	default:
-		l.suspect = false
+		l.suspect, l.retrialIn = false, max(0, l.retrialIn-1)
 		l.learn(got)
 		l.grow()
 	}
@@ -204,7 +207,7 @@ func (l *limiter) grow() {
 
 // try cuts the limit to see whether load is what made got slow.
 func (l *limiter) try(got sample) {
-	l.suspect = false
+	l.suspect, l.retrialIn = false, 0
 	if l.load() <= l.policy.Min {
 		l.baseline = got
 		return
@@ -224,6 +227,9 @@ func (l *limiter) judgeTrial(got sample, now time.Time) {
 		l.try(got)
 		l.trial.limit, l.trial.ceiling = t.limit, t.ceiling
 	case fall < max(stderr, cut/4): // load was not the cause
+		if got.slowerThan(l.baseline) {
+			l.retrialIn = retrialAfter
+		}
 		l.limit, l.ceiling, l.baseline = t.limit, t.ceiling, got
 	default:
 		l.cutAt, l.rest = now, restAfterCut

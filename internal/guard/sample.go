@@ -7,7 +7,7 @@ import (
 
 // latencyFloor is added to each latency, so that the scheduling noise in very
 // quick calls does not look like congestion.
-const latencyFloor = 10 * time.Millisecond
+const latencyFloor = 20 * time.Millisecond
 
 // slowdown is the rise in latency that counts as congestion.
 var slowdown = math.Log(1.25)
