@@ -82,7 +82,7 @@ func TestStaleConnectionsDoNotShow(t *testing.T) {
 	for _, halt := range []func(){cluster.Stop, cluster.Crash} {
 		for _, call := range []func(){
 			func() { tasks = append(tasks, insert(t, s, newTasks(1))...) },
-			func() { wantCount(t, s, task.Queued, int64(len(tasks))) },
+			func() { wantQueued(t, s, int64(len(tasks))) },
 			func() { wantStored(t, s, tasks) },
 		} {
 			halt()

@@ -179,7 +179,7 @@ func TestRaceForAKeyWhoseFirstHolderRollsBack(t *testing.T) {
 		check(t, first.Rollback())
 		callers.Wait()
 		check(t, errors.Join(errs...))
-		wantCount(t, s, task.Queued, 2)
+		wantQueued(t, s, 2)
 		holder := must(q.Get(t.Context(), receipts[0].ID))(t)
 		for _, r := range receipts {
 			if r.ID != holder.ID {

@@ -13,7 +13,6 @@ import (
 
 	"github.com/weirqueue/weir/internal/pgtest"
 	"github.com/weirqueue/weir/internal/store"
-	"github.com/weirqueue/weir/internal/task"
 )
 
 func TestManyProcessesSetUpAtOnce(t *testing.T) {
@@ -31,7 +30,7 @@ func TestManyProcessesSetUpAtOnce(t *testing.T) {
 		})
 	}
 	check(t, group.Wait())
-	wantCount(t, connect(t, url), task.Queued, 12)
+	wantQueued(t, connect(t, url), 12)
 }
 
 func TestMustExistCreatesNothing(t *testing.T) {
@@ -65,7 +64,7 @@ func TestSchemaNameStaysAName(t *testing.T) {
 	insert(t, tx, newTasks(1))
 	check(t, tx.Commit())
 	insert(t, s, newTasks(1))
-	wantCount(t, s, task.Queued, 2)
+	wantQueued(t, s, 2)
 	for _, bad := range []string{"", "a\x00b", "\xff", strings.Repeat("x", 64)} {
 		if _, err := Connect(t.Context(), url, Schema(bad)); err == nil {
 			t.Errorf("the name %q was accepted", bad)

@@ -3,6 +3,7 @@ package postgres
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -113,7 +114,7 @@ func place(st *statement, placements []placement, seq, where string) {
 // Each row is found by a subquery, which the planner cannot turn into a join
 // that reads the whole table.
 func remove(st *statement, placements []placement) string {
-	count := "0"
+	var counts []string
 	for t, g := range byTable(placements) {
 		if g == nil {
 			continue
@@ -138,9 +139,9 @@ func remove(st *statement, placements []placement) string {
 				add(`) as c, lateral (select ctid from weir.` + name + ` where (lane, state, seq) = (c.lane, c.state, c.seq)`)
 		}
 		st.add(` offset 0) as r)) returning 1`)
-		count += ` + (select count(*) from left_` + name + `)`
+		counts = append(counts, `(select count(*) from left_`+name+`)`)
 	}
-	return count
+	return strings.Join(counts, " + ")
 }
 
 // runsOf joins running tasks with consecutive seqs and one owner into runs, as

@@ -208,7 +208,7 @@ func TestFoldingChangesNoSum(t *testing.T) {
 		if flows := must(s.Flows(t.Context(), time.Time{}))(t); left != 0 || !slices.Equal(flows, []store.Flow{flow}) {
 			t.Fatalf("%d deltas are left, and the flows are %v", left, flows)
 		}
-		wantCount(t, s, task.Queued, 3*round)
+		wantQueued(t, s, 3*round)
 	}
 }
 

@@ -172,10 +172,10 @@ func succeed(tasks []*task.Task) []task.Change {
 	})
 }
 
-func wantCount(t testing.TB, s *Store, state task.State, want int64) {
+func wantQueued(t testing.TB, s *Store, want int64) {
 	t.Helper()
-	if got := counts(t, s); got[state] != want {
-		t.Fatalf("the counts are %v, want %d %s", got, want, state)
+	if got := counts(t, s); got[task.Queued] != want {
+		t.Fatalf("the counts are %v, want %d queued", got, want)
 	}
 }
 
