@@ -120,16 +120,16 @@ func (r *report) totals() term.Text {
 
 func (r *report) steps() (steps []step) {
 	var scope []string
-	replay, dead := term.Text("requeue them"), r.Worked.DeadLettered
+	replay, dead := term.Text("requeue every dead letter"), r.Worked.DeadLettered
 	if r.Batch != nil {
-		scope, replay, dead = []string{"--batch", r.Batch.ID}, "requeue, then run this again", r.Counts[weir.DeadLettered]
+		scope, replay, dead = []string{"--batch", r.Batch.ID}, "requeue them; then run this again to resume", r.Counts[weir.DeadLettered]
 	}
 	if i := slices.IndexFunc(r.Errors, func(f progress.Failure) bool { return f.Fatal }); i >= 0 {
 		steps = append(steps, inspectStep("see why one failed", r.Errors[i].Example))
 	}
 	if dead > 0 {
 		steps = append(steps,
-			step{"list them", append([]string{"list", "--state", "dead-lettered"}, scope...)},
+			step{"list the dead letters", append([]string{"list", "--state", "dead-lettered"}, scope...)},
 			step{replay, append([]string{"replay-failures"}, scope...)})
 	}
 	if r.Batch != nil && r.Counts[weir.Cancelled] > 0 {

@@ -36,24 +36,21 @@ func (a *app) commandLine(args ...string) term.Text {
 	return term.Command(slices.Concat([]string{"weir"}, args[:end], global, args[end:])...)
 }
 
-// printSteps prints each command whole, with its reason as a comment beside it or, if it is long, above.
+// printSteps prints each command whole, with its reason as a comment beside it or, if one is long, above.
 func (a *app) printSteps(p *term.Printer, steps []step) {
 	if len(steps) == 0 {
 		return
 	}
 	p.Heading("Next")
-	commands, column := make([]term.Text, len(steps)), 0
-	for i, s := range steps {
-		if commands[i] = a.commandLine(s.args...); commands[i].Width()+s.why.Width()+6 <= p.Width() {
-			column = max(column, commands[i].Width())
-		}
-	}
-	for i, s := range steps {
-		command, comment := "  "+term.Cyan.On(commands[i]), term.Dim.On("  # "+s.why)
-		if spare := p.Width() - command.Width() - comment.Width(); spare >= 0 {
-			p.Print(command + term.Text(" ").Repeat(min(column-commands[i].Width(), spare)) + comment)
+	commands := pluck(steps, func(s step) term.Text { return "  " + term.Cyan.On(a.commandLine(s.args...)) })
+	comments := pluck(steps, func(s step) term.Text { return term.Dim.On("  # " + s.why) })
+	column := slices.Max(pluck(commands, term.Text.Width))
+	beside := column+slices.Max(pluck(comments, term.Text.Width)) <= p.Width()
+	for i, command := range commands {
+		if beside {
+			p.Print(command + term.Text(" ").Repeat(column-command.Width()) + comments[i])
 		} else {
-			p.Print(comment, command)
+			p.Print(comments[i], command)
 		}
 	}
 }

@@ -52,11 +52,14 @@ weir status`,
 	flags.StringVar(&a.config, "config", "", "the settings `file` (default weir.toml, if there is one)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 
+	root.Flags().Bool("version", false, "print the version")
+
 	group(root, "Run tasks",
 		a.runCommand(),
 		a.mapCommand(),
 		a.addCommand(),
 		a.enqueueCommand(),
+		a.scheduleCommand(),
 		a.runWorkersCommand(),
 		a.serveCommand(),
 	)
@@ -65,7 +68,9 @@ weir status`,
 		a.listCommand(),
 		a.inspectCommand(),
 		a.dependenciesCommand(),
+		a.checkCommand(),
 		a.waitCommand(),
+		a.drillCommand(),
 	)
 	group(root, "Steer",
 		a.replayCommand(),
@@ -73,10 +78,13 @@ weir status`,
 		a.pauseCommand(),
 		a.resumeCommand(),
 		a.recoverCommand(),
+		a.reportCommand(),
 	)
 	group(root, "Keep the store",
 		a.pruneCommand(),
 		a.backupCommand(),
+		a.exportCommand(),
+		a.importCommand(),
 		a.migrateCommand(),
 	)
 	classifyErrors(root)

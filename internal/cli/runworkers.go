@@ -62,7 +62,6 @@ func (a *app) runWorkers(ctx context.Context, w *worker, f *drainFlags) error {
 	})
 	if err == nil && r.Counts.Unfinished() > 0 {
 		r.unhandled, err = w.waitingTypes(context.WithoutCancel(ctx))
-		r.unhandled = w.unhandled(r.unhandled)
 	}
 	if err == nil {
 		err = a.printReport(a.out, w, r)
@@ -80,7 +79,7 @@ func (a *app) watch(ctx context.Context, w *worker, f *drainFlags) (weir.Summary
 		return weir.Summary{}, err
 	}
 	a.err.Hanging("", term.Sprintf("Watching %s with %s. Ctrl-C stops.", w.location.shown, term.Count(w.Workers(), "worker")))
-	for _, taskType := range w.unhandled(types) {
+	for _, taskType := range types {
 		a.warnf("%s", w.adviseOn(taskType))
 	}
 	if err := w.Run(ctx, a.drainOptions(f)...); err != nil {

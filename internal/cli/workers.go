@@ -132,13 +132,22 @@ func (w *worker) unhandled(types []string) []string {
 	return slices.DeleteFunc(slices.Clone(types), func(t string) bool { return w.handlers[t] != nil })
 }
 
-// waitingTypes lists the types that have unfinished tasks.
+// waitingTypes lists the types without a handler that have unfinished tasks in the worker's queues.
 func (w *worker) waitingTypes(ctx context.Context) (types []string, err error) {
 	status, err := w.Status(ctx)
 	for _, t := range status.Types {
-		if t.Counts.Unfinished() > 0 {
-			types = append(types, t.Name)
+		if t.Counts.Unfinished() == 0 || w.handlers[t.Name] != nil {
+			continue
 		}
+		waits := w.flags.queues == nil
+		for _, name := range w.flags.queues {
+			some, err := unfinishedAmong(ctx, w.queue, weir.Filter{Queue: name, Type: t.Name}, 1)
+			if err != nil {
+				return nil, err
+			}
+			waits = waits || len(some) > 0
+		}
+		types = append(types, when(waits, t.Name)...)
 	}
 	return types, err
 }

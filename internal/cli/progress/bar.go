@@ -38,11 +38,12 @@ func (t *Tracker) Show(ctx context.Context, p *term.Printer, locate Locator) (st
 }
 
 func (t *Tracker) show(ctx context.Context, p *term.Printer, locate Locator) {
+	origin, _ := locate(ctx, Tally{}) // what earlier runs did is no part of the rate
 	every := 5 * time.Second
 	if p.Live() {
 		every = 125 * time.Millisecond
 	}
-	m := meter{samples: []sample{{at: time.Now()}}}
+	m := meter{samples: []sample{{time.Now(), origin.Done}}}
 	last := Tally{Running: -1}
 	for pause := every; ; {
 		select {

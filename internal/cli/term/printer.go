@@ -12,11 +12,13 @@ import (
 	"golang.org/x/term"
 )
 
+const usualWidth = 80
+
 // A Printer writes to standard output or standard error. It is safe for concurrent use.
 type Printer struct {
-	w      io.Writer
-	screen *os.File // nil unless w is a terminal
-	colour bool
+	w       io.Writer
+	columns func() int // nil unless w is a terminal
+	colour  bool
 
 	mu      sync.Mutex
 	err     error
@@ -29,22 +31,24 @@ type Printer struct {
 func New(w io.Writer) *Printer {
 	p := &Printer{w: w}
 	if f, ok := w.(*os.File); ok && term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" {
-		p.screen, p.colour = f, os.Getenv("NO_COLOR") == ""
+		p.colour = os.Getenv("NO_COLOR") == ""
+		p.columns = func() int {
+			width, _, _ := term.GetSize(int(f.Fd())) // zero if it cannot tell
+			return cmp.Or(width, usualWidth)
+		}
 	}
 	return p
 }
 
 // Live reports whether p is a terminal that can redraw a line.
-func (p *Printer) Live() bool { return p.screen != nil }
+func (p *Printer) Live() bool { return p.columns != nil }
 
 // Width is the terminal's, or 80 for anything else.
 func (p *Printer) Width() int {
 	if p.Live() {
-		if width, _, err := term.GetSize(int(p.screen.Fd())); err == nil && width > 0 {
-			return width
-		}
+		return p.columns()
 	}
-	return 80
+	return usualWidth
 }
 
 // Err is the first error in writing.

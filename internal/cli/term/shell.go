@@ -1,11 +1,8 @@
 package term
 
-import (
-	"fmt"
-	"strings"
-)
+import "strings"
 
-// Command writes a command so that a POSIX shell reads the same arguments back.
+// Command writes a command so that a shell reads the same arguments back.
 func Command(args ...string) Text {
 	words := make([]string, len(args))
 	for i, arg := range args {
@@ -13,6 +10,8 @@ func Command(args ...string) Text {
 	}
 	return Text(strings.Join(words, " "))
 }
+
+var backslashed = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 
 func quote(arg string) string {
 	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:@%+,="
@@ -22,13 +21,5 @@ func quote(arg string) string {
 	if string(Plain(arg)) == arg {
 		return "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
 	}
-	var b strings.Builder
-	for _, c := range []byte(arg) {
-		if c < ' ' || c > '~' || c == '\'' || c == '\\' {
-			fmt.Fprintf(&b, `\%03o`, c)
-		} else {
-			b.WriteByte(c)
-		}
-	}
-	return "$'" + b.String() + "'"
+	return "$'" + string(Plain(backslashed.Replace(arg))) + "'"
 }
