@@ -107,15 +107,19 @@ func everyCall(t *testing.T, tx store.Tx) map[string]func() error {
 
 func second[T any](_ T, err error) error { return err }
 
-func TestPlansMadeOnEmptyTablesSuitFullOnes(t *testing.T) {
+func TestPlansMadeOnSmallTablesSuitLargeOnes(t *testing.T) {
 	t.Parallel()
-	for _, analyzed := range []bool{false, true} {
+	for _, analyzedAt := range []int{-1, 0, 60} { // never, when empty, when small
 		url := pgtest.URL(t)
 		s := connect(t, url)
 		must(s.Join(t.Context(), "w", nil))(t)
+		if analyzedAt > 0 {
+			populate(t, s, analyzedAt)
+			s.pool.Reset() // and its plans
+		}
 		must(s.Outlook(t.Context()))(t)
 		for _, table := range []string{"task", "ready", "waiting", "running", "done", "history", "key", "edge", "alarm", "doc", "arrival"} {
-			if analyzed {
+			if analyzedAt >= 0 {
 				pgtest.Exec(t, url, "vacuum analyze "+s.quoted+"."+table)
 			}
 		}
@@ -135,7 +139,7 @@ func TestPlansMadeOnEmptyTablesSuitFullOnes(t *testing.T) {
 						limit += 4 * 250 // with no fresh view of the heads, these step over what was claimed
 					}
 					if read := rowsRead(t, tx) - before; read > limit {
-						t.Errorf("%s read %d rows (analyzed: %t)", name, read, analyzed)
+						t.Errorf("%s read %d rows (analyzed at %d)", name, read, analyzedAt)
 					}
 				}
 			}

@@ -17,21 +17,25 @@ type reader struct {
 	inTx  bool
 }
 
-// statusSQL finds the status s of a task t. Its tier in ready may be any from Fresh to Suspect.
+// statusSQL finds the status s of a task t, by trying each state or tier that
+// it could have. With "in", the planner might read all of the lane instead.
 const statusSQL = `
 	lateral (
-		select state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
-			0::int8 as round, 0::int8 as flags, ended, coalesce(cause, '') as cause, result
-		from weir.done where lane = t.lane and state in (5, 6, 7) and seq = t.seq
-		union all
-		select 3, attempts, trail, 0, 0, worker, started, round, flags, 0, '', result
+		select 3::int8 as state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
+			round, flags, 0::int8 as ended, '' as cause, result
 		from weir.running where seq = t.seq
 		union all
-		select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null
-		from weir.waiting where lane = t.lane and state in (1, 2, 4) and seq = t.seq
+		select r.* from (values (5), (6), (7)) as g (state), lateral (
+			select state, attempts, trail, 0, 0, worker, started, 0, 0, ended, coalesce(cause, ''), result
+			from weir.done where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
 		union all
-		select 0, r.*, 0, 0, '', 0, 0, 0, 0, '', null from generate_series(0, 8) as g (tier), lateral (
-			select attempts, trail from weir.ready where (lane, tier, rank, seq) = (t.lane, g.tier, -t.priority, t.seq) limit 1) as r
+		select r.* from (values (1), (2), (4)) as g (state), lateral (
+			select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea
+			from weir.waiting where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
+		union all
+		select r.* from generate_series(0, 8) as g (tier), lateral (
+			select 0, attempts, trail, 0, 0, '', 0, 0, 0, 0, '', null::bytea
+			from weir.ready where (lane, tier, rank, seq) = (t.lane, g.tier, -t.priority, t.seq) limit 1) as r
 		limit 1) as s`
 
 // Tasks returns those of seqs that exist, in the order given.
