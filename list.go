@@ -161,7 +161,7 @@ type Page struct {
 // empty or an earlier page's Next. It answers quickly, so when few tasks among
 // many match, a page can be short or empty and still have a Next.
 func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (Page, error) {
-	const searchFor = 100 * time.Millisecond
+	const searchFor = 50 * time.Millisecond
 	query := f.query()
 	var err error
 	if query.Cursor, err = strconv.ParseInt("0"+cursor, 36, 64); err != nil {
