@@ -36,6 +36,7 @@ type limiter struct {
 	suspect   bool // the last window was slow
 	trial     trial
 	retrialIn int // windows; zero for no retrial
+	wander    wander
 	refusals  refusals
 	quota     quota
 }
@@ -163,6 +164,9 @@ func (l *limiter) overloaded(p permit, retry bool, r Result) bool {
 
 func (l *limiter) judge(now time.Time) {
 	got := l.window.latencies
+	if got.n > 0 {
+		l.wander.add(got, l.load())
+	}
 	switch {
 	case got.n == 0:
 		if !l.window.failed {
@@ -170,9 +174,9 @@ func (l *limiter) judge(now time.Time) {
 		}
 	case l.trial.load > 0:
 		l.judgeTrial(got, now)
-	case l.retrialIn == 1, l.suspect && got.slowerThan(l.baseline):
+	case l.retrialIn == 1, l.suspect && l.slow(got):
 		l.try(got)
-	case l.baseline.n > 0 && (got.slowerThan(l.baseline) || !l.doubling() && got.seemsSlowerThan(l.baseline)):
+	case l.baseline.n > 0 && (l.slow(got) || !l.doubling() && got.mean()-l.baseline.mean() > l.margin()):
 		// This window may straddle the change, and so be a poor yardstick for a cut.
 		l.suspect = true
 	default:
@@ -182,6 +186,10 @@ func (l *limiter) judge(now time.Time) {
 	}
 	l.nextWindow()
 }
+
+func (l *limiter) margin() float64 { return slowdown + l.wander.size }
+
+func (l *limiter) slow(got sample) bool { return got.slowerThan(l.baseline, l.margin()) }
 
 // learn lets the baseline fall, and sharpens a young one. It never drifts up,
 // or a limit that crept up would drag it along.
@@ -223,18 +231,18 @@ func (l *limiter) judgeTrial(got sample, now time.Time) {
 	fall, stderr := t.before.minus(got)
 	cut := math.Log(float64(t.load) / float64(l.limit))
 	switch {
-	case got.slowerThan(t.before) && l.load() > l.policy.Min: // the service changed meanwhile, so start over
+	case got.slowerThan(t.before, l.margin()) && l.load() > l.policy.Min: // the service changed meanwhile, so start over
 		l.try(got)
 		l.trial.limit, l.trial.ceiling = t.limit, t.ceiling
-	case fall < max(stderr, cut/4): // load was not the cause
-		if got.slowerThan(l.baseline) {
+	case fall < max(stderr, cut/4, l.wander.size): // load was not the cause
+		if l.slow(got) {
 			l.retrialIn = retrialAfter
 		}
 		l.limit, l.ceiling, l.baseline = t.limit, t.ceiling, got
 	default:
 		l.cutAt, l.rest = now, restAfterCut
 		// A cut that raised throughput, or beat the baseline, shows that the baseline was itself taken under load.
-		if got.slowerThan(l.baseline) || got.fasterThan(l.baseline) || fall-stderr > 1.5*cut {
+		if l.slow(got) || got.fasterThan(l.baseline) || fall-stderr > 1.5*cut {
 			l.learn(got)
 			l.try(got)
 		}

@@ -34,18 +34,34 @@ func (s sample) varianceOfMean() float64 {
 	return max(0, s.squares/s.n-s.mean()*s.mean()) / max(1, s.n-1)
 }
 
-// slowerThan reports whether s is over a quarter slower than o, beyond doubt.
-func (s sample) slowerThan(o sample) bool {
+// slowerThan reports whether s is slower than o by more than margin, beyond doubt.
+func (s sample) slowerThan(o sample, margin float64) bool {
 	rise, stderr := s.minus(o)
-	return rise-2*stderr > slowdown
+	return rise-2*stderr > margin
 }
-
-func (s sample) seemsSlowerThan(o sample) bool { return s.mean()-o.mean() > slowdown }
 
 // fasterThan reports whether s is faster than o, beyond doubt.
 func (s sample) fasterThan(o sample) bool {
 	rise, stderr := s.minus(o)
 	return rise+2*stderr < math.Log(0.95)
+}
+
+// A wander measures how far latency moves by itself. A rise no greater than a
+// fall that no cut explains says nothing about load.
+type wander struct {
+	last sample
+	load int
+	size float64
+}
+
+func (w *wander) add(got sample, load int) {
+	const weight, fading = 0.4, 0.99 // one stall alone must not blind the limiter
+	if w.size *= fading; w.last.n > 0 {
+		fall, stderr := w.last.minus(got)
+		explained := 2 * max(0, math.Log(float64(w.load)/float64(load)))
+		w.size += weight * max(0, fall-2*stderr-explained-w.size)
+	}
+	w.last, w.load = got, load
 }
 
 // refusals tells signs of overload from the few errors that any service sends.
