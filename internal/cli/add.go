@@ -20,14 +20,7 @@ dump=$(weir add --timeout 1h -- ./dump.sh)
 weir add --after "$dump" -- ./upload.sh`,
 		Args: needs("a command, as in: weir add -- echo hello", 1, unlimited),
 		RunE: func(cmd *cobra.Command, argv []string) error {
-			if err := findProgram(argv[0]); err != nil {
-				return err
-			}
-			folder, err := workingFolder()
-			if err != nil {
-				return err
-			}
-			spec, err := f.specFor(argv, folder)
+			spec, err := f.specHere(argv)
 			if err != nil {
 				return err
 			}

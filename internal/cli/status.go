@@ -34,6 +34,7 @@ func (a *app) printStatus(q *queue, s *weir.Status) {
 	p.Print(term.Bold.On(term.Count(s.Counts.Total(), "task")) + term.Dim.Of(" in "+q.location.shown))
 	printCounts(p, s.Counts)
 	printQueues(p, s.Queues)
+	printPressure(p, s.Queues)
 	printWaits(p, "Waiting", s.Waiting)
 	if len(s.Dependencies) > 0 {
 		p.Heading("Dependencies")
@@ -41,7 +42,12 @@ func (a *app) printStatus(q *queue, s *weir.Status) {
 	}
 	printWorkers(p, s)
 	printCounted(p, "Dead letters", s.DeadLetters, func(d weir.DeadLetters) (int64, term.Text) {
-		return d.Count, term.Plain(task.FirstLine(d.Error)).Cut(2*p.Width()) + "\n" + term.Dim.On(term.Sprintf("such as %s", d.Example))
+		example, cause := task.FirstLine(d.Error), d.Cause
+		if d.Count == 1 || example == cause {
+			example, cause = "", example
+		}
+		return d.Count, term.Plain(cause).Cut(2*p.Width()) + "\n" +
+			term.Dim.On(term.Join(": ", textIf(d.Count > 1, "such as ")+term.Plain(d.Example), term.Plain(example).Cut(2*p.Width())))
 	})
 	a.printSteps(p, statusSteps(q, s))
 }

@@ -35,6 +35,18 @@ func (f *taskFlags) register(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "a variable to store with the task, as `name=value` (repeatable)")
 }
 
+// specHere makes the task that runs argv in this folder, if its program can be found.
+func (f *taskFlags) specHere(argv []string) (weir.Spec, error) {
+	if err := findProgram(argv[0]); err != nil {
+		return weir.Spec{}, err
+	}
+	folder, err := workingFolder()
+	if err != nil {
+		return weir.Spec{}, err
+	}
+	return f.specFor(argv, folder)
+}
+
 // specFor makes the task that runs argv in a folder.
 func (f *taskFlags) specFor(argv []string, folder string) (spec weir.Spec, err error) {
 	payload := exectask.Payload{Argv: pluck(argv, func(arg string) exectask.Arg { return exectask.Arg(arg) }), Dir: exectask.Arg(folder)}

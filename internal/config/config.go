@@ -25,14 +25,17 @@ import (
 type File struct {
 	General
 	Types        map[string]Type
-	Queues       map[string]weir.QueueLimits
+	Queues       map[string]Queue
+	Schedules    map[string]Schedule
 	Dependencies map[string]Dependency
+	Server       Server
 	Alerts       map[string]Alert
 
-	path    string
-	dir     string // absolute; what relative paths start from
-	text    []byte
-	options []weir.Option
+	path      string
+	dir       string // absolute; what relative paths start from
+	text      []byte
+	options   []weir.Option
+	schedules []weir.Schedule
 }
 
 // sections each check one part of the file, and add its options.
@@ -41,6 +44,7 @@ func (f *File) sections() []func() error {
 		f.readGeneral,
 		f.readTypes,
 		f.readQueues,
+		f.readSchedules,
 		f.readDependencies,
 		f.readAlerts,
 	}

@@ -14,6 +14,7 @@ type Dependency struct {
 	weir.Protection
 	Retries
 	httptask.Service
+	Criticality weir.Criticality
 }
 
 func (f *File) readDependencies() error {
@@ -26,6 +27,11 @@ func (f *File) readDependencies() error {
 		}
 		if err := d.withoutSecrets().Validate(); err != nil {
 			return f.errorAt(k, err)
+		}
+		if d.Criticality != "" {
+			if err := f.add(k, weir.WithCriticality(goName(name), d.Criticality)); err != nil {
+				return err
+			}
 		}
 		return f.add(k, weir.WithDependency(goName(name), d.Protection, d.options()...))
 	})

@@ -36,6 +36,7 @@ type levelChange struct {
 	queue string
 	from  guard.Level
 	to    guard.PressureStatus
+	first bool // the process has only just looked, so it may be no news
 }
 
 func (g *gauge) queues() map[string]guard.Pressure {
@@ -94,7 +95,7 @@ func (g *gauge) see(s *sighting) {
 	for _, queue := range slices.Sorted(maps.Keys(s.queues)) {
 		from, to := before[queue].Level, s.queues[queue].PressureStatus
 		if from != to.Level {
-			g.changes = append(g.changes, levelChange{queue, from, to})
+			g.changes = append(g.changes, levelChange{queue, from, to, before == nil})
 		}
 		s.observing = s.observing || to.Observing && len(to.Actions) > 0
 	}
@@ -109,7 +110,9 @@ func (l *Ledger) announceLevels(ctx context.Context) {
 		c := g.changes[0]
 		g.changes, g.announcing = g.changes[1:], true
 		g.mu.Unlock()
-		l.Settings.Log.WarnContext(ctx, "queue level changed", "queue", c.queue, "level", c.to.Level, "reason", c.to.Reason)
+		if !c.first {
+			l.Settings.Log.WarnContext(ctx, "queue now at level "+c.to.Level.String(), "queue", c.queue, "reason", c.to.Reason)
+		}
 		l.Events.Emit(Event{Kind: EventKind(c.to.Level.String()), At: l.Now(), Lane: task.Lane{Queue: c.queue}, Reason: c.to.Reason})
 		if l.OnLevel != nil {
 			l.OnLevel(c.queue, c.from, c.to)

@@ -11,6 +11,16 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
+// A StepError says which of a schedule's tasks is wrong.
+type StepError struct {
+	Index int // from 0
+	Err   error
+}
+
+func (e *StepError) Error() string { return fmt.Sprintf("task %d: %v", e.Index+1, e.Err) }
+
+func (e *StepError) Unwrap() error { return e.Err }
+
 func normalizeSteps(steps []task.Spec, maxPayload int) error {
 	if len(steps) == 0 || len(steps) > MaxTasks {
 		return invalid("tasks", "must have from 1 to %d tasks, not %d", MaxTasks, len(steps))
@@ -26,14 +36,14 @@ func normalizeSteps(steps []task.Spec, maxPayload int) error {
 			err = invalid("id", "repeats %q", step.ID)
 		}
 		if err != nil {
-			return fmt.Errorf("task %d: %w", i+1, err)
+			return &StepError{i, err}
 		}
 		waitsFor[step.ID] = step.After
 	}
 	for i := range steps {
 		for _, id := range steps[i].After {
 			if _, known := waitsFor[id]; !known {
-				return fmt.Errorf("task %d: %w", i+1, invalid("after", "names %q, but no task of this schedule has that id", id))
+				return &StepError{i, invalid("after", "names %q, but no task of this schedule has that id", id)}
 			}
 		}
 	}

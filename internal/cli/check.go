@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/check"
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Compare the settings with how tasks behave, and flag hazards",
+		Long:  "Show each type's dependency, settings and measured latency, suggest a timeout and a number of slots, and flag hazards. The exit status is 1 if there are any, so it can run from CI or cron.",
+		Example: `weir check
+weir check --json | jq .hazards`,
+		Args: noArguments,
+		RunE: a.withQueue(mustExist, func(ctx context.Context, q *queue, _ []string) error {
+			report, err := q.Check(ctx)
+			if err != nil {
+				return err
+			}
+			if err := a.print(report, func() { printCheck(a.out, &report) }); err != nil || len(report.Hazards) == 0 {
+				return err
+			}
+			return exitWith(exitFailed)
+		}),
+	}
+}
+
+func printCheck(p *term.Printer, r *weir.CheckReport) {
+	if len(r.Rows) > 0 {
+		printCheckedSettings(p, r)
+		printCheckedLatency(p, r.Rows)
+	}
+	if len(r.Hazards) == 0 {
+		p.Gap()
+		p.Print(verdict(0, 0) + " No hazards.")
+		return
+	}
+	p.Heading("Hazards")
+	for _, h := range r.Hazards {
+		p.Hanging("  "+verdict(0, 1)+" ", term.Plain(h.Message))
+	}
+}
+
+func printCheckedSettings(p *term.Printer, r *weir.CheckReport) {
+	p.Heading("Settings")
+	table := term.Table{
+		Indent: "  ", Right: []int{3, 4},
+		Header: []term.Text{"TYPE", "DEPENDENCY", "CRITICALITY", "TIMEOUT", "RETRIES", "KEYED", "ON OVERLOAD"},
+	}
+	for _, row := range r.Rows {
+		table.Row(term.Plain(row.Type), term.Plain(row.Dependency), term.Plain(string(row.Criticality)),
+			term.Plain(duration.Format(millis(row.TimeoutMs))), term.Number(row.MaxRetries), term.Plain(row.Idempotency),
+			term.Plain(strings.Join(row.Overload, ", ")))
+	}
+	if p.Table(&table); r.Omitted > 0 {
+		p.Print(term.Dim.On("  and " + term.Number(r.Omitted) + " more, with fewer tasks"))
+	}
+}
+
+func printCheckedLatency(p *term.Printer, rows []weir.CheckRow) {
+	p.Heading("Latency")
+	table := term.Table{
+		Indent: "  ", Right: []int{2, 3, 4, 5, 6, 7},
+		Header: []term.Text{"TYPE", "DEPENDENCY", "SAMPLES", "P50", "P99", "P99.9", "TRY TIMEOUT", "TRY SLOTS"},
+	}
+	latency := func(known bool, ms float64) term.Text {
+		return textIf(known && ms < 1, "<1ms") + textIf(known && ms >= 1, span(time.Duration(ms*float64(time.Millisecond))))
+	}
+	for _, r := range rows {
+		table.Row(term.Plain(r.Type), term.Plain(r.Dependency), term.Number(r.Samples),
+			latency(r.Samples > 0, r.P50Ms), latency(r.Samples > 0, r.P99Ms), latency(r.SuggestedTimeoutMs > 0, r.P999Ms),
+			textIf(r.SuggestedTimeoutMs > 0, term.Plain(duration.Format(millis(r.SuggestedTimeoutMs)))), nonZero(r.SuggestedSlots))
+	}
+	if p.Table(&table); slices.ContainsFunc(rows, func(r weir.CheckRow) bool { return r.Samples < check.SamplesForTimeout }) {
+		p.Hanging("  ", term.Dim.On("Too few samples where there is no suggestion: a timeout needs "+
+			term.Number(check.SamplesForTimeout)+" successes, and slots need "+term.Number(check.SamplesForSlots)+"."))
+	}
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/term"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "import FILE",
+		Short: "Add what export wrote, all or none",
+		Long: `Add what export wrote, all or none; - is standard input. Tasks keep their ids, states and histories, and those that are already there are left as they are.
+
+Workers on this store wait meanwhile. Import only files that you trust: they can hold commands.`,
+		Example: `weir import --db postgres://localhost/app queue.jsonl`,
+		Args:    needs("an export, or - for standard input", 1, 1),
+		RunE:    func(cmd *cobra.Command, args []string) error { return a.importFile(cmd.Context(), args[0]) },
+	}
+}
+
+func (a *app) importFile(ctx context.Context, path string) error {
+	in, err := a.openInput(ctx, path)
+	if err != nil {
+		return err
+	}
+	defer in.close()
+	file, err := in.files[0].open()
+	if err != nil {
+		return badInput(err)
+	}
+	defer file.Close()
+	q, err := a.open(ctx, mayCreate)
+	if err != nil {
+		return err
+	}
+	defer q.close()
+	imported, err := q.Import(ctx, file)
+	if weir.Refused(err) {
+		return usagef("%s, %w\nNothing was imported.", in.files[0].name, err)
+	} else if err != nil {
+		return err
+	}
+	return a.print(imported, func() {
+		a.out.Print("Imported " + term.Count(imported.Added, "task") +
+			textIf(imported.Duplicates > 0, ", and skipped "+term.Number(imported.Duplicates)+" imported before or already there") + ".")
+		if imported.Interrupted > 0 {
+			a.warnf("the export caught %s running: stop the old store's workers, or they run in both", term.Count(imported.Interrupted, "task"))
+		}
+		for _, kept := range imported.Kept {
+			a.warnf("this store already had %s, and kept its own", kept)
+		}
+	})
+}

@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+func (a *app) reportCommand() *cobra.Command {
+	var queueName string
+	cmd := &cobra.Command{
+		Use:   "report NAME VALUE",
+		Short: "Feed a reading from your monitoring into a queue's pressure",
+		Long: `Feed a reading from your own monitoring into a queue's pressure level. It counts for a minute, or until the next of that name.
+
+The name is one under "readings" in weir.toml, or depth, errorRate or oldestAgeMs.`,
+		Example: `weir report --queue mail cpu 0.93`,
+		Args:    needs("the name of a reading and its value", 2, 2),
+		RunE: a.withQueue(mustExist, func(ctx context.Context, q *queue, args []string) error {
+			return a.report(ctx, q, queueName, args[0], args[1])
+		}),
+	}
+	cmd.Flags().StringVarP(&queueName, "queue", "q", task.DefaultQueue, "the `name` of the queue")
+	return cmd
+}
+
+func (a *app) report(ctx context.Context, q *queue, queueName, name, text string) error {
+	value, err := strconv.ParseFloat(text, 64)
+	if err != nil {
+		return usagef("the value must be a number, not %q", text)
+	}
+	if !q.config.Queues[queueName].HasLevels() {
+		a.warnf("the settings here give queue %q no levels, so the reading counts only where others do", queueName)
+	}
+	if err := q.ReportReading(ctx, queueName, name, value); err != nil {
+		return err
+	}
+	status, err := q.Status(ctx)
+	if err != nil {
+		return err
+	}
+	var pressure weir.PressureStatus
+	if i := slices.IndexFunc(status.Queues, func(s weir.QueueStatus) bool { return s.Name == queueName }); i >= 0 {
+		pressure = status.Queues[i].Pressure
+	}
+	return a.print(pressure, func() { a.out.Print(pressureText(queueName, &pressure)) })
+}
+
+var levelStyles = map[weir.Level]term.Style{weir.LevelHealthy: term.Green, weir.LevelPressure: term.Yellow, weir.LevelCritical: term.Red}
+
+// pressureText gives a queue's level and its reason, and on a second line what is being done.
+func pressureText(queue string, s *weir.PressureStatus) term.Text {
+	actions := term.Plain(strings.Join(pluck(s.Actions, func(a weir.Action) string { return string(a) }), ", "))
+	if s.Observing {
+		actions = dotted(textIf(actions != "", "only observing: "+actions), "would have refused "+term.Count(s.WouldRefuse, "task"))
+	}
+	level := term.Join(": ", term.Plain(queue)+" "+levelStyles[s.Level].Of("("+s.Level.String()+")"), term.Plain(s.Reason))
+	return term.Join("\n", level, term.Dim.On(actions))
+}
+
+// printPressure lists the queues that are not healthy, or that observe mode has something to say of.
+func printPressure(p *term.Printer, queues []weir.QueueStatus) {
+	queues = slices.DeleteFunc(slices.Clone(queues), func(q weir.QueueStatus) bool {
+		return q.Pressure.Level == weir.LevelHealthy && (!q.Pressure.Observing || q.Pressure.WouldRefuse == 0)
+	})
+	if len(queues) > 0 {
+		p.Heading("Pressure")
+	}
+	for _, q := range queues {
+		p.Hanging("  ", pressureText(q.Name, &q.Pressure))
+	}
+}

@@ -1,0 +1,131 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/term"
+)
+
+func (a *app) scheduleCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "schedule",
+		Short: "Add tasks again and again, by a cron expression or an interval",
+		Long:  "Add tasks again and again, by a cron expression or an interval. Schedules are kept in the store, and any worker runs them: keep one going with run-workers --watch, or serve.",
+		Example: `weir schedule add backup --cron '30 2 * * *' --time-zone Europe/Berlin -- ./backup.sh
+weir schedule list
+weir run-workers --watch`,
+		Args: noArguments,
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(
+		a.scheduleAddCommand(),
+		a.scheduleListCommand(),
+		a.onSchedule("run", "Enqueue a run of a schedule now, apart from its timetable", a.runSchedule),
+		a.onSchedule("pause", "Stop a schedule's ticks until it is resumed", a.pauseSchedule),
+		a.onSchedule("resume", "Let a paused schedule go on from its next tick", a.resumeSchedule),
+		a.onSchedule("remove", "Delete a schedule, and leave its tasks", a.removeSchedule),
+	)
+	return cmd
+}
+
+// onSchedule makes a command that acts on one schedule.
+func (a *app) onSchedule(verb, short string, run func(ctx context.Context, q *queue, name string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " NAME", Short: short, Example: "weir schedule " + verb + " backup",
+		Args: needs("the name of a schedule", 1, 1),
+		RunE: a.withSchedules(func(ctx context.Context, q *queue, args []string) error { return run(ctx, q, args[0]) }),
+	}
+}
+
+// withSchedules is [app.withQueue] with advice for a store or a schedule that is not there.
+func (a *app) withSchedules(run func(ctx context.Context, q *queue, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		q, err := a.open(cmd.Context(), mustExist)
+		if err != nil {
+			return a.adviseOnDeclared(err)
+		}
+		defer q.close()
+		if err = run(cmd.Context(), q, args); !errors.Is(err, weir.ErrNotFound) {
+			return err
+		}
+		all, _ := q.Schedules(cmd.Context()) // only for the guess
+		return usagef("%w%s", err, onNewLine(didYouMean(args[0], pluck(all, func(s weir.ScheduleStatus) string { return s.Name }))))
+	}
+}
+
+func (a *app) runSchedule(ctx context.Context, q *queue, name string) error {
+	receipts, err := q.RunSchedule(ctx, name)
+	if err != nil {
+		return err
+	}
+	if a.json {
+		return a.out.JSON(receipts)
+	}
+	for _, r := range receipts {
+		a.out.Print(term.Plain(r.ID))
+	}
+	return a.adviseOnWorker(ctx, q, "run-workers")
+}
+
+// adviseOnWorker says how to start a worker, if none is running.
+func (a *app) adviseOnWorker(ctx context.Context, q *queue, command ...string) error {
+	status, err := q.Status(ctx)
+	if err == nil && !slices.ContainsFunc(status.Workers, func(w weir.Worker) bool { return w.Alive && w.Batch == "" }) {
+		a.printSteps(a.err, []step{{"no worker is running", append(command, when(q.location.postgres, "--allow-exec")...)}})
+	}
+	return err
+}
+
+func (a *app) pauseSchedule(ctx context.Context, q *queue, name string) error {
+	if err := q.PauseSchedule(ctx, name); err != nil {
+		return err
+	}
+	return a.confirmSchedule(ctx, q, "Paused", name)
+}
+
+func (a *app) resumeSchedule(ctx context.Context, q *queue, name string) error {
+	if err := q.ResumeSchedule(ctx, name); err != nil {
+		return err
+	}
+	return a.confirmSchedule(ctx, q, "Resumed", name)
+}
+
+// confirmSchedule says what was done to a schedule, and when it next runs.
+func (a *app) confirmSchedule(ctx context.Context, q *queue, done, name string) error {
+	s, err := q.Schedule(ctx, name)
+	if err != nil {
+		return err
+	}
+	return a.print(s, func() {
+		line := term.Sprintf("%s schedule %q", done, name)
+		if len(s.Next) > 0 {
+			line += ": next at " + tick(s.Next[0])
+		} else if done != "Paused" {
+			line += ", which is paused"
+		}
+		a.out.Print(line + ".")
+	})
+}
+
+func (a *app) removeSchedule(ctx context.Context, q *queue, name string) error {
+	if q.declares(name) {
+		a.warnf("the settings declare schedule %q, so the next worker to start adds it again: delete it there too", name)
+	}
+	if err := q.RemoveSchedule(ctx, name); err != nil {
+		return err
+	}
+	result := struct {
+		Removed string `json:"removed"`
+	}{name}
+	return a.print(result, func() { a.out.Printf("Removed schedule %q.", name) })
+}
+
+func (q *queue) declares(name string) bool {
+	_, declared := q.config.Schedules[name]
+	return declared
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"iter"
+	"reflect"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/schedule"
+	"github.com/weirqueue/weir/internal/taskfile"
+)
+
+type scheduleFlags struct {
+	schedule weir.Schedule
+	task     taskFlags
+	file     string
+}
+
+func (a *app) scheduleAddCommand() *cobra.Command {
+	var f scheduleFlags
+	cmd := &cobra.Command{
+		Use:   "add NAME -- CMD [ARG...]",
+		Short: "Add a schedule, or update the one of that name",
+		Long: `Add a schedule, or update the one of that name. Each tick runs the command in this folder, or enqueues the tasks of a file, whose ids then name steps within one run.
+
+With no arguments, it stores the schedules in weir.toml, as a worker does when it starts.`,
+		Example: `weir schedule add backup --cron '30 2 * * *' --time-zone Europe/Berlin -- ./backup.sh
+weir schedule add ping --every 5m -- curl -fsS http://localhost:8080/health
+weir schedule add nightly --cron @daily --file steps.json`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 && reflect.ValueOf(f).IsZero() {
+				return a.addDeclaredSchedules(cmd.Context())
+			}
+			// Without the dashes, some of the command's flags would be taken for ours.
+			if dash := cmd.ArgsLenAtDash(); dash != 1 && (dash >= 0 || len(args) != 1) {
+				return usagef("add needs a name, and -- before any command, as in: weir schedule add backup --cron @daily -- ./backup.sh")
+			}
+			return a.addSchedule(cmd.Context(), &f, args[0], args[1:])
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func (f *scheduleFlags) register(cmd *cobra.Command) {
+	s, flags := &f.schedule, cmd.Flags()
+	flags.StringVar(&s.Cron, "cron", "", "a crontab's five `fields`, or a word such as @daily")
+	flags.Var((*duration.Value)(&s.Every), "every", "an interval, in place of --cron")
+	flags.StringVar(&s.TimeZone, "time-zone", "", "the `zone` of --cron, such as Europe/Berlin (default UTC)")
+	flags.StringVar((*string)(&s.CatchUp), "catch-up", "", "the `policy` for ticks that no worker was there for: once, skip or all (default once)")
+	flags.IntVar(&s.CatchUpLimit, "catch-up-limit", 0, "with --catch-up all, run only the latest `N` (default 100)")
+	flags.StringVar((*string)(&s.Overlap), "overlap", "", "the `policy` for a tick while the last run is unfinished: skip or allow (default skip)")
+	flags.StringVarP(&f.file, "file", "f", "", "enqueue the tasks in this `file`, in place of a command")
+	complete(cmd, "catch-up", "once", "skip", "all")
+	complete(cmd, "overlap", "skip", "allow")
+	f.task.register(cmd)
+	flags.SetInterspersed(true)            // the name comes first
+	flags.Lookup("deadline").Hidden = true // a schedule refuses it
+	cmd.MarkFlagsMutuallyExclusive("cron", "every")
+}
+
+func (a *app) addSchedule(ctx context.Context, f *scheduleFlags, name string, argv []string) (err error) {
+	s := f.schedule
+	switch s.Name = name; {
+	case s.Cron == "" && s.Every == 0:
+		return usagef("add needs --cron or --every")
+	case (f.file == "") == (len(argv) == 0):
+		return usagef("add needs either a command after --, or --file")
+	case f.file != "" && !reflect.ValueOf(f.task).IsZero():
+		return usagef("with --file, a task's settings belong in the file")
+	case f.file != "":
+		s.Tasks, err = a.readSteps(ctx, f.file)
+	default:
+		s.Tasks = make([]weir.Spec, 1)
+		s.Tasks[0], err = f.task.specHere(argv)
+	}
+	if err != nil {
+		return err
+	}
+	if err := weir.CheckOptions(weir.WithSchedule(s)); err != nil { // before a store is made for it
+		return badInput(err)
+	}
+	return a.setSchedules(ctx, s)
+}
+
+func (a *app) readSteps(ctx context.Context, path string) (steps []weir.Spec, err error) {
+	in, err := a.openInput(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer in.close()
+	settings, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	parse := func(name string, r io.Reader) iter.Seq2[taskfile.Item, error] {
+		return taskfile.Read(name, r, settings.MaxPayload)
+	}
+	for spec, err := range in.specs(parse) {
+		if err != nil {
+			return nil, err
+		}
+		if steps = append(steps, spec); len(steps) > schedule.MaxTasks {
+			return nil, usagef("%s has over %d tasks, which is the limit for a schedule\nSchedule a command that enqueues them instead.", path, schedule.MaxTasks)
+		}
+	}
+	return steps, nil
+}
+
+func (a *app) addDeclaredSchedules(ctx context.Context) error {
+	settings, err := a.loadConfig()
+	if err != nil {
+		return err
+	}
+	if len(settings.Schedules) == 0 {
+		return usagef("add needs a name, or [schedules.NAME] in weir.toml\nFor example: weir schedule add backup --cron @daily -- ./backup.sh")
+	}
+	return a.setSchedules(ctx, settings.DeclaredSchedules()...)
+}
+
+// adviseOnDeclared adds to the error for a missing store that the settings' schedules can start one.
+func (a *app) adviseOnDeclared(err error) error {
+	if settings, failure := a.loadConfig(); failure == nil && len(settings.Schedules) > 0 && errors.Is(err, fs.ErrNotExist) {
+		return usagef("%w\nTo start one with the schedules in the settings: %s", err, a.commandLine("schedule", "add"))
+	}
+	return err
+}
+
+func (a *app) setSchedules(ctx context.Context, schedules ...weir.Schedule) error {
+	q, err := a.open(ctx, mayCreate)
+	if err != nil {
+		return err
+	}
+	defer q.close()
+	for _, s := range schedules {
+		i := slices.IndexFunc(q.config.DeclaredSchedules(), func(d weir.Schedule) bool { return d.Name == s.Name && !reflect.DeepEqual(d, s) })
+		if i >= 0 {
+			return usagef("the settings declare schedule %q, and the next worker to start would undo this\nChange it there.", s.Name)
+		}
+		if err := q.SetSchedule(ctx, s); err != nil {
+			return err
+		}
+		if err := a.confirmSchedule(ctx, q, "Stored", s.Name); err != nil {
+			return err
+		}
+	}
+	if a.json {
+		return nil
+	}
+	return a.adviseOnWorker(ctx, q, "run-workers", "--watch")
+}

@@ -1,0 +1,123 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/exectask"
+	"github.com/weirqueue/weir/httptask"
+	"github.com/weirqueue/weir/internal/schedule"
+)
+
+// A Schedule is a [schedules.NAME] table. It has either the keys of one step, or Tasks.
+type Schedule struct {
+	Cron         string
+	Every        time.Duration
+	TimeZone     string
+	CatchUp      weir.CatchUp
+	CatchUpLimit int
+	Overlap      weir.Overlap
+
+	Step
+	Tasks []Step
+}
+
+// A Step is a task that a schedule enqueues: a Command, or a Type with its Payload.
+type Step struct {
+	ID      string `toml:"id"`
+	Command Command
+	Dir     string
+	Type    string
+	Payload payload
+
+	Retries
+	Queue       string
+	Priority    *int
+	Dependency  string
+	Tenant      string
+	OrderingKey string
+	After       []string
+	RunAlways   bool
+}
+
+// A payload is any TOML value, as JSON.
+type payload json.RawMessage
+
+func (p *payload) bind(value any) (err error) {
+	*p, err = json.Marshal(value)
+	return err
+}
+
+// DeclaredSchedules returns the file's schedules in order of name.
+func (f *File) DeclaredSchedules() []weir.Schedule { return f.schedules }
+
+func (f *File) readSchedules() error {
+	return each("schedules", f.Schedules, func(k key, name string, table Schedule) error {
+		s := weir.Schedule{
+			Name: name, Cron: table.Cron, Every: table.Every, TimeZone: table.TimeZone,
+			CatchUp: table.CatchUp, CatchUpLimit: table.CatchUpLimit, Overlap: table.Overlap,
+		}
+		steps, at := table.Tasks, k.with("tasks")
+		if steps == nil {
+			steps, at = []Step{table.Step}, k
+		} else if !reflect.ValueOf(table.Step).IsZero() {
+			return f.errorf(k, `has "tasks", so the keys of a task belong in each of those`)
+		}
+		blame := func(index int, err error) error {
+			if len(steps) == 1 {
+				return f.errorAt(at, err)
+			}
+			return f.errorf(at, "task %d: %v", index+1, err) // not wrapped, as the key would then lead to the first task
+		}
+		for i := range steps {
+			spec, err := steps[i].spec(f.dir)
+			if s.Tasks = append(s.Tasks, spec); err != nil {
+				return blame(i, err)
+			}
+		}
+		checked := schedule.Schedule(s)
+		if err := checked.Normalize(math.MaxInt); err != nil {
+			if step, ok := errors.AsType[*schedule.StepError](err); ok {
+				return blame(step.Index, step.Err)
+			}
+			return f.errorAt(k, err)
+		}
+		f.schedules = append(f.schedules, s)
+		return f.add(k, weir.WithSchedule(s))
+	})
+}
+
+// spec ties commands to dir, so that they run there wherever a worker was started.
+func (s *Step) spec(dir string) (spec weir.Spec, err error) {
+	spec = weir.Spec{
+		ID: s.ID, Type: cmp.Or(s.Type, exectask.Type), Payload: json.RawMessage(s.Payload),
+		MaxRetries: s.MaxRetries, TimeoutMs: (s.Timeout + time.Millisecond - 1).Milliseconds(), Backoff: s.Backoff,
+		Queue: s.Queue, Priority: s.Priority, Dependency: s.Dependency, Tenant: s.Tenant,
+		OrderingKey: s.OrderingKey, After: s.After, RunAlways: s.RunAlways,
+	}
+	switch {
+	case (s.Command == nil) == (s.Type == ""):
+		return spec, errors.New(`needs either "command" or "type"`)
+	case s.Command == nil && s.Dir != "":
+		return spec, errors.New(`has a "dir" but no "command"`)
+	case s.Command != nil && s.Payload != nil:
+		return spec, errors.New(`has a "command", which takes no "payload"`)
+	case s.Command != nil:
+		command := exectask.Payload{Dir: exectask.Arg(s.Dir)}
+		for _, arg := range s.Command {
+			command.Argv = append(command.Argv, exectask.Arg(arg))
+		}
+		spec.Payload, err = json.Marshal(command)
+	case s.Type == httptask.Type:
+		_, err = httptask.Parse(spec.Payload)
+	}
+	if spec.Type == exectask.Type && err == nil {
+		spec.Payload, err = exectask.InDir(spec.Payload, dir)
+	}
+	return spec, err
+}
