@@ -1,0 +1,173 @@
+package drill
+
+import (
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
+)
+
+var scenarios = []struct {
+	name  string
+	build func(Settings) scenario
+}{
+	{"outage", outage("answers 503", http.StatusServiceUnavailable)},
+	{"reset", outage("drops every connection", reset)},
+	{"hang", outage("never answers", hang)},
+	{"brownout", brownout},
+	{"collapse", collapse},
+	{"quota", quota},
+	{"neighbour", neighbour},
+	{"bad-tasks", badTasks},
+	{"healthy", healthy("is healthy, with noisy latency", 0)},
+	{"flaky", healthy("is healthy, but for a random 2% of 503s", 0.02)},
+}
+
+// Names lists the scenarios.
+func Names() (names []string) {
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	return names
+}
+
+const usualLatency = 20 * time.Millisecond
+
+func answer(status int, fails bool) reply {
+	if !fails {
+		status = http.StatusOK
+	}
+	return reply{latency: usualLatency, status: status}
+}
+
+func over(d time.Duration, perSecond int) int { return int(d.Seconds() * float64(perSecond)) }
+
+func share(n, of int) string { return fmt.Sprintf("%.0f%%", 100*float64(n)/float64(max(of, 1))) }
+
+func dice() *rand.Rand { return rand.New(rand.NewPCG(1, 1)) }
+
+func outage(how string, status int) func(Settings) scenario {
+	return func(s Settings) scenario {
+		from, to := s.Length/5, s.Length*6/5
+		return scenario{
+			about:   fmt.Sprintf("the service %s for %s, at 100 tasks a second", how, duration.Rough(s.Length)),
+			measure: "calls during the outage", maxRetries: 3, limit: to + from + s.Length/2,
+			services: []service{{tasks: over(to+from, 100), perSecond: 100, behave: func(r request) reply {
+				return answer(status, r.at >= from && r.at < to)
+			}}},
+			judge: func(l log) string { return fmt.Sprint(len(l.between(from, to).calls)) },
+		}
+	}
+}
+
+func brownout(s Settings) scenario {
+	luck, tasks := dice(), over(s.Length, 100)
+	return scenario{
+		about:   "half of all calls fail for " + duration.Rough(s.Length),
+		measure: "load on the service", maxRetries: 10, limit: 2 * s.Length,
+		services: []service{{tasks: tasks, perSecond: 100, behave: func(r request) reply {
+			return answer(http.StatusInternalServerError, r.at < s.Length && luck.IntN(2) == 0)
+		}}},
+		judge: func(l log) string {
+			return fmt.Sprintf("%.2fx", float64(len(l.between(0, s.Length).calls))/float64(tasks))
+		},
+	}
+}
+
+func collapse(s Settings) scenario {
+	const before, after, callsASlot = 16, 8, 10
+	return scenario{
+		about:   "latency soars past 16 calls at once, and then past 8",
+		measure: "goodput, of capacity", maxRetries: 3, limit: 2 * s.Length,
+		services: []service{{tasks: over(2*s.Length, before*callsASlot), behave: func(r request) reply {
+			capacity := before
+			if r.at > s.Length {
+				capacity = after
+			}
+			load := max(1, float64(r.inFlight)/float64(capacity))
+			return reply{latency: min(5*time.Second, time.Duration(load*load*float64(time.Second/callsASlot))), status: http.StatusOK}
+		}}},
+		judge: func(l log) string {
+			return share(len(l.good().calls), over(s.Length, (before+after)*callsASlot))
+		},
+	}
+}
+
+func quota(s Settings) scenario {
+	const allowed, window = 100, 2 * time.Second
+	used := map[time.Duration]int{}
+	return scenario{
+		about:   "the service allows 100 calls in 2s, then answers 429 with Retry-After",
+		measure: "calls refused", maxRetries: 3, limit: 2 * s.Length,
+		services: []service{{tasks: 2 * allowed * int(max(1, s.Length/window/2)), behave: func(r request) reply {
+			used[r.at/window]++
+			rep := answer(http.StatusTooManyRequests, used[r.at/window] > allowed)
+			if rep.status != http.StatusOK {
+				rep.retryAfter = int(math.Ceil((window - r.at%window).Seconds()))
+			}
+			return rep
+		}}},
+		judge: func(l log) string { return share(len(l.calls)-len(l.good().calls), len(l.calls)) },
+	}
+}
+
+func neighbour(s Settings) scenario {
+	const perSecond = 50
+	tasks := over(s.Length, perSecond)
+	return scenario{
+		about:   "5,000 tasks for a service that hangs are ahead of a healthy one's",
+		measure: "p95 delay of healthy tasks", maxRetries: 3, timeout: 5 * time.Second, limit: s.Length * 4 / 3,
+		services: []service{
+			{tasks: 5000, behave: func(request) reply { return reply{status: hang} }},
+			{tasks: tasks, perSecond: perSecond, behave: func(request) reply { return answer(0, false) }},
+		},
+		judge: func(l log) string {
+			var delays []time.Duration
+			for _, c := range l.calls {
+				delays = append(delays, c.at-time.Duration(c.task)*time.Second/perSecond)
+			}
+			if slices.Sort(delays); len(delays) <= tasks*95/100 {
+				return share(len(delays), tasks) + " ran"
+			}
+			return duration.Rough(delays[tasks*95/100])
+		},
+	}
+}
+
+func badTasks(s Settings) scenario {
+	const tasks, bad = 1000, 100
+	return scenario{
+		about:   "the first 100 of 1,000 tasks always fail",
+		measure: "good tasks done in", maxRetries: 3, limit: 2 * s.Length,
+		services: []service{{tasks: tasks, behave: func(r request) reply { return answer(http.StatusInternalServerError, r.task < bad) }}},
+		judge: func(l log) string {
+			good := l.good().calls
+			if len(good) < tasks-bad {
+				return share(len(good), tasks-bad) + " ran"
+			}
+			return duration.Rough(good[len(good)-1].at + usualLatency)
+		},
+	}
+}
+
+func healthy(how string, failing float64) func(Settings) scenario {
+	const meanLatency = 205 * time.Millisecond
+	return func(s Settings) scenario {
+		luck, warm, limit := dice(), s.Length/4, s.Length*5/4
+		possible := func(d time.Duration) int { return int(time.Duration(s.Slots) * d / meanLatency) }
+		return scenario{
+			about:   "the service " + how,
+			measure: "throughput, of what the slots allow", maxRetries: 3, timeout: 5 * time.Second, limit: limit,
+			services: []service{{tasks: possible(limit) * 11 / 10, behave: func(request) reply {
+				rep := answer(http.StatusServiceUnavailable, luck.Float64() < failing)
+				rep.latency = 10*time.Millisecond + time.Duration(luck.Int64N(int64(390*time.Millisecond)))
+				return rep
+			}}},
+			judge: func(l log) string { return share(len(l.between(warm, limit).calls), possible(s.Length)) },
+		}
+	}
+}
