@@ -11,6 +11,14 @@ import (
 // forever stands in for a MaxWait that sets no limit.
 const forever = 200 * 365 * 24 * time.Hour
 
+// patience is how long the worker waits for work that cannot start yet.
+func (c *Config) patience() time.Duration {
+	if !c.Drain || c.MaxWait < 0 {
+		return forever
+	}
+	return c.MaxWait
+}
+
 // drain is what a draining dispatcher remembers between its idle moments.
 type drain struct {
 	waitUntil   time.Time // there is certainly work until then
@@ -23,28 +31,28 @@ func (d *dispatcher) drained(ctx context.Context) (bool, error) {
 	if d.stale || now.Before(d.drain.waitUntil) {
 		return false, nil
 	}
-	patience := d.config.MaxWait
-	if patience < 0 {
-		patience = forever
-	}
+	patience := d.config.patience()
 	lanes, err := d.ledger.Store.Census(ctx, store.CensusQuery{Lane: task.Lane{Batch: d.config.Batch}, DueBy: now.Add(patience)})
 	if err != nil {
 		return false, err
 	}
-	elsewhere := false
+	elsewhere, waiting := false, false
 	for i := range lanes {
 		lane := &lanes[i]
 		if lane.Counts.Unfinished() == 0 || !d.accepts(&lane.Lane) {
 			continue
 		}
 		elsewhere = elsewhere || lane.Counts[task.Running] > 0
-		if (lane.Counts[task.Queued] > 0 || !lane.LastDue.IsZero()) && !d.planner.hopeless(lane.Lane.Dependency, patience, now) {
-			d.drain = drain{waitUntil: earliest(lane.LastDue, now.Add(pollEvery))}
+		// Every lane is asked, so that the waits for several dependencies run side by side.
+		if (lane.Counts[task.Queued] > 0 || !lane.LastDue.IsZero()) && !d.planner.hopeless(lane.Lane.Dependency, now) && !waiting {
+			waiting, d.drain = true, drain{waitUntil: earliest(lane.LastDue, now.Add(pollEvery))}
 			if lane.Counts[task.Queued] > 0 {
 				d.drain.waitUntil = time.Time{}
 			}
-			return false, nil
 		}
+	}
+	if waiting {
+		return false, nil
 	}
 	if d.config.Expect != nil {
 		if more, err := d.config.Expect(ctx); more || err != nil {

@@ -105,9 +105,13 @@ func (pl *plan) nextTurns(priority int32) []turn {
 		}
 		if len(heads) == 0 {
 			pl.popped = append(pl.popped, g)
+			pl.callNext(g.dependency)
 			continue
 		}
 		dep, whole := pl.consult(g.dependency), len(heads) == len(g.heads)
+		if dep.room > 0 {
+			pl.callNext(dep)
+		}
 		heads = keep(heads, func(h *store.Head) bool {
 			return h.Tier == task.Fresh || dep.retries > 0 && (h.Tier != task.Suspect || !pl.suspect)
 		})
@@ -116,7 +120,7 @@ func (pl *plan) nextTurns(priority int32) []turn {
 			continue
 		}
 		pl.withheld(dep)
-		if len(pl.claims) > 0 || !whole { // it may lack room only in this plan
+		if dep.room > 0 && (len(pl.claims) > 0 || !whole) { // it may be held back only in this plan
 			pl.popped, pl.wakeAt = append(pl.popped, g), earliest(pl.wakeAt, dep.allowance.Until)
 		} else {
 			pl.park(g)
@@ -159,6 +163,10 @@ func (pl *plan) consult(dep *dependency) *dependency {
 	}
 	if a.Reject != "" {
 		a = guard.Allowance{Slots: guard.Unlimited, Retries: guard.Unlimited, Reject: a.Reject, Held: true}
+	}
+	// With no other work left, probes that overlap would keep a drain from ever ending.
+	if a.Probe && len(pl.contenders) == 0 && pl.outwaited(dep, pl.now) {
+		a = guard.Allowance{Held: true}
 	}
 	dep.plan, dep.allowance, dep.room, dep.retries = pl.plans, a, a.Slots, a.Retries
 	if a.Cap > 0 {

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"cmp"
+	"container/heap"
 	"math"
 
 	"github.com/weirqueue/weir/internal/store"
@@ -16,7 +17,8 @@ type group struct {
 	seq        int64
 	running    int
 	lastTurn   uint64
-	index      int // in the heap, or -1
+	heap       *groupHeap // that it is in, if any
+	index      int        // there
 }
 
 type groupKey struct {
@@ -31,6 +33,13 @@ func (g *group) rank() {
 		if h.Priority > g.priority || h.Priority == g.priority && h.Seq < g.seq {
 			g.priority, g.seq = h.Priority, h.Seq
 		}
+	}
+}
+
+// reorder follows a change in what decides the group's turn.
+func (g *group) reorder() {
+	if g.heap != nil && len(*g.heap) > 1 {
+		heap.Fix(g.heap, g.index)
 	}
 }
 
@@ -53,11 +62,11 @@ func (h groupHeap) Swap(i, j int) {
 
 func (h *groupHeap) Push(x any) {
 	g := x.(*group)
-	g.index, *h = len(*h), append(*h, g)
+	g.heap, g.index, *h = h, len(*h), append(*h, g)
 }
 
 func (h *groupHeap) Pop() any {
 	g := (*h)[len(*h)-1]
-	g.index, *h = -1, (*h)[:len(*h)-1]
+	g.heap, *h = nil, (*h)[:len(*h)-1]
 	return g
 }

@@ -17,9 +17,10 @@ const linger = 3 * time.Second
 
 // A planner decides whose turn it is. It does no I/O.
 type planner struct {
-	guards  *guard.Set
-	tenants TenantLimits
-	newest  func(queue string) bool
+	guards   *guard.Set
+	tenants  TenantLimits
+	newest   func(queue string) bool
+	patience time.Duration // how long a drain waits
 
 	groups       map[groupKey]*group
 	dependencies map[string]*dependency
@@ -39,7 +40,9 @@ type dependency struct {
 	running   int
 	lastWork  time.Time
 	heldSince time.Time // as this worker has seen it, with no success since
-	parked    []*group
+	parked    []*group  // those that wait for reasons of their own
+	// Those that wait for its room. They return one by one, as there may be far more of them than places.
+	waiting groupHeap
 
 	// For the plan whose number this is:
 	plan          uint64
@@ -50,7 +53,7 @@ type dependency struct {
 
 func newPlanner(guards *guard.Set, config Config) planner {
 	return planner{
-		guards: guards, tenants: config.Tenants, newest: config.Newest,
+		guards: guards, tenants: config.Tenants, newest: config.Newest, patience: config.patience(),
 		groups: map[groupKey]*group{}, dependencies: map[string]*dependency{}, parked: map[*dependency]struct{}{},
 	}
 }
@@ -61,19 +64,19 @@ func (p *planner) rebuild(heads []store.Head, now time.Time) {
 		if len(g.heads) > 0 || g.running > 0 {
 			g.dependency.lastWork = now
 		}
-		g.heads, g.index, g.dependency.parked = g.heads[:0], -1, nil
+		g.heads, g.heap, g.dependency.parked, g.dependency.waiting = g.heads[:0], nil, nil, nil
 	}
 	clear(p.parked)
 	p.ready, p.wakeAt = p.ready[:0], time.Time{}
 	for _, h := range heads {
 		g := p.groupOf(&h.Lane)
-		if g.heads = append(g.heads, h); g.index < 0 {
-			g.index, p.ready = len(p.ready), append(p.ready, g)
+		if g.heads = append(g.heads, h); g.heap == nil {
+			p.ready.Push(g)
 		}
 		g.dependency.lastWork = now
 	}
 	for key, g := range p.groups {
-		if g.rank(); g.index < 0 && g.running == 0 && (g.lastTurn+uint64(len(p.groups)) <= p.turns || now.Sub(g.dependency.lastWork) > linger) {
+		if g.rank(); g.heap == nil && g.running == 0 && (g.lastTurn+uint64(len(p.groups)) <= p.turns || now.Sub(g.dependency.lastWork) > linger) {
 			delete(p.groups, key)
 		}
 	}
@@ -98,7 +101,7 @@ func (p *planner) groupOf(lane *task.Lane) *group {
 	}
 	g := p.groups[key]
 	if g == nil {
-		g = &group{groupKey: key, dependency: p.dependency(lane.Dependency), index: -1}
+		g = &group{groupKey: key, dependency: p.dependency(lane.Dependency)}
 		p.groups[key] = g
 	}
 	return g
@@ -119,6 +122,7 @@ func (p *planner) claimed(c *claim, tasks []*task.Task) (unsure bool) {
 	inClaim := func(h store.Head) bool { return len(c.Tracks) == len(g.heads) || slices.Contains(c.Tracks, h.Track) }
 	if len(tasks) < c.Limit {
 		g.heads = slices.DeleteFunc(g.heads, inClaim)
+		p.unpark(g.dependency) // it left room unused
 	} else if c.Pick != store.PickRandom {
 		last := tasks[len(tasks)-1]
 		for i, h := range g.heads {
@@ -131,10 +135,10 @@ func (p *planner) claimed(c *claim, tasks []*task.Task) (unsure bool) {
 		p.turns++
 		g.lastTurn = p.turns
 	}
-	if g.rank(); g.index >= 0 && len(g.heads) == 0 {
-		heap.Remove(&p.ready, g.index)
+	if g.rank(); g.heap != nil && len(g.heads) == 0 {
+		heap.Remove(g.heap, g.index)
 	}
-	p.reorder(g)
+	g.reorder()
 	return len(tasks) < c.Limit && c.MinPriority > math.MinInt32
 }
 
@@ -147,14 +151,17 @@ func (p *planner) started(j *Job) {
 	if j.Task.Tier(&j.Task.Status) == task.Suspect {
 		p.suspects++
 	}
-	p.reorder(j.group)
+	if dep.allowance.Probe && dep.heldSince.IsZero() && p.patience < forever {
+		dep.heldSince = j.Task.StartedAt
+	}
+	j.group.reorder()
 }
 
 func (p *planner) finished(j *Job) {
 	g := j.group
 	g.running--
 	g.dependency.running--
-	p.reorder(g)
+	g.reorder()
 	if j.outcome.Kind == task.KindSucceeded {
 		g.dependency.heldSince = time.Time{}
 	}
@@ -165,27 +172,27 @@ func (p *planner) finished(j *Job) {
 	}
 	if suspect || p.tenants.Of(g.tenant) > 0 { // these limits span dependencies
 		for dep := range p.parked {
-			p.unpark(dep)
+			if len(dep.parked) > 0 {
+				p.unpark(dep)
+			}
 		}
-	}
-}
-
-func (p *planner) reorder(g *group) {
-	if g.index >= 0 && len(p.ready) > 1 {
-		heap.Fix(&p.ready, g.index)
 	}
 }
 
 // park sets a group aside until one of its dependency's jobs ends, its time comes, or the next rebuild.
 func (p *planner) park(g *group) {
 	dep := g.dependency
-	dep.parked = append(dep.parked, g)
+	if dep.room > 0 {
+		dep.parked = append(dep.parked, g)
+	} else {
+		heap.Push(&dep.waiting, g)
+	}
 	p.parked[dep] = struct{}{}
 	p.wakeAt = earliest(p.wakeAt, dep.allowance.Until)
 }
 
 func (p *planner) unpark(dep *dependency) {
-	if len(dep.parked) == 0 {
+	if _, parked := p.parked[dep]; !parked {
 		return
 	}
 	for _, g := range dep.parked {
@@ -195,6 +202,14 @@ func (p *planner) unpark(dep *dependency) {
 	}
 	dep.parked = dep.parked[:0]
 	delete(p.parked, dep)
+	p.callNext(dep)
+}
+
+// callNext brings back the first of the groups that wait for the dependency's room.
+func (p *planner) callNext(dep *dependency) {
+	if len(dep.waiting) > 0 {
+		heap.Push(&p.ready, heap.Pop(&dep.waiting))
+	}
 }
 
 func (p *planner) unparkDue(now time.Time) {
@@ -213,7 +228,7 @@ func (p *planner) unparkDue(now time.Time) {
 
 // hopeless reports whether a drain should give up on a dependency: it has been
 // held for as long as the drain will wait, or will be.
-func (p *planner) hopeless(name string, patience time.Duration, now time.Time) bool {
+func (p *planner) hopeless(name string, now time.Time) bool {
 	if name == "" {
 		return false
 	}
@@ -225,5 +240,9 @@ func (p *planner) hopeless(name string, patience time.Duration, now time.Time) b
 	if dep.heldSince.IsZero() {
 		dep.heldSince = now
 	}
-	return now.Sub(dep.heldSince) > patience || a.Slots == 0 && (a.Until.IsZero() || a.Until.Sub(now) > patience)
+	return p.outwaited(dep, now) || a.Slots == 0 && (a.Until.IsZero() || a.Until.Sub(now) > p.patience)
+}
+
+func (p *planner) outwaited(dep *dependency, now time.Time) bool {
+	return !dep.heldSince.IsZero() && now.Sub(dep.heldSince) > p.patience
 }
