@@ -202,3 +202,55 @@ func TestATenantsLimitHoldsAcrossWorkers(t *testing.T) {
 		eventually(t, "all had run", func() bool { return done.Load() == 40 })
 	})
 }
+
+func TestAReplayedCleanUpWaitsAgainForAParentThatIsReplayedWithIt(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		broken, handler := failing("work", "clean")
+		ran := record(q, handler)
+		add(t, q, "work")
+		add(t, q, "clean", weir.After("work"), weir.RunAlways(), weir.Priority(1))
+		q.DrainAll()
+		broken.Clear()
+		_, err := q.ReplayAll(t.Context(), weir.Filter{})
+		check(t, err)
+		q.DrainAll()
+		equal(t, "ran", ran.read(), []string{"work", "clean", "work", "clean"})
+	}, weir.WithWorkers(1))
+}
+
+func TestAParentThatIsReplayedBehindItsChildSaysHowToGoOn(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	ran := record(q, nil)
+	add(t, q, "parent", weir.OrderingKey("k"))
+	add(t, q, "child", weir.OrderingKey("k"), weir.After("parent"))
+	for _, id := range []string{"parent", "child"} {
+		if id == "child" {
+			mentions(t, q.Task("parent").Waiting, `"child" holds its ordering key`, "cancel and replay")
+			mentions(t, q.Task("child").Waiting, `"child" holds its ordering key`)
+		}
+		check(t, q.Cancel(t.Context(), id))
+		check(t, q.Replay(t.Context(), id))
+	}
+	q.DrainAll()
+	equal(t, "ran", ran.read(), []string{"parent", "child"})
+}
+
+func TestManyTenantsAllGetTheirTurnAtOneDependency(t *testing.T) {
+	var narrow weir.Protection
+	narrow.Concurrency.Max = 1
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		ran := record(q, nil)
+		var specs []weir.Spec
+		var want []string
+		for i := range 40 {
+			spec, err := note.Spec(fmt.Sprint(i%20), weir.Tenant(fmt.Sprint(i%20)), weir.Uses("api"))
+			check(t, err)
+			specs, want = append(specs, spec), append(want, spec.Tenant)
+		}
+		_, err := q.EnqueueMany(t.Context(), specs)
+		check(t, err)
+		q.DrainAll()
+		equal(t, "turns", ran.read(), want)
+	}, weir.WithDependency("api", narrow))
+}

@@ -64,6 +64,7 @@ func (s *Scene) blocked(ctx context.Context, t *task.Task) (string, error) {
 		return "a worker has yet to check the tasks that it comes after", nil
 	}
 	var why string
+	last := t // the latest on the way that holds an ordering key while it waits for a parent
 	for depth, seq := 0, t.Blocker; ; depth++ {
 		found, err := s.ledger.Store.Tasks(ctx, []int64{seq}, store.Brief)
 		if err != nil || len(found) == 0 {
@@ -74,6 +75,12 @@ func (s *Scene) blocked(ctx context.Context, t *task.Task) (string, error) {
 			if why = fmt.Sprintf("it comes after %q", ahead.ID()); t.Blocker == t.Trail.Behind {
 				why = fmt.Sprintf("it is behind %q under ordering key %q", ahead.ID(), t.Terms.OrderingKey)
 			}
+		}
+		if ahead.Terms.OrderingKey != "" && ahead.Blocker != ahead.Trail.Behind {
+			if ahead.Seq == last.Seq { // a replay has put its parent at the end of its own line
+				return why + fmt.Sprintf("; %q holds its ordering key while it waits for a task behind it: cancel and replay it to continue", last.ID()), nil
+			}
+			last = ahead
 		}
 		if seq = ahead.Blocker; seq != 0 && depth < deepest {
 			continue

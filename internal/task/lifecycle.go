@@ -195,7 +195,10 @@ func (s *step) retry(wait time.Duration, as State) {
 
 func (s *step) replay() {
 	was := s.Task.Trail
-	s.To = Status{Trail: Trail{Entries: was.Entries, Replays: was.Replays + 1, ReplayedAt: s.now, Cleared: was.Cleared}}
+	s.To = Status{Trail: Trail{Entries: was.Entries, Replays: was.Replays + 1, ReplayedAt: s.now}}
+	if !s.Task.Terms.RunAlways { // or a parent that had ended may have been replayed too
+		s.To.Trail.Cleared = was.Cleared
+	}
 	s.To.Trail.InLine, s.To.Trail.Behind = !s.Task.OutOfLine(), was.Behind
 	s.begin()
 }
