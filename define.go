@@ -46,7 +46,7 @@ func (d *Definition[T]) Enqueue(ctx context.Context, q *Queue, payload T, option
 // [Queue.EnqueueMany].
 func (d *Definition[T]) EnqueueMany(ctx context.Context, q *Queue, payloads []T, options ...TaskOption) ([]Receipt, error) {
 	r := d.request(options)
-	spec := q.spec(ctx, r)
+	spec := r.spec(ctx)
 	specs := make([]Spec, len(payloads))
 	for i := range payloads {
 		var err error
@@ -59,7 +59,7 @@ func (d *Definition[T]) EnqueueMany(ctx context.Context, q *Queue, payloads []T,
 }
 
 // Spec describes a task without enqueuing it. Options that concern the call,
-// such as [InTx] and [DeadlineIn], are for [Queue.EnqueueMany] to take.
+// such as [InTx] and [InheritDeadline], are for [Queue.EnqueueMany] to take.
 func (d *Definition[T]) Spec(payload T, options ...TaskOption) (spec Spec, err error) {
 	spec = d.request(options).Spec
 	spec.Payload, err = encodePayload(&payload)

@@ -57,17 +57,14 @@ func (q *Queue) EnqueueMany(ctx context.Context, specs []Spec, options ...TaskOp
 	for i := range specs {
 		r = request{Spec: specs[i]}
 		r.apply(options)
-		final[i] = q.spec(ctx, &r)
+		final[i] = r.spec(ctx)
 	}
 	return q.send(ctx, final, r.manner)
 }
 
 // spec works out what a request leaves until it is made.
-func (q *Queue) spec(ctx context.Context, r *request) Spec {
+func (r *request) spec(ctx context.Context) Spec {
 	spec := r.Spec
-	if r.deadlineIn != 0 {
-		spec.Deadline = q.ledger.Now().Add(r.deadlineIn)
-	}
 	if !r.inheritDeadline || r.compensating {
 		return spec
 	}
@@ -107,7 +104,7 @@ func (q *Queue) addIn(ctx context.Context, specs []Spec, how manner) ([]Receipt,
 	for pause := 10 * time.Millisecond; ; pause *= 2 {
 		receipts, err := q.addOnce(ctx, specs, how.tx)
 		full, isFull := errors.AsType[*FullError](err)
-		if !isFull || !how.waitForRoom {
+		if !isFull || !how.waitForRoom || how.tx != nil {
 			return receipts, err
 		}
 		pause = min(pause, full.RetryAfter, time.Second)

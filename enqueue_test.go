@@ -168,3 +168,18 @@ func TestAStreamIsAllOrNone(t *testing.T) {
 		equal(t, "totals", totals, weir.Totals{Added: good, Duplicates: 1})
 	})
 }
+
+func TestATaskWithARelativeDeadlineCanBeSentAgain(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	urgent := weir.Define[string]("note", weir.ID("a"), weir.DeadlineIn(time.Hour))
+	spec, err := urgent.Spec("")
+	check(t, err)
+	_, err = q.Enqueue(t.Context(), spec)
+	check(t, err)
+	equal(t, "time allowed", q.Task("a").Deadline.Sub(q.Task("a").EnqueuedAt), time.Hour)
+	q.Advance(time.Minute)
+	receipt, err := urgent.Enqueue(t.Context(), q.Queue, "")
+	check(t, err)
+	equal(t, "a duplicate", receipt.Duplicate, true)
+}

@@ -23,7 +23,6 @@ type TaskOption func(*request)
 type request struct {
 	Spec
 	manner
-	deadlineIn      time.Duration
 	inheritDeadline bool
 }
 
@@ -80,11 +79,11 @@ func RunAt(t time.Time) TaskOption { return func(r *request) { r.DelayMs, r.RunA
 
 // Deadline is the time by which all attempts must end. An attempt's timeout is
 // cut to fit, and a task that cannot make it is dead-lettered.
-func Deadline(t time.Time) TaskOption { return func(r *request) { r.Deadline, r.deadlineIn = t, 0 } }
+func Deadline(t time.Time) TaskOption { return func(r *request) { r.Deadline, r.DeadlineIn = t, 0 } }
 
 // DeadlineIn sets the [Deadline] to d after the task is enqueued.
 func DeadlineIn(d time.Duration) TaskOption {
-	return func(r *request) { r.Deadline, r.deadlineIn = time.Time{}, d }
+	return func(r *request) { r.Deadline, r.DeadlineIn = time.Time{}, d }
 }
 
 // InheritDeadline gives a task that is enqueued from a handler the [Deadline] of
@@ -127,8 +126,10 @@ func OrderingKey(key string) TaskOption { return func(r *request) { r.OrderingKe
 func Tenant(name string) TaskOption { return func(r *request) { r.Tenant = name } }
 
 // InTx enqueues within the caller's transaction: a commit leaves the task and a
-// rollback leaves none. After an error other than a refusal, roll back.
+// rollback leaves none. After an error, roll back: part of the call may be in the
+// transaction. Only a [*DuplicateError] or a [*FullError] for a lone task leaves nothing there.
 func InTx(tx Tx) TaskOption { return func(r *request) { r.tx = tx } }
 
 // WaitForRoom waits, for as long as the context lasts, instead of returning a [*FullError].
+// With [InTx] it does not wait, since the open transaction may be what keeps the queue from draining.
 func WaitForRoom() TaskOption { return func(r *request) { r.waitForRoom = true } }

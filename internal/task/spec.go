@@ -44,6 +44,7 @@ type Spec struct {
 	OrderingKey    string          `json:"orderingKey,omitzero"`
 
 	Backoff          Backoff       `json:"-"`
+	DeadlineIn       time.Duration `json:"-"` // a deadline that counts from the enqueue; the earlier of the two holds
 	KeyWindow        time.Duration `json:"-"` // how long IdempotencyKey deduplicates
 	RejectDuplicates bool          `json:"-"` // a duplicate of IdempotencyKey is an error
 	Untrusted        bool          `json:"-"` // it came from someone who may not reach private addresses
@@ -104,6 +105,9 @@ func (s *Spec) Task(nonce int64, now time.Time) Task {
 	if s.DelayMs > 0 {
 		t.Terms.RunAt = now.Add(time.Duration(s.DelayMs) * time.Millisecond)
 	}
+	if end := now.Add(s.DeadlineIn); s.DeadlineIn != 0 && (s.Deadline.IsZero() || end.Before(s.Deadline)) {
+		t.Terms.Deadline = end
+	}
 	t.Status = Start(&t)
 	return t
 }
@@ -128,7 +132,7 @@ func (s *Spec) Digest() Digest {
 	defaults := Defaults(s.Type)
 	for _, n := range [...]int64{
 		int64(*cmp.Or(s.MaxRetries, defaults.MaxRetries)), cmp.Or(s.TimeoutMs, defaults.TimeoutMs),
-		int64(*cmp.Or(s.Priority, defaults.Priority)), s.DelayMs, s.RunAt.UnixMicro(), s.Deadline.UnixMicro(),
+		int64(*cmp.Or(s.Priority, defaults.Priority)), s.DelayMs, s.RunAt.UnixMicro(), s.Deadline.UnixMicro(), int64(s.DeadlineIn),
 	} {
 		buf = binary.AppendVarint(buf, n)
 	}
