@@ -54,10 +54,11 @@ func Payload(taskType string, payload []byte) []byte {
 	var out bytes.Buffer
 	dec := jsontext.NewDecoder(bytes.NewReader(payload), task.AnyPayload)
 	enc := jsontext.NewEncoder(&out, task.AnyPayload)
+	var at place
 	for {
 		token, err := dec.ReadToken()
 		if err == nil {
-			err = enc.WriteToken(hide(dec, token))
+			err = enc.WriteToken(at.hide(dec, token))
 		}
 		if err != nil {
 			return bytes.TrimSpace(out.Bytes()) // the end: stored payloads are valid
@@ -65,20 +66,35 @@ func Payload(taskType string, payload []byte) []byte {
 	}
 }
 
-func hide(dec *jsontext.Decoder, token jsontext.Token) jsontext.Token {
+// A place is where in a payload a value is. It is kept as names go by: asking
+// the decoder would copy a long name for each value under it.
+type place struct {
+	field  string
+	secret bool
+}
+
+func (p *place) hide(dec *jsontext.Decoder, token jsontext.Token) jsontext.Token {
 	if token.Kind() != '"' && token.Kind() != '0' {
 		return token
 	}
 	if kind, read := dec.StackIndex(dec.StackDepth()); kind == '{' && read%2 == 1 {
-		return token // a name
+		p.enter(dec.StackDepth(), token.String())
+		return token
 	}
-	field, rest, _ := strings.Cut(strings.TrimPrefix(string(dec.StackPointer()), "/"), "/")
-	name, _, _ := strings.Cut(rest, "/")
 	switch {
-	case field == "env", field == "headers" && SecretHeader(name):
+	case p.secret:
 		return jsontext.String(Hidden)
 	case token.Kind() == '"':
 		return jsontext.String(Text(token.String()))
 	}
 	return token
+}
+
+func (p *place) enter(depth int, name string) {
+	switch {
+	case depth == 1:
+		p.field, p.secret = name, name == "env" || name == "headers"
+	case depth == 2 && p.field == "headers":
+		p.secret = SecretHeader(name)
+	}
 }
