@@ -78,7 +78,7 @@ func TestATaskThatKillsItsWorkerDiesAlone(t *testing.T) {
 		}
 		s.worker().exits(1)
 		poison := s.wantHistory("poison", weir.DeadLettered, strings.TrimSpace(strings.Repeat("crashed ", retries+1)))
-		if !strings.Contains(poison.Error, "died") {
+		if !strings.Contains(poison.Error, "its worker crashed") {
 			t.Errorf("its error is %q", poison.Error)
 		}
 		s.start("wait", "left", "right", "--timeout", "0s").exits(0)

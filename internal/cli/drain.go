@@ -72,19 +72,31 @@ func (a *app) printReport(p *term.Printer, w *worker, r *report) error {
 		p.Hanging("  In all: ", countsText(r.Counts))
 	}
 	printCounted(p, "Commonest errors", r.Errors, func(f progress.Failure) (int64, term.Text) {
+		if f.Varied {
+			return f.Attempts, term.Plain(f.Cause)
+		}
 		return f.Attempts, term.Plain(f.Error).Cut(2 * p.Width())
 	})
-	const mostReasons = 5
-	printWaits(p, "Left unfinished", r.Waiting[:min(len(r.Waiting), mostReasons)])
-	if len(r.Waiting) > mostReasons {
-		p.Print(term.Dim.On("  and " + term.Count(len(r.Waiting)-mostReasons, "more reason")))
-	}
-	for _, taskType := range r.unhandled[:min(len(r.unhandled), mostReasons)] {
-		p.Gap()
-		p.Hanging("", w.adviseOn(taskType))
-	}
+	printLeft(p, w, r)
 	a.printSteps(p, r.steps())
 	return nil
+}
+
+// printLeft says why tasks were left unfinished, and how to get them done.
+func printLeft(p *term.Printer, w *worker, r *report) {
+	const most = 5
+	printWaits(p, "Left unfinished", r.Waiting[:min(len(r.Waiting), most)])
+	if len(r.Waiting) > most {
+		p.Print(term.Dim.On("  and " + term.Count(len(r.Waiting)-most, "more reason") + ", which --json gives"))
+	}
+	advice := pluck(r.unhandled[:min(len(r.unhandled), most)], w.adviseOn)
+	if r.Batch != nil && r.Counts.Unfinished() > 0 {
+		advice = append(advice, "Run this again to resume.")
+	}
+	if len(advice) > 0 {
+		p.Gap()
+		p.Hanging("", term.Join("\n", advice...))
+	}
 }
 
 // gap sets what p prints next apart from the notes above it.

@@ -45,7 +45,7 @@ func (a *app) printTask(t *weir.Task, now time.Time) {
 	p.Gap()
 	for _, f := range taskFields(t, now) {
 		if f.value != "" {
-			p.Hanging(term.Dim.On(term.Sprintf("  %-12s ", f.name)), f.value)
+			p.Print(term.Dim.On(term.Sprintf("  %-12s ", f.name)) + f.value) // unwrapped, so that it can be copied
 		}
 	}
 	printResult(p, t)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -40,21 +41,32 @@ func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 	if r.Level >= slog.LevelWarn {
 		style = term.Yellow
 	}
-	line := style.Of(r.Message)
-	r = r.Clone()
-	r.AddAttrs(h.attrs...)
+	attrs := slices.Clone(h.attrs)
 	r.Attrs(func(attr slog.Attr) bool {
-		const longest = 200
-		if value := attr.Value.String(); value != "" {
-			line += " " + term.Dim.Of(attr.Key+"=") + term.Plain(value).Cut(longest)
-		}
+		attrs = append(attrs, attr)
 		return true
 	})
+	line := style.Of(r.Message) + details(attrs)
 	if omitted > 0 {
 		line += term.Dim.On(" (and " + term.Number(omitted) + " more like it)")
 	}
 	h.printer.Hanging(term.Dim.Of(r.Time.Format(time.TimeOnly))+" ", line)
 	return nil
+}
+
+// details ends with the reason or the error, and leaves out names that a reason gives anyway.
+func details(attrs []slog.Attr) (text term.Text) {
+	const longest = 200
+	var reason string
+	if i := slices.IndexFunc(attrs, func(a slog.Attr) bool { return a.Key == "reason" || a.Key == "error" }); i >= 0 {
+		reason, attrs = attrs[i].Value.String(), slices.Delete(attrs, i, i+1)
+	}
+	for _, attr := range attrs {
+		if value := attr.Value.String(); !strings.HasPrefix(reason, value+" ") {
+			text += " " + term.Dim.Of(attr.Key+"=") + term.Plain(value).Cut(longest)
+		}
+	}
+	return text + textIf(reason != "", ": "+term.Plain(reason).Cut(longest))
 }
 
 type repeats struct {

@@ -48,7 +48,7 @@ func (f *workerFlags) register(cmd *cobra.Command) {
 	f.onCrash.register(cmd, "requeue", "fail", "dead-letter", "manual")
 	f.set.BoolVar(&f.allowExec, "allow-exec", false, "run exec tasks from a PostgreSQL store")
 	f.set.BoolVar(&f.chaos, "chaos", false, "inject crashes, slowness, timeouts and failures")
-	f.set.Uint64Var(&f.seed, "seed", 0, "repeat the faults of --chaos with seed `N` (default random)")
+	f.set.Uint64Var(&f.seed, "seed", 0, "with the same seed `N` and task ids, --chaos repeats its faults (default random)")
 }
 
 // registerChoice adds the flags that say which tasks to run, and with what.
@@ -112,7 +112,7 @@ func (a *app) openWorker(ctx context.Context, mode openMode, f *workerFlags, mor
 		w.handleWithExec(f.execType)
 	}
 	if f.chaos {
-		a.err.Printf("%s: repeat these faults with --chaos --seed %d.", term.Magenta.On("Chaos is on"), f.seed)
+		a.err.Printf("%s, with --seed %d.", term.Magenta.On("Chaos is on"), f.seed)
 	}
 	return w, nil
 }

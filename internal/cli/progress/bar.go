@@ -61,6 +61,9 @@ func (t *Tracker) show(ctx context.Context, p *term.Printer, locate Locator) {
 			m.position, last = position, tally
 		}
 		pause = max(every, 20*time.Since(began)) // a costly count must not slow the work
+		if !changed && tally.Running == 0 {
+			pause = max(pause, time.Second/2)
+		}
 		if m.note(began); p.Live() {
 			p.SetFooter(m.bar(tally, p.Width()-1))
 		} else if changed && m.position.Total > 0 {
@@ -82,6 +85,9 @@ type sample struct {
 
 func (m *meter) note(now time.Time) {
 	const window, fewest = 10 * time.Second, 8
+	if m.position.Done >= m.position.Total { // time with nothing to do is no part of the rate
+		m.samples = m.samples[:0]
+	}
 	// A sample is kept only when the count moves, so that slow tasks widen the window.
 	if n := len(m.samples); n > 1 && m.samples[n-2].done == m.position.Done {
 		m.samples = m.samples[:n-1]

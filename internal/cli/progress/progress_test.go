@@ -45,7 +45,7 @@ func TestTheTimelineShowsWhoWasBusyAndWhatFailed(t *testing.T) {
 	if got.String() != want {
 		t.Errorf("got:\n%swant:\n%s", &got, want)
 	}
-	if f := tracker.Failures(5); len(f) != 1 || f[0] != (Failure{"no file …", 2, "bad", "no file /b", true}) {
+	if f := tracker.Failures(5); len(f) != 1 || f[0] != (Failure{"no file …", 2, "bad", "no file /b", true, true}) {
 		t.Errorf("the failures are %+v", f)
 	}
 }
@@ -71,8 +71,8 @@ func TestALargeRunFitsOneScreenAndBoundedMemory(t *testing.T) {
 			t.Errorf("%q is too wide", line)
 		}
 	}
-	if len(lines) != 10 || len(tracker.failures) != mostCauses || len(tracker.slots.free) != slots {
-		t.Errorf("%d lines, %d causes and %d slots", len(lines), len(tracker.failures), len(tracker.slots.free))
+	if len(lines) != 10 || len(tracker.failures) != mostCauses || tracker.timeline.topSlot != slots-1 {
+		t.Errorf("%d lines, %d causes and %d slots", len(lines), len(tracker.failures), tracker.timeline.topSlot+1)
 	}
 	if tally := tracker.Tally(); tally.Succeeded != 48_000 || tally.Failed != 2000 || tally.Running != 0 {
 		t.Errorf("the tally is %+v", tally)

@@ -5,6 +5,8 @@ package progress
 import (
 	"cmp"
 	"maps"
+	"math"
+	"math/bits"
 	"slices"
 	"sync"
 	"time"
@@ -41,6 +43,7 @@ type Failure struct {
 	Example  string `json:"example"` // the id of a task: a dead-lettered one, if there is any
 	Error    string `json:"error"`   // and its error
 	Fatal    bool   `json:"fatal"`   // whether Example is dead-lettered
+	Varied   bool   `json:"varied"`  // whether others differ from Error in their particulars
 }
 
 // NewTracker follows a run with a number of slots, from a time on the store's clock.
@@ -99,8 +102,10 @@ func (t *Tracker) noteFailure(cause string, e *weir.Event, dead bool) {
 		f = &Failure{Cause: cause}
 		t.failures[cause] = f
 	}
+	line := task.FirstLine(e.Reason)
+	f.Varied = f.Varied || f.Attempts > 0 && line != f.Error
 	if f.Attempts++; f.Example == "" || dead && !f.Fatal {
-		f.Example, f.Error, f.Fatal = e.TaskID, task.FirstLine(e.Reason), dead
+		f.Example, f.Error, f.Fatal = e.TaskID, line, dead
 	}
 }
 
@@ -126,27 +131,29 @@ func (t *Tracker) Failures(limit int) []Failure {
 	return commonest
 }
 
-// slots numbers the running tasks, reusing the number that was freed last.
+// slots gives each running task the lowest free number, so that the picture narrows when fewer run.
 type slots struct {
-	held map[string]int
-	free []int
+	held  map[string]int
+	taken []uint64 // a bit for each number
 }
 
 func (s *slots) take(id string) {
 	if _, again := s.held[id]; again { // its last attempt was taken over, and its end never reported
 		return
 	}
-	slot := len(s.held)
-	if n := len(s.free); n > 0 {
-		slot, s.free = s.free[n-1], s.free[:n-1]
+	word := slices.IndexFunc(s.taken, func(w uint64) bool { return w != math.MaxUint64 })
+	if word < 0 {
+		word, s.taken = len(s.taken), append(s.taken, 0)
 	}
-	s.held[id] = slot
+	bit := bits.TrailingZeros64(^s.taken[word])
+	s.taken[word] |= 1 << bit
+	s.held[id] = word*64 + bit
 }
 
 func (s *slots) release(id string) (slot int, ok bool) {
 	if slot, ok = s.held[id]; ok {
 		delete(s.held, id)
-		s.free = append(s.free, slot)
+		s.taken[slot/64] &^= 1 << (slot % 64)
 	}
 	return slot, ok
 }

@@ -84,7 +84,9 @@ func (p *Printer) Hanging(lead, text Text) {
 // Wrapped prints text after lead, in lines that fit the width and line up below the first.
 func (p *Printer) Wrapped(lead, text Text) {
 	const narrowest, widest = 20, 120
-	p.hang(lead, Text(ansi.Wrap(string(text), max(min(p.Width(), widest)-lead.Width(), narrowest), "")))
+	const nonBreaking = "\u2011" // Wrap breaks after any hyphen, which would split flags and ids
+	wrapped := ansi.Wrap(strings.ReplaceAll(string(text), "-", nonBreaking), max(min(p.Width(), widest)-lead.Width(), narrowest), "")
+	p.hang(lead, Text(strings.ReplaceAll(wrapped, nonBreaking, "-")))
 }
 
 func (p *Printer) hang(lead, text Text) {
