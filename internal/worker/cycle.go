@@ -170,8 +170,9 @@ func (d *dispatcher) start(x *exchange) {
 	}
 	now, clock := d.ledger.Now(), time.Now()
 	runnable := x.jobs[:0]
+	fenced := d.session.name.Load() == nil // the lease ran out during the commit, so nothing would stop them
 	for _, j := range x.jobs {
-		if x.locked && d.guards.Set.Recheck(j.ticket, now) != nil { // a hold began during the commit
+		if fenced || x.locked && d.guards.Set.Recheck(j.ticket, now) != nil { // or a hold began during the commit
 			d.guards.Set.End(j.ticket, guard.Unstarted, now)
 			j.outcome, d.stale = task.Outcome{Kind: task.KindReleased}, true
 		}
