@@ -41,16 +41,17 @@ type stored struct {
 
 type storedStep struct {
 	task.Spec
-	Payload   string       `json:"payload,omitzero"` // as text, which keeps it byte for byte
-	Backoff   task.Backoff `json:"backoff,omitzero"`
-	Untrusted bool         `json:"untrusted,omitzero"`
+	Payload    string        `json:"payload,omitzero"` // as text, which keeps it byte for byte
+	Backoff    task.Backoff  `json:"backoff,omitzero"`
+	Untrusted  bool          `json:"untrusted,omitzero"`
+	DeadlineIn time.Duration `json:"deadlineInNs,omitzero"`
 }
 
 // Encode returns the record's stored form.
 func (r *Record) Encode() ([]byte, error) {
 	s := stored{Record: r}
 	for _, spec := range r.Tasks {
-		s.Steps = append(s.Steps, storedStep{spec, string(spec.Payload), spec.Backoff, spec.Untrusted})
+		s.Steps = append(s.Steps, storedStep{spec, string(spec.Payload), spec.Backoff, spec.Untrusted, spec.DeadlineIn})
 	}
 	return json.Marshal(s)
 }
@@ -66,7 +67,8 @@ func Decode(data []byte) (*Record, error) {
 		return nil, fmt.Errorf("reading the stored schedule %q: %w", s.Name, err)
 	}
 	for _, step := range s.Steps {
-		if step.Spec.Backoff, step.Spec.Untrusted = step.Backoff, step.Untrusted; step.Payload != "" {
+		step.Spec.Backoff, step.Spec.Untrusted, step.Spec.DeadlineIn = step.Backoff, step.Untrusted, step.DeadlineIn
+		if step.Payload != "" {
 			step.Spec.Payload = json.RawMessage(step.Payload)
 		}
 		s.Tasks = append(s.Tasks, step.Spec)
