@@ -10,7 +10,7 @@ const (
 	lateness    = time.Minute
 	keptEntries = 20
 	// mostCounted bounds the ticks of a calendar that are counted one by one.
-	mostCounted = 100_000
+	mostCounted = 10_000
 )
 
 // Reasons for a skip.
