@@ -85,7 +85,10 @@ func BenchmarkEnqueue(b *testing.B) {
 func BenchmarkWork(b *testing.B) {
 	fill := func(b *testing.B, s *site) {
 		_, err := s.EnqueueFrom(b.Context(), func(yield func(weir.Spec, error) bool) {
-			for i := 0; i < b.N && yield(weir.Spec{Type: "job", Payload: []byte(benchPayload)}, nil); i++ {
+			for range b.N {
+				if !yield(weir.Spec{Type: "job", Payload: []byte(benchPayload)}, nil) {
+					return
+				}
 			}
 		})
 		check(b, err)

@@ -92,6 +92,12 @@ func send(w http.ResponseWriter, status int, mediaType string, data []byte) {
 	_, _ = w.Write(data) // the client has gone
 }
 
+// allowFor gives the answer its time after a wait. The server's WriteTimeout
+// could pass during the wait, and tasks that were claimed would never arrive.
+func allowFor(w http.ResponseWriter, wait time.Duration) {
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(wait + transferTime)) // or the server's own holds
+}
+
 // A stream is an answer that is sent piece by piece, for as long as the client keeps up.
 type stream struct {
 	w       http.ResponseWriter
@@ -104,7 +110,7 @@ func openStream(w http.ResponseWriter, mediaType string) stream {
 }
 
 func (s stream) send(data []byte) error {
-	_ = s.control.SetWriteDeadline(time.Now().Add(transferTime)) // or the server's own holds
+	allowFor(s.w, 0)
 	_, err := s.w.Write(data)
 	return cmp.Or(err, s.control.Flush())
 }

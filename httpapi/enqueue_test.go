@@ -116,7 +116,7 @@ func TestBadRequestsAreNamedAndAddNothing(t *testing.T) {
 		{404, "GET /v1/task", "", "openapi.json"},
 		{405, "DELETE /v1/tasks", "", "GET or POST"},
 		{422, "GET /v1/tasks?state=done", "", "dead-lettered"},
-		{422, "GET /v1/tasks?typ=job", "", "typ"},
+		{422, "GET /v1/tasks?typ=job", "", `"detail":"query.typ`},
 		{422, "GET /v1/tasks?cursor=!", "", "cursor"},
 		{422, "GET /v1/tasks/a?waitMs=60001", "", "waitMs"},
 		{422, "GET /v1/events?typ=job", "", "typ"},

@@ -24,11 +24,11 @@ const DefaultMaxBody = 16 << 20
 
 // What one client, or all of them, can hold.
 const (
-	maxBatch       = 1000
-	maxWait        = time.Minute
-	maxWaiting     = 2048 // long polls
-	maxStreams     = 64
-	transferTime   = 30 * time.Second // to read a body, or to write an answer or part of a stream
+	maxBatch     = 1000
+	maxWait      = time.Minute
+	maxWaiting   = 2048 // long polls
+	maxStreams   = 64
+	transferTime = 30 * time.Second // to read a body, or to write an answer or part of a stream
 )
 
 // Access is a set of things that a request may do.

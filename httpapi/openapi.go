@@ -24,6 +24,7 @@ func (a *API) routeDescription() {
 	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[weir.Counts](), reflect.TypeFor[map[string]int64]())
 	config.Components.Schemas.RegisterTypeAlias(reflect.TypeFor[weir.State](), reflect.TypeFor[stateName]())
+	config.Transformers = append(config.Transformers, causeInDetail)
 	a.huma = humago.New(a.mux, config)
 
 	document := sync.OnceValues(func() ([]byte, error) { return json.Marshal(a.huma.OpenAPI()) })

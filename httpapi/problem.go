@@ -15,7 +15,7 @@ import (
 )
 
 // A problem is an error with its status.
-type problem struct { //nolint:errname // it is what RFC 9457 calls it
+type problem struct {
 	huma.ErrorModel
 	retryAfter time.Duration
 }
@@ -77,4 +77,12 @@ func writeProblem(w http.ResponseWriter, err error) {
 	p := problemOf(err)
 	maps.Copy(w.Header(), p.headers())
 	_ = write(w, p.Status, problemJSON, &p.ErrorModel) // it is text and a number
+}
+
+// causeInDetail makes huma's own problems, whose detail is "validation failed", read like the rest.
+func causeInDetail(_ huma.Context, _ string, answer any) (any, error) {
+	if p, ok := answer.(*huma.ErrorModel); ok && len(p.Errors) > 0 {
+		p.Detail = p.Errors[0].Location + ": " + p.Errors[0].Message
+	}
+	return answer, nil
 }

@@ -62,7 +62,7 @@ func TestCancelReplayAndWait(t *testing.T) {
 func (s *site) watch(query string) (until func(text string) (before []string)) {
 	r, err := http.NewRequestWithContext(s.t.Context(), http.MethodGet, s.url+"/v1/events"+query, nil)
 	check(s.t, err)
-	response, err := s.client.Do(r) //nolint:bodyclose // at the cleanup
+	response, err := s.client.Do(r)
 	check(s.t, err)
 	s.t.Cleanup(func() { response.Body.Close() })
 	equal(s.t, "type", response.Header.Get("Content-Type"), "text/event-stream")

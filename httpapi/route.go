@@ -49,6 +49,9 @@ func typed[I, O any](a *API, rt route, handle func(context.Context, *I) (O, erro
 			writeProblem(w, err)
 			return
 		}
+		if r.Method == http.MethodGet { // it may be a long poll
+			allowFor(w, maxWait)
+		}
 		next(ctx)
 	}}
 	huma.Register(a.huma, op, func(ctx context.Context, in *I) (*body[O], error) {

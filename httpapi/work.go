@@ -78,6 +78,7 @@ func (a *API) claim(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer a.waiting.leave()
+	allowFor(w, milliseconds(c.WaitMs))
 	leases, err := a.remote.Claim(r.Context(), weir.Claim{
 		Worker: c.Worker, Types: c.Types, Queues: c.Queues, Max: c.Max, Wait: milliseconds(c.WaitMs), Lease: milliseconds(c.LeaseMs),
 	})

@@ -10,7 +10,7 @@ import (
 type addressError struct{ addr netip.Addr }
 
 func (e *addressError) Error() string {
-	return fmt.Sprintf("%s is not a public address, and this worker does not let tasks from the HTTP API reach it", e.addr)
+	return fmt.Sprintf("%s is not a public address, and this worker does not let tasks from the HTTP API reach it (see --allow-private)", e.addr)
 }
 
 var (

@@ -21,6 +21,7 @@ import (
 	"github.com/weirqueue/weir/httpapi"
 	"github.com/weirqueue/weir/internal/alert"
 	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/config"
 	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/server"
 )
@@ -174,14 +175,11 @@ func (f *rangesFlag) Type() string   { return "range" }
 
 func (f *rangesFlag) Set(text string) error {
 	for one := range strings.SplitSeq(text, ",") {
-		prefix, err := netip.ParsePrefix(one)
-		if address, notAddress := netip.ParseAddr(one); notAddress == nil {
-			prefix, err = address.Prefix(address.BitLen())
+		var r config.Range
+		if err := r.UnmarshalText([]byte(one)); err != nil {
+			return err
 		}
-		if err != nil {
-			return errors.New("write it like 127.0.0.1 or 10.0.0.0/8")
-		}
-		*f = append(*f, prefix)
+		*f = append(*f, r.Prefix)
 	}
 	return nil
 }

@@ -171,13 +171,17 @@ func TestServeIsSafeByDefaultAndAlerts(t *testing.T) {
 	check(t, p.Wait())
 }
 
-func TestServeAllowsWhatItsFlagsSay(t *testing.T) {
+func TestServeAllowsWhatItsOperatorSays(t *testing.T) {
 	t.Parallel()
-	c := serve(t, t.TempDir(), nil, "--allow-exec", "--allow-private", "127.0.0.1").client()
-	c.expect(200, "POST /v1/tasks", "full", `[{"id":"inward","type":"http","payload":{"url":"`+c.url+`/livez"}},
+	dir := t.TempDir()
+	check(t, os.WriteFile(filepath.Join(dir, "weir.toml"), []byte("[server]\nallowPrivate = ['127.0.0.0/8']\n"), 0o600))
+	for _, p := range []*process{serve(t, t.TempDir(), nil, "--allow-exec", "--allow-private", "127.0.0.1"), serve(t, dir, nil, "--allow-exec")} {
+		c := p.client()
+		c.expect(200, "POST /v1/tasks", "full", `[{"id":"inward","type":"http","payload":{"url":"`+c.url+`/livez"}},
 		{"id":"command","type":"exec","payload":{"argv":["sh","-c","test -z \"$WEIR_TOKEN\""]}}]`)
-	c.reaches("inward", weir.Succeeded)
-	c.reaches("command", weir.Succeeded)
+		c.reaches("inward", weir.Succeeded)
+		c.reaches("command", weir.Succeeded)
+	}
 }
 
 func TestServeWaitsForPostgreSQLButNotForAMistake(t *testing.T) {

@@ -157,5 +157,5 @@ func (s *Server) Close() {
 	if s.http.Shutdown(ctx) != nil {
 		_ = s.http.Close() // its error is about the listener, which is closed
 	}
-	<-s.served
+	<-s.served //nolint:errcheck // it says only that the server was closed
 }

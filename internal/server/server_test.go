@@ -67,6 +67,7 @@ func TestEachTokenDoesOnlyItsPart(t *testing.T) {
 	}{
 		{"GET /readyz", "", []int{200, 200, 200, 200, 200, 200}},
 		{"GET /", "", []int{401, 401, 200, 401, 401, 200}},
+		{"POST /queues", "do=pause&queue=other", []int{401, 401, 403, 401, 401, 200}},
 		{"GET /metrics", "", []int{401, 401, 200, 403, 403, 200}},
 		{"GET /openapi.json", "", []int{401, 401, 200, 200, 200, 200}},
 		{"GET /v1/tasks", "", []int{401, 401, 200, 403, 403, 200}},
