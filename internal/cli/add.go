@@ -30,7 +30,7 @@ weir add --after "$dump" -- ./upload.sh`,
 	f.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.spec.ID, "id", "", "the task's `id`; adding it again adds nothing (default generated)")
-	flags.Var(millisFlag{&f.spec.DelayMs}, "delay", "start no sooner than this long from now")
+	flags.Var(millisFlag{ms: &f.spec.DelayMs}, "delay", "start no sooner than this long from now")
 	flags.Var(timeFlag{&f.spec.RunAt}, "run-at", "start no sooner than this RFC 3339 time")
 	flags.StringArrayVar(&f.spec.After, "after", nil, "start once the task with this `id` has succeeded (repeatable)")
 	flags.BoolVar(&f.spec.RunAlways, "run-always", false, "start once those in --after have ended, however they did")

@@ -76,13 +76,19 @@ func (f timeFlag) Set(text string) error {
 }
 
 // A millisFlag is a duration that is kept in milliseconds, rounded up.
-type millisFlag struct{ ms *int64 }
+type millisFlag struct {
+	ms       *int64
+	positive bool // zero would read as "not set"
+}
 
 func (millisFlag) String() string { return "" }
 func (millisFlag) Type() string   { return "duration" }
 
 func (f millisFlag) Set(text string) error {
 	d, err := duration.Parse(text)
+	if err == nil && d == 0 && f.positive {
+		return errors.New("it must be more than zero")
+	}
 	if *f.ms = d.Milliseconds(); d%time.Millisecond > 0 {
 		*f.ms++
 	}
@@ -106,7 +112,8 @@ func (f optionalFlag) Set(text string) error {
 // refuseEmpty refuses flags that are given no text, as by a shell variable that is not set.
 func refuseEmpty(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
-		if f.Value.Type() == "string" && f.Value.String() == "" {
+		list, repeatable := f.Value.(pflag.SliceValue)
+		if f.Value.Type() == "string" && f.Value.String() == "" || repeatable && slices.Contains(list.GetSlice(), "") {
 			err = fmt.Errorf("--%s is empty", f.Name)
 		}
 	})

@@ -32,18 +32,23 @@ func Main() int {
 }
 
 func (a *app) root() *cobra.Command {
+	var askedVersion bool
 	root := &cobra.Command{
 		Use:   "weir",
 		Short: "A durable task queue that protects the services its tasks call",
 		Example: `weir run tasks.json
 find . -name '*.log' | weir map -- gzip {}
 weir status`,
-		Version:           version(),
 		SilenceErrors:     true,
 		SilenceUsage:      true,
 		Args:              noArguments,
 		PersistentPreRunE: refuseEmpty,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if !askedVersion {
+				return cmd.Help()
+			}
+			return a.print(map[string]string{"version": version()}, func() { a.out.Printf("weir version %s", version()) })
+		},
 	}
 	root.SetHelpFunc(a.help)
 	root.SetFlagErrorFunc(flagError)
@@ -52,7 +57,7 @@ weir status`,
 	flags.StringVar(&a.config, "config", "", "the settings `file` (default weir.toml, if there is one)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 
-	root.Flags().Bool("version", false, "print the version")
+	root.Flags().BoolVar(&askedVersion, "version", false, "print the version")
 
 	group(root, "Run tasks",
 		a.runCommand(),

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -28,7 +29,7 @@ func (f *taskFlags) register(cmd *cobra.Command) {
 	flags.StringVarP(&f.spec.Queue, "queue", "q", "", "the `name` of the queue (default \"default\")")
 	flags.Var(optionalFlag{&f.spec.Priority}, "priority", "higher runs first (default 0)")
 	flags.Var(optionalFlag{&f.spec.MaxRetries}, "max-retries", "retries after the first attempt (default 3)")
-	flags.Var(millisFlag{&f.spec.TimeoutMs}, "timeout", "the longest that one attempt may take (default 24h)")
+	flags.Var(millisFlag{ms: &f.spec.TimeoutMs, positive: true}, "timeout", "the longest that one attempt may take (default 24h)")
 	flags.Var(timeFlag{&f.spec.Deadline}, "deadline", "the RFC 3339 time by which all attempts must end")
 	flags.StringVar(&f.spec.Dependency, "dependency", "", "the `name` of the service that the command calls, to protect it")
 	flags.StringVar(&f.spec.Tenant, "tenant", "", "the `name` of whom the work is for")
@@ -52,8 +53,8 @@ func (f *taskFlags) specFor(argv []string, folder string) (spec weir.Spec, err e
 	payload := exectask.Payload{Argv: pluck(argv, func(arg string) exectask.Arg { return exectask.Arg(arg) }), Dir: exectask.Arg(folder)}
 	for _, variable := range f.env {
 		name, value, ok := strings.Cut(variable, "=")
-		if !ok || name == "" {
-			return spec, usagef("write --env as NAME=VALUE")
+		if !ok || name == "" || !utf8.ValidString(variable) {
+			return spec, usagef("write --env as NAME=VALUE, in UTF-8")
 		}
 		if payload.Env == nil {
 			payload.Env = map[string]string{}

@@ -92,7 +92,7 @@ func (a *app) reportWait(ctx context.Context, q *queue, f weir.Filter, counts we
 	result := struct {
 		Counts     weir.Counts `json:"counts"`
 		Unfinished []weir.Task `json:"unfinished"`
-	}{counts, left}
+	}{counts, append([]weir.Task{}, left...)}
 	failed := unsuccessful(counts)
 	err = a.print(result, func() {
 		a.out.Hanging(verdict(counts.Unfinished(), failed)+" ", term.Join("", countsText(counts), textIf(counts.Total() == 0, "There are no tasks.")))

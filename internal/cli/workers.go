@@ -87,12 +87,12 @@ type worker struct {
 
 // openWorker opens the queue and registers its handlers. If --exec came without
 // --type, [worker.inferType] has yet to be called.
-func (a *app) openWorker(ctx context.Context, mode openMode, f *workerFlags, more ...weir.Option) (*worker, error) {
+func (a *app) openWorker(ctx context.Context, mode openMode, f *workerFlags) (*worker, error) {
 	options, err := f.options()
 	if err != nil {
 		return nil, err
 	}
-	q, err := a.open(ctx, mode, append(options, more...)...)
+	q, err := a.open(ctx, mode, options...)
 	if err != nil {
 		return nil, err
 	}

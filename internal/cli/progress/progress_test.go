@@ -53,16 +53,17 @@ func TestTheTimelineShowsWhoWasBusyAndWhatFailed(t *testing.T) {
 func TestALargeRunFitsOneScreenAndBoundedMemory(t *testing.T) {
 	const slots, rounds = 1000, 50
 	tracker := NewTracker(slots, start)
-	for round := range time.Duration(rounds) {
+	for round := range rounds {
+		began := time.Duration(round) * time.Hour
 		for i := range slots {
 			begin(tracker, fmt.Sprint(round, i))
 		}
 		for i := range slots {
 			state, reason := weir.Succeeded, ""
 			if i%25 == 0 { // each with a cause of its own
-				state, reason = weir.Retrying, strings.Repeat("a", int(round))+strings.Repeat("b", i/25)
+				state, reason = weir.Retrying, strings.Repeat("a", round)+strings.Repeat("b", i/25)
 			}
-			end(tracker, fmt.Sprint(round, i), round*time.Hour, (round+1)*time.Hour, state, reason)
+			end(tracker, fmt.Sprint(round, i), began, began+time.Hour, state, reason)
 		}
 	}
 	lines := tracker.Timeline(80)
