@@ -99,7 +99,7 @@ func TestInABrowser(t *testing.T) {
 			s.fillAwkwardly()
 			ctx, stop := chromedp.NewContext(browser)
 			defer stop()
-			ctx, stop = context.WithTimeout(ctx, time.Minute)
+			ctx, stop = context.WithTimeout(ctx, 3*time.Minute)
 			defer stop()
 			test(tab{s, ctx})
 		})

@@ -13,6 +13,20 @@ import (
 	"github.com/weirqueue/weir/weirtest"
 )
 
+// checkPage checks an answer's policy and escaping, and reports whether it is a page at all.
+func (a answer) checkPage() bool {
+	if policy := a.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
+		a.t.Errorf("%s has the policy %q", a.url, policy)
+	}
+	if !strings.HasPrefix(a.header.Get("Content-Type"), "text/html") {
+		return false
+	}
+	if strings.Contains(a.html, "<img src=x") || strings.Contains(a.html, "<script>") || strings.Contains(a.html, "ZgotmplZ") {
+		a.t.Errorf("%s is escaped wrongly:\n%s", a.url, a.html)
+	}
+	return true
+}
+
 func TestEveryLinkWorksAndUsersTextStaysText(t *testing.T) {
 	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
 		s := newSite(t, weirtest.On(t, open()))
@@ -20,14 +34,8 @@ func TestEveryLinkWorksAndUsersTextStaysText(t *testing.T) {
 		seen := map[string]bool{s.base: true}
 		for todo := []string{s.base}; len(todo) > 0; todo = todo[1:] {
 			a := send(t, s.server, http.MethodGet, todo[0], nil).says()
-			if policy := a.header.Get("Content-Security-Policy"); !strings.HasPrefix(policy, "default-src 'none'") || strings.Contains(policy, "unsafe") {
-				t.Errorf("%s has the policy %q", a.url, policy)
-			}
-			if !strings.HasPrefix(a.header.Get("Content-Type"), "text/html") {
+			if !a.checkPage() {
 				continue
-			}
-			if strings.Contains(a.html, "<img src=x") || strings.Contains(a.html, "<script>") || strings.Contains(a.html, "ZgotmplZ") {
-				t.Errorf("%s is escaped wrongly:\n%s", a.url, a.html)
 			}
 			for _, link := range a.links() {
 				if !strings.HasPrefix(link, s.base) {

@@ -88,12 +88,12 @@ func queueProblems(s *weir.Status) (problems []problem) {
 // pressure says why a queue is at its level, and what follows.
 func pressure(p weir.PressureStatus) string {
 	text := p.Reason
-	for i, action := range p.Actions {
-		if i == 0 {
-			text += "; actions: " + string(action)
-		} else {
-			text += ", " + string(action)
+	if len(p.Actions) > 0 {
+		names := make([]string, len(p.Actions))
+		for i, action := range p.Actions {
+			names[i] = string(action)
 		}
+		text += "; actions: " + strings.Join(names, ", ")
 	}
 	if p.Observing {
 		text += fmt.Sprintf(" (observed only: %s would have been refused)", plural(p.WouldRefuse, "task"))
