@@ -161,7 +161,9 @@ func (q *Queue) dependencies(ctx context.Context, scene *explain.Scene, lanes []
 	}
 	counts := totalsBy(lanes, dependencyOf)
 	for _, name := range names {
-		counts[name] = counts[name]
+		if _, hasTasks := counts[name]; !hasTasks {
+			counts[name] = Counts{}
+		}
 	}
 	delete(counts, "")
 	all := make([]Dependency, 0, len(counts))

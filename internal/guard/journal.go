@@ -34,7 +34,8 @@ type writer struct {
 // signed returns d as written by w.
 func (d document) signed(w writer) document {
 	others := slices.DeleteFunc(slices.Clone(d.Writers), func(o writer) bool { return o.ID == w.ID })
-	d.Writers = append(others[max(0, len(others)-mostWriters+1):], w)
+	others = others[max(0, len(others)-mostWriters+1):]
+	d.Writers = slices.Concat(others, []writer{w})
 	return d
 }
 

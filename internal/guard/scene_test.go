@@ -27,9 +27,9 @@ func newScene(t *testing.T, p Policy) *scene {
 	return s
 }
 
-// peer is another process on the same clock.
-func (s *scene) peer(p Policy) *scene {
-	other := newScene(s.t, p)
+// peer is another process on the same clock, with no settings.
+func (s *scene) peer() *scene {
+	other := newScene(s.t, Policy{})
 	other.now = s.now
 	return other
 }

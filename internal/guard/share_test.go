@@ -22,7 +22,7 @@ func TestAHealthyDependencyNeedsNoSharing(t *testing.T) {
 func TestProcessesShareOneOutageAndOneProbe(t *testing.T) {
 	var d disk
 	a := newScene(t, Policy{})
-	b := a.peer(Policy{})
+	b := a.peer()
 	a.calls(6, http503)
 	b.calls(4, http503)
 	d.save(a.Set, *a.now)
@@ -32,7 +32,7 @@ func TestProcessesShareOneOutageAndOneProbe(t *testing.T) {
 	a.begin()
 	d.save(a.Set, *a.now)
 
-	restarted := a.peer(Policy{})
+	restarted := a.peer()
 	d.load(restarted.Set)
 	equal(t, "wait after a probe whose process died", restarted.reopen(), sec)
 	restarted.calls(1, ok)
@@ -53,7 +53,7 @@ func TestAProcessWithoutSettingsDescribesAndKeepsWhatItLoads(t *testing.T) {
 		worker.repeat(3, true, http500)
 		d.save(worker.Set, *worker.now)
 
-		cli := worker.peer(Policy{})
+		cli := worker.peer()
 		cli.Mark(dep, true, "", worker.now.Add(ms), *worker.now)
 		d.save(cli.Set, *worker.now)
 		cli.wait(ms)
@@ -69,7 +69,7 @@ func TestABreakerThatWasRemovedHoldsNothingAndCloses(t *testing.T) {
 	old := newScene(t, classic)
 	old.calls(3, http500)
 	d.save(old.Set, *old.now)
-	s := old.peer(Policy{})
+	s := old.peer()
 	d.load(s.Set)
 	s.wantSlots(8)
 	s.wait(5 * sec)
