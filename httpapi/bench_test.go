@@ -23,13 +23,20 @@ var benchPayload = `{"text":"` + strings.Repeat("x", 89) + `"}` // 100 bytes
 
 type poster func(path, body string) []byte
 
-// load has the clients call do n times between them, and returns their requests a second.
-func load(b *testing.B, url string, n int, do func(poster)) float64 {
+type tally struct {
+	requests atomic.Int64
+	took     time.Duration
+}
+
+func (t *tally) rate() float64 { return float64(t.requests.Load()) / t.took.Seconds() }
+
+// load has the clients call do n times between them.
+func (t *tally) load(b *testing.B, url string, n int, do func(poster)) {
 	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
 	defer client.CloseIdleConnections()
-	var calls, requests atomic.Int64
+	var calls atomic.Int64
 	post := func(path, body string) []byte {
-		requests.Add(1)
+		t.requests.Add(1)
 		response, err := client.Post(url+path, "application/json", strings.NewReader(body))
 		if err != nil {
 			b.Error(err)
@@ -52,7 +59,7 @@ func load(b *testing.B, url string, n int, do func(poster)) float64 {
 		})
 	}
 	running.Wait()
-	return float64(requests.Load()) / time.Since(began).Seconds()
+	t.took += time.Since(began)
 }
 
 // compare runs the same clients against an empty handler and against the API, on each store.
@@ -63,15 +70,18 @@ func compare(b *testing.B, prepare func(*testing.B, *site), do func(poster), wan
 			prepare(b, s)
 			empty := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 			defer empty.Close()
-			ceiling := load(b, empty.URL, b.N, do)
-			b.ResetTimer()
-			rate := load(b, s.url, b.N, do)
-			b.StopTimer()
+			const turn = 5000 // they take turns, so that a busy machine slows both alike
+			var ceiling, api tally
+			for left := b.N; left > 0; left -= turn {
+				ceiling.load(b, empty.URL, min(left, turn), do)
+				api.load(b, s.url, min(left, turn), do)
+			}
 			counts, err := s.Counts(b.Context())
 			check(b, err)
 			equal(b, want.String(), counts[want], int64(b.N))
-			b.ReportMetric(rate, "requests/s")
-			b.ReportMetric(100*rate/ceiling, "%-of-empty")
+			b.ReportMetric(0, "ns/op") // it would include the empty handler's turns
+			b.ReportMetric(api.rate(), "requests/s")
+			b.ReportMetric(100*api.rate()/ceiling.rate(), "%-of-empty")
 		})
 	}
 }

@@ -20,7 +20,7 @@ type HandlerSettings struct {
 // a command or a URL. Only this reads secrets from the environment.
 func (f *File) Handlers(settings HandlerSettings) (map[string]weir.Handler, error) {
 	services := map[string]httptask.Service{}
-	options := []httptask.Option{httptask.AllowPrivate(settings.AllowPrivate...)}
+	options := []httptask.Option{httptask.AllowPrivate(settings.AllowPrivate...), httptask.AllowPrivate(f.Server.private()...)}
 	err := each("dependencies", f.Dependencies, func(k key, name string, d Dependency) (err error) {
 		services[name], err = f.service(k, d.Service)
 		options = append(options, httptask.WithService(goName(name), services[name]))
