@@ -26,8 +26,8 @@ func (q *Queue) Export(ctx context.Context, w io.Writer) (Counts, error) {
 // Tasks keep their ids, and those that are already there are left as they are.
 // A queue's limits do not apply. A refusal is an [*ImportError].
 //
-// Workers wait while it runs, so r must not: PostgreSQL ends an import that
-// stalls for three seconds. Whoever wrote r chooses what those workers run.
+// It keeps a transaction open, so r should not wait for anything slow. Whoever
+// wrote r chooses what the store's workers will run.
 func (q *Queue) Import(ctx context.Context, r io.Reader) (Imported, error) {
 	return q.ledger.Import(ctx, r)
 }

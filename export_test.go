@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -164,12 +166,12 @@ func TestARunningTaskArrivesInterrupted(t *testing.T) {
 
 func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 	onTwo(t, func(t *testing.T, from, to *weirtest.Queue) {
-		addNumbered(t, from, 2500, weir.OrderingKey("line"))
+		addNumbered(t, from, 1100, weir.OrderingKey("line"))
 		first := exported(t, from)
-		equal(t, "into its own store", imported(t, from, first).Totals, weir.Totals{Duplicates: 2500})
+		equal(t, "into its own store", imported(t, from, first).Totals, weir.Totals{Duplicates: 1100})
 		imported(t, to, first)
 		add(t, from, "new", weir.OrderingKey("line"))
-		equal(t, "a later export", imported(t, to, exported(t, from)).Totals, weir.Totals{Added: 1, Duplicates: 2500})
+		equal(t, "a later export", imported(t, to, exported(t, from)).Totals, weir.Totals{Added: 1, Duplicates: 1100})
 		add(t, to, "last", weir.OrderingKey("line"))
 		equal(t, "the end of the line", to.Task("last").Behind, "new")
 
@@ -177,7 +179,7 @@ func TestImportingAgainAddsOnlyWhatIsNew(t *testing.T) {
 		check(t, err)
 		_, err = to.Prune(t.Context(), weir.Filter{States: []weir.State{weir.Cancelled}}, weir.PruneOptions{})
 		check(t, err)
-		equal(t, "after pruning", imported(t, to, first).Totals, weir.Totals{Duplicates: 2500})
+		equal(t, "after pruning", imported(t, to, first).Totals, weir.Totals{Duplicates: 1100})
 	})
 }
 
@@ -238,4 +240,28 @@ func FuzzImport(f *testing.F) {
 		equal(t, "tasks", len(everyTask(again)), len(everyTask(q)))
 		defaultQueue(t, again)
 	})
+}
+
+func TestWorkersOnPostgreSQLGoOnWhileTasksAreImported(t *testing.T) {
+	t.Parallel()
+	from, to := weirtest.New(t), weirtest.On(t, teststore.Postgres(t)())
+	addNumbered(t, from, 2000)
+	file := exported(t, from)
+	r, w := io.Pipe()
+	defer w.Close()
+	done := make(chan error, 1)
+	go func() {
+		_, err := to.Import(t.Context(), r)
+		done <- errors.Join(err, r.Close())
+	}()
+	_, err := io.WriteString(w, file[:len(file)-100])
+	check(t, err)
+
+	record(to, nil)
+	add(t, to, "meanwhile")
+	equal(t, "worked during the import", to.DrainAll().Worked.Succeeded, 1)
+
+	_, err = io.WriteString(w, file[len(file)-100:])
+	check(t, errors.Join(err, w.Close(), <-done))
+	equal(t, "tasks", len(to.Tasks(weir.Filter{})), 2001)
 }

@@ -70,17 +70,7 @@ func (t *tx) begin(ctx context.Context) error {
 	}
 	statements := begin(t.conn, "read committed")
 	if t.held != store.LockNothing {
-		statements = append(statements, setLocal("lock_timeout", s.timeout/2))
-		for _, lock := range lockOrder {
-			if t.held&lock != 0 {
-				statements = append(statements, s.lock(lock))
-			}
-		}
-		statements = append(statements, setLocal("lock_timeout", t.patience()))
-	}
-	// A producer may be waiting for its input. It loses LockDepth only if another needs it.
-	if t.held&^store.LockDepth != 0 {
-		statements = append(statements, setLocal("idle_in_transaction_session_timeout", frozenAfter))
+		statements = append(statements, t.take(t.held, s.timeout/2)...)
 	}
 	for {
 		err := s.exchange(ctx, t.conn, statements...)
@@ -89,6 +79,22 @@ func (t *tx) begin(ctx context.Context) error {
 		}
 		s.rollBack(ctx, t.conn)
 	}
+}
+
+// take returns the statements that wait up to limit for locks, which are among those in t.held.
+func (t *tx) take(locks store.Lock, limit time.Duration) []*statement {
+	statements := []*statement{setLocal("lock_timeout", limit)}
+	for _, lock := range lockOrder {
+		if locks&lock != 0 {
+			statements = append(statements, t.store.lock(lock))
+		}
+	}
+	statements = append(statements, setLocal("lock_timeout", t.patience()))
+	// A producer may be waiting for its input. It loses LockDepth only if another needs it.
+	if t.held&^store.LockDepth != 0 {
+		statements = append(statements, setLocal("idle_in_transaction_session_timeout", frozenAfter))
+	}
+	return statements
 }
 
 // patience is the transaction's lock timeout.
@@ -108,6 +114,12 @@ func (t *tx) exchange(ctx context.Context, statements ...*statement) error {
 
 // Write applies w within the transaction.
 func (t *tx) Write(ctx context.Context, w *store.Write) (store.Written, error) {
+	if more := w.Locks &^ t.held; more != 0 {
+		t.held |= more
+		if err := t.exchange(ctx, t.take(more, 0)...); err != nil {
+			return store.Written{}, translate(err)
+		}
+	}
 	p := plan{store: t.store, w: w, hasTasks: t.held&store.LockTasks != 0, patient: w.Patient, heads: t.heads.recent()}
 	if p.build(); len(p.statements) == 0 {
 		return p.written, nil

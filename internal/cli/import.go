@@ -15,7 +15,7 @@ func (a *app) importCommand() *cobra.Command {
 		Short: "Add what export wrote, all or none",
 		Long: `Add what export wrote, all or none; - is standard input. Tasks keep their ids, states and histories, and those that are already there are left as they are.
 
-Workers on this store wait meanwhile. Import only files that you trust: they can hold commands.`,
+On SQLite, other writers wait meanwhile. Import only files that you trust: they can hold commands.`,
 		Example: `weir import --db postgres://localhost/app queue.jsonl`,
 		Args:    needs("an export, or - for standard input", 1, 1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return a.importFile(cmd.Context(), args[0]) },

@@ -14,6 +14,9 @@ import (
 // Without it, tasks that had since been run and pruned would come back. It is stored.
 const importedPrefix = "imported/"
 
+// lateLocks stop workers, so an import takes them only when it comes to lines and documents.
+const lateLocks = store.LockDocs | store.LockTasks
+
 // Imported says what an import came to.
 type Imported struct {
 	Totals
@@ -45,7 +48,7 @@ func (l *Ledger) Import(ctx context.Context, from io.Reader) (Imported, error) {
 		return Imported{}, err
 	}
 	im, again := importer{ledger: l}, false
-	err = l.Store.Atomically(ctx, store.LockDepth|store.LockDocs|store.LockTasks, func(tx store.Tx) (err error) {
+	err = l.Store.Atomically(ctx, store.LockDepth, func(tx store.Tx) (err error) {
 		receipt := importedPrefix + r.Header.ID
 		if again, err = ReadDoc[bool](ctx, tx, receipt); again || err != nil {
 			return err
@@ -54,7 +57,7 @@ func (l *Ledger) Import(ctx context.Context, from io.Reader) (Imported, error) {
 		if err := im.run(ctx, r); err != nil {
 			return err
 		}
-		_, err = tx.Write(ctx, &store.Write{Docs: []store.Doc{{Name: receipt, Value: []byte("true")}}})
+		_, err = tx.Write(ctx, &store.Write{Locks: lateLocks, Docs: []store.Doc{{Name: receipt, Value: []byte("true")}}})
 		return err
 	})
 	switch {
@@ -112,6 +115,11 @@ func (im *importer) flush(ctx context.Context, lastTask bool) error {
 	im.pastTasks = true
 	slices.Sort(im.existing)
 	return im.joinLines(ctx)
+}
+
+func (im *importer) lock(ctx context.Context) error {
+	_, err := im.tx.Write(ctx, &store.Write{Locks: lateLocks})
+	return err
 }
 
 func refuseLine(line int, format string, args ...any) error {

@@ -23,11 +23,11 @@ func (im *importer) addRest(ctx context.Context, records []*archive.Record) erro
 	for _, r := range records {
 		switch {
 		case r.Edge != nil:
-			if child := im.moved(r.Edge.Child).to; im.added(child) {
-				w.Edges = append(w.Edges, store.Edge{Child: child, Parent: im.moved(r.Edge.Parent).to})
+			if child := im.moved(r.Edge.Child); im.added(child) {
+				w.Edges = append(w.Edges, store.Edge{Child: child, Parent: im.moved(r.Edge.Parent)})
 			}
 		case r.Alarm != nil:
-			if seq := im.moved(r.Alarm.Seq).to; im.added(seq) {
+			if seq := im.moved(r.Alarm.Seq); im.added(seq) {
 				w.Alarms = append(w.Alarms, store.AlarmPut{At: r.Alarm.At, Task: &task.Task{Seq: seq}})
 			}
 		case r.Flow != nil:
@@ -59,6 +59,11 @@ func (im *importer) keyPuts(ctx context.Context, records []*archive.Record) ([]s
 			return nil, refuseLine(r.Line, "key %q is of no known kind, or is out of order", names[i])
 		}
 	}
+	if slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, linePrefix) }) {
+		if err := im.lock(ctx); err != nil {
+			return nil, err
+		}
+	}
 	stored, err := readKeys(ctx, im.tx, names)
 	if err != nil {
 		return nil, err
@@ -66,10 +71,7 @@ func (im *importer) keyPuts(ctx context.Context, records []*archive.Record) ([]s
 	var puts []store.KeyPut
 	for _, r := range records {
 		key := r.Key
-		holder := &task.Task{Seq: gone, Nonce: key.Nonce, Name: task.FormatID(key.Holder, key.Seq, key.Nonce)}
-		if m := im.moved(key.Seq); m.nonce == key.Nonce {
-			holder.Seq = m.to
-		}
+		holder := &task.Task{Seq: im.moved(key.Seq), Nonce: key.Nonce, Name: task.FormatID(key.Holder, key.Seq, key.Nonce)}
 		own, held := stored[key.Name]
 		take := !held && !im.had(holder.Seq)
 		if held && own.Nonce != key.Nonce {
@@ -112,6 +114,9 @@ func (im *importer) addDoc(ctx context.Context, r *archive.Record) error {
 	doc := store.Doc{Name: r.Doc.Name, Value: r.Doc.Value}
 	if err := im.ledger.checkDoc(doc); err != nil {
 		return refuseLine(r.Line, "%w", err)
+	}
+	if err := im.lock(ctx); err != nil {
+		return err
 	}
 	own, err := im.tx.Docs(ctx, store.DocQuery{Names: []string{doc.Name}})
 	switch {

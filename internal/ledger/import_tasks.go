@@ -15,7 +15,7 @@ import (
 const gone = math.MaxInt64
 
 // A move is where one of the file's tasks is in this store.
-type move struct{ from, to, nonce int64 }
+type move struct{ from, to int64 }
 
 // A link is an added task's place under its ordering key, by the file's seqs.
 type link struct {
@@ -23,13 +23,13 @@ type link struct {
 	line         int
 }
 
-// moved finds a task by its seq in the file.
-func (im *importer) moved(from int64) move {
+// moved turns a seq in the file into one in this store, or gone.
+func (im *importer) moved(from int64) int64 {
 	i, found := slices.BinarySearchFunc(im.moves, from, func(m move, from int64) int { return cmp.Compare(m.from, from) })
 	if !found {
-		return move{to: gone}
+		return gone
 	}
-	return im.moves[i]
+	return im.moves[i].to
 }
 
 // added reports whether this import added the task that is now at seq, which is in the file or gone.
@@ -72,7 +72,7 @@ func (im *importer) addTasks(ctx context.Context, records []*archive.Record) err
 		return err
 	}
 	for i, r := range records {
-		im.moves = append(im.moves, move{from: r.Task.Seq, to: tasks[i].Seq, nonce: r.Task.Nonce})
+		im.moves = append(im.moves, move{from: r.Task.Seq, to: tasks[i].Seq})
 	}
 	return nil
 }
@@ -108,16 +108,16 @@ func (im *importer) joinLines(ctx context.Context) error {
 	for links := range slices.Chunk(im.links, chunk) {
 		seqs := make([]int64, len(links))
 		for i, l := range links {
-			seqs[i] = im.moved(l.from).to
+			seqs[i] = im.moved(l.from)
 		}
 		tasks, err := im.tx.Tasks(ctx, seqs, store.Brief)
 		if err != nil {
 			return err
 		}
-		var w store.Write
+		w := store.Write{Locks: lateLocks}
 		for i, t := range tasks {
 			change := task.Change{Task: t, To: t.Status}
-			change.To.Trail.Behind = im.moved(links[i].behind).to
+			change.To.Trail.Behind = im.moved(links[i].behind)
 			w.Changes = append(w.Changes, change)
 		}
 		if _, err := im.tx.Write(ctx, &w); err != nil {

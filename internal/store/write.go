@@ -10,6 +10,10 @@ import (
 // A Write is a batch of changes. Its fields take effect in the order that they
 // are declared, except that Claims need not see what the same Write queued.
 type Write struct {
+	// Locks are taken first, by a long transaction of [Store.Atomically] that needs
+	// them only for its end. It must so far have held at most LockDepth, and only added tasks.
+	Locks Lock
+
 	// Insert adds tasks in any state but running, and sets their Seq, rising.
 	// A store that retries a commit in doubt must not add them twice.
 	Insert []*task.Task
