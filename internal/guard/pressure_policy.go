@@ -99,6 +99,9 @@ func (p *PressurePolicy) Validate() error {
 		within("cooldown", p.Cooldown, longestSetting), within("stepUp", p.StepUp, largestSetting),
 		within("stepEvery", p.StepEvery, longestSetting),
 	)
+	if p.StepEvery > 0 && p.StepEvery < time.Second { // which is how often a worker looks
+		err = errors.Join(err, fmt.Errorf("stepEvery is %v, but must be at least 1s", p.StepEvery))
+	}
 	lower, upper := p.Pressure.thresholds(), p.Critical.thresholds()
 	if len(lower)+len(upper) == 0 {
 		return errors.Join(err, errors.New("no level has a threshold"))

@@ -1,6 +1,8 @@
 package schedule
 
 import (
+	"go/build"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -86,6 +88,14 @@ func TestAYearHasOneDailyTickADayAndNoGapBetweenFrequentOnes(t *testing.T) {
 				t.Fatalf("in %s, %v follows %v", zone, tick, ticks[i])
 			}
 		}
+	}
+}
+
+// A test cannot hide the system's zones from package time, which falls back on this import.
+func TestZonesAreBuiltIn(t *testing.T) {
+	p, err := build.ImportDir(".", 0)
+	if err != nil || !slices.Contains(p.Imports, "time/tzdata") {
+		t.Errorf("imports %v: %v", p.Imports, err)
 	}
 }
 
