@@ -18,11 +18,11 @@ func (e *StatusError) Error() string { return fmt.Sprintf("HTTP %d", e.Code) }
 // CheckResponse returns the error that a handler should return for resp, which
 // wraps a [*StatusError]. It neither reads nor closes the body.
 //
-//	below 400          nil
-//	429                Overloaded
-//	502, 503, 504      Unavailable
-//	408, other 5xx     an ordinary failure
-//	other 4xx          Permanent
+//	2xx                            nil
+//	429                            Overloaded
+//	502, 503, 504                  Unavailable
+//	400, 405, 410, 413, 415, 422   Permanent: they blame the request itself
+//	any other                      an ordinary failure: someone may yet mend a 401 or a 404
 //
 // A 429 or 503 that names a time in Retry-After is a [RetryAfter].
 func CheckResponse(resp *http.Response) error { return StatusClasses{}.Check(resp) }
@@ -52,12 +52,17 @@ func (c StatusClasses) Check(resp *http.Response) error {
 		return unlessToldWhen(resp, err, Unavailable)
 	case code == http.StatusBadGateway, code == http.StatusGatewayTimeout:
 		return Unavailable(err)
-	case code == http.StatusRequestTimeout, code >= http.StatusInternalServerError:
-		return err
-	case code >= http.StatusBadRequest:
+	case slices.Contains(hopeless, code):
 		return Permanent(err)
+	case code/100 == 2:
+		return nil
 	}
-	return nil
+	return err
+}
+
+var hopeless = []int{
+	http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusGone,
+	http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
 }
 
 func unlessToldWhen(resp *http.Response, err error, mark func(error) error) error {

@@ -20,8 +20,10 @@ func TestWhatAResponseMeans(t *testing.T) {
 		ruling     task.Ruling
 		delay      time.Duration
 	}{
-		{status: 204}, {status: 304}, {status: 409},
-		{404, "5", true, task.Permanent, 0},
+		{status: 204}, {status: 409},
+		{302, "", true, 0, 0},
+		{404, "5", true, 0, 0},
+		{410, "5", true, task.Permanent, 0},
 		{501, "", true, task.Permanent, 0},
 		{408, "", true, 0, 0},
 		{423, "", true, 0, 0},

@@ -21,8 +21,8 @@ import (
 // to a dependency or, if that is "", to the request's origin. It sends them
 // through base or, if that is nil, through [http.DefaultTransport].
 //
-// Statuses are judged as by [CheckResponse], but come back as responses, as from
-// any transport. A request counts as [Idempotent] if its method is, or if it has
+// Only 408, 429 and 5xx count against the dependency, and every status comes back
+// as a response, as from any transport. A request counts as [Idempotent] if its method is, or if it has
 // an Idempotency-Key. One with a body and no GetBody is never sent twice.
 func (q *Queue) Transport(dependency string, base http.RoundTripper, options ...CallOption) http.RoundTripper {
 	t := &transport{guards: q.guards, dependency: dependency, base: cmp.Or(base, http.DefaultTransport), urls: map[string]*url.URL{}}
@@ -115,8 +115,8 @@ func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != htt
 // An exchange is one request, and the attempts at it.
 type exchange struct {
 	*transport
-	req        *http.Request
-	bodyTaken  atomic.Bool
+	req       *http.Request
+	bodyTaken atomic.Bool
 }
 
 // send makes one attempt. A failing status gives both the response and an error.
@@ -138,7 +138,20 @@ func (x *exchange) send(ctx context.Context) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return resp, x.plan.statuses.Check(resp)
+	return resp, x.judge(resp)
+}
+
+// judge takes a redirect or a 404 for an answer: a caller, unlike a task, cannot wait for it to be mended.
+func (t *transport) judge(resp *http.Response) error {
+	code, classes := resp.StatusCode, t.plan.statuses
+	err := classes.Check(resp)
+	switch ruling, _ := task.RulingOf(err); {
+	case ruling != 0 || code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || slices.Contains(classes.Retry, code):
+		return err
+	case code >= http.StatusBadRequest:
+		return Permanent(err)
+	}
+	return nil
 }
 
 func (x *exchange) closeUnsentBody() {

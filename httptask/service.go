@@ -128,22 +128,9 @@ func (s *service) sign(h http.Header, id string, body []byte) {
 	h.Set("Webhook-Signature", "v1,"+base64.StdEncoding.EncodeToString(mac.Sum(nil)))
 }
 
-// hopeless are the statuses that blame the request itself.
-var hopeless = []int{
-	http.StatusBadRequest, http.StatusMethodNotAllowed, http.StatusGone,
-	http.StatusRequestEntityTooLarge, http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity,
-}
-
-// judge retries more than [weir.CheckResponse] does. A task can wait for
-// someone to mend a 401, a 404 or a redirect, where a caller cannot.
 func (s *service) judge(resp *http.Response) error {
-	classes, code := s.statuses, resp.StatusCode
-	mendable := code < 200 || code >= 300 && code < 500 && code != http.StatusTooManyRequests && !slices.Contains(hopeless, code)
-	if mendable && !slices.Contains(classes.Defer, code) && !slices.Contains(classes.Permanent, code) {
-		classes.Retry = []int{code}
-	}
-	err := classes.Check(resp)
-	if err != nil && code/100 == 3 && resp.Header.Get("Location") != "" {
+	err := s.statuses.Check(resp)
+	if err != nil && resp.StatusCode/100 == 3 && resp.Header.Get("Location") != "" {
 		return fmt.Errorf("%w: redirects are not followed", err)
 	}
 	return err
