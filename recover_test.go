@@ -49,6 +49,18 @@ func TestTheCrashPolicyDecidesWhatBecomesOfADeadWorkersTasks(t *testing.T) {
 	})
 }
 
+func TestACrashedTaskKeepsItsPlace(t *testing.T) {
+	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+		q := weirtest.On(t, open(), weir.WithWorkers(1))
+		ran := record(q, nil)
+		add(t, q, "crashed")
+		claimAll(t, open())()
+		add(t, q, "later")
+		q.DrainAll()
+		equal(t, "order", ran.read(), []string{"crashed", "later"})
+	})
+}
+
 func TestManualRecoveryTakesOnlyTheDeadsTasksAndOnlyWhenAsked(t *testing.T) {
 	t.Parallel()
 	open := teststore.SQLite(t)

@@ -31,7 +31,7 @@ type dispatcher struct {
 	outlook  store.Outlook
 	stale    bool // the outlook is known to be out of date
 	lookedAt time.Time
-	tracks   int // how many it had, ours or not
+	lookRest time.Duration // the least time until the next look
 
 	checkAt    time.Time // when to compare the running jobs with the store
 	doubtUntil time.Time // a claim may have been committed without our knowing

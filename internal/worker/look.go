@@ -12,9 +12,9 @@ import (
 const (
 	// pollEvery bounds how late work is noticed when no signal comes.
 	pollEvery = 500 * time.Millisecond
-	// A look at the store costs time for each track, so with many of them looks are spaced by this much for each.
-	lookCostPerTrack = 100 * time.Microsecond
-	freeTracks       = 32
+	// A look costs time for each track. With more than fewTracks, looks take at most one part in lookShare of the time.
+	fewTracks = 32
+	lookShare = 12
 )
 
 // look brings the planner up to date, and does what has fallen due.
@@ -45,6 +45,7 @@ func (d *dispatcher) look(ctx context.Context) error {
 	case <-d.wake: // the outlook will show whatever this was about
 	default:
 	}
+	began := time.Now()
 	outlook, err := d.ledger.Store.Outlook(ctx)
 	if err != nil {
 		return err
@@ -52,10 +53,13 @@ func (d *dispatcher) look(ctx context.Context) error {
 	if err := d.guards.catchUp(ctx, outlook.DocVersion); err != nil {
 		return err
 	}
-	d.tracks = len(outlook.Heads)
+	tracks := len(outlook.Heads)
 	outlook.Heads = slices.DeleteFunc(outlook.Heads, func(h store.Head) bool { return !d.accepts(&h.Lane) })
 	d.planner.rebuild(outlook.Heads, now)
-	d.outlook, d.stale, d.lookedAt = outlook, false, now
+	d.outlook, d.stale, d.lookedAt, d.lookRest = outlook, false, now, 0
+	if tracks > fewTracks { // a look that was slow for some other reason must not cause a long rest
+		d.lookRest = lookShare * min(time.Since(began), time.Duration(tracks)*10*time.Microsecond)
+	}
 	return nil
 }
 
@@ -68,7 +72,7 @@ func (d *dispatcher) nextLook() time.Time {
 		at = d.lookedAt
 	}
 	at = earliest(earliest(at, d.outlook.NextDue), d.outlook.NextAlarm)
-	if rest := d.lookedAt.Add(time.Duration(d.tracks-freeTracks) * lookCostPerTrack); d.tracks > freeTracks && at.Before(rest) {
+	if rest := d.lookedAt.Add(d.lookRest); d.lookRest > 0 && at.Before(rest) {
 		return rest
 	}
 	return at

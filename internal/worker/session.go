@@ -102,32 +102,16 @@ func (w *Worker) fenceOff() {
 	}
 }
 
-// beat keeps the session alive, and passes on the names of dead workers.
-func (w *Worker) beat(ctx context.Context, runner Runner, dead chan<- []string) {
-	s := &w.session
-	for n := 0; n == 0 || ledger.Sleep(ctx, beatEvery) == nil; n++ {
+// keepAlive beats until ctx ends, and passes on the names of dead workers.
+func (w *Worker) keepAlive(ctx context.Context, runner Runner, dead chan<- []string) {
+	for n := 1; ledger.Sleep(ctx, beatEvery) == nil; n++ {
 		var report []byte
 		if n%2 == 1 {
-			if report = w.report(runner); bytes.Equal(report, s.reported) {
+			if report = w.report(runner); bytes.Equal(report, w.session.reported) {
 				report = nil
 			}
 		}
-		began := time.Now()
-		names, err := s.Beat(ctx, report)
-		if errors.Is(err, store.ErrEvicted) {
-			w.ledger.Settings.Log.WarnContext(ctx, "taken for dead; joining again", "worker", s.joinedAs)
-			w.fenceOff()
-			if old := s.Session; w.join(ctx, runner) == nil {
-				_ = old.Close() // it is already forgotten
-			}
-		}
-		if err != nil {
-			continue // the dispatcher reports trouble with the store
-		}
-		if w.renewed(began); report != nil {
-			s.reported = report
-		}
-		if len(names) > 0 {
+		if names := w.beat(ctx, runner, report); len(names) > 0 {
 			select {
 			case dead <- names:
 			default:
@@ -136,16 +120,43 @@ func (w *Worker) beat(ctx context.Context, runner Runner, dead chan<- []string) 
 	}
 }
 
-func (w *Worker) recoverFrom(ctx context.Context, dead <-chan []string) {
-	for w.config.OnCrash != nil {
+// beat renews the session and names the dead. It leaves trouble with the store for the dispatcher to report.
+func (w *Worker) beat(ctx context.Context, runner Runner, report []byte) (dead []string) {
+	s, began := &w.session, time.Now()
+	dead, err := s.Beat(ctx, report)
+	if errors.Is(err, store.ErrEvicted) {
+		w.ledger.Settings.Log.WarnContext(ctx, "taken for dead; joining again", "worker", s.joinedAs)
+		w.fenceOff()
+		if old := s.Session; w.join(ctx, runner) == nil {
+			_ = old.Close() // it is already forgotten
+		}
+	}
+	if err != nil {
+		return nil
+	}
+	if w.renewed(began); report != nil {
+		s.reported = report
+	}
+	return dead
+}
+
+func (w *Worker) keepRecovering(ctx context.Context, dead <-chan []string) {
+	for {
 		select {
 		case <-ctx.Done():
 			return
 		case names := <-dead:
-			if _, err := recoverAll(ctx, w.ledger, names, w.config.OnCrash); err != nil && ctx.Err() == nil {
-				w.ledger.Settings.Log.WarnContext(ctx, "could not recover a dead worker's tasks", "error", err)
-			}
+			w.recover(ctx, names)
 		}
+	}
+}
+
+func (w *Worker) recover(ctx context.Context, dead []string) {
+	if w.config.OnCrash == nil {
+		return
+	}
+	if _, err := recoverAll(ctx, w.ledger, dead, w.config.OnCrash); err != nil && ctx.Err() == nil {
+		w.ledger.Settings.Log.WarnContext(ctx, "could not recover a dead worker's tasks", "error", err)
 	}
 }
 

@@ -130,9 +130,11 @@ func (w *Worker) Run(ctx context.Context, runner Runner) (store.FlowCounts, erro
 	d := newDispatcher(working, w, runner)
 	var background sync.WaitGroup
 	dead := make(chan []string, 1)
-	background.Go(func() { w.beat(alive, runner, dead) })
-	background.Go(func() { w.recoverFrom(working, dead) })
+	alreadyDead := w.beat(working, runner, nil)
+	background.Go(func() { w.keepAlive(alive, runner, dead) })
 	background.Go(func() { w.enforceStop(alive, working, abandon) })
+	w.recover(working, alreadyDead) // before any claim, so that their tasks keep their places
+	background.Go(func() { w.keepRecovering(working, dead) })
 	for _, chore := range w.config.Chores {
 		var wait time.Duration
 		if chore.First {
