@@ -23,11 +23,7 @@ const guestConflicts = 10
 // Add adds the drafts, all or none. A refusal is an [*ItemError].
 func (l *Ledger) Add(ctx context.Context, drafts []*Draft) error {
 	if len(drafts) > 4*streamChunk || slices.ContainsFunc(drafts, hasParents) {
-		for {
-			if _, err := l.AddStream(ctx, each(drafts), nil); !errors.Is(err, store.ErrConflict) {
-				return err
-			}
-		}
+		return l.addAsStream(ctx, drafts)
 	}
 	if err := l.feel(ctx, MeasureEvery, true); err != nil {
 		return err
@@ -38,6 +34,25 @@ func (l *Ledger) Add(ctx context.Context, drafts []*Draft) error {
 	}
 	l.announceAdded(ctx, drafts)
 	return nil
+}
+
+// addAsStream takes its turn with other producers only if a queue is nearly
+// full: unlike a true stream, it can start again after a conflict.
+func (l *Ledger) addAsStream(ctx context.Context, drafts []*Draft) error {
+	room, err := l.rooms(ctx, l.Store, []*order{{drafts: drafts}}, false)
+	if err != nil {
+		return err
+	}
+	lock := store.LockNothing
+	if room.tight() {
+		lock = store.LockDepth
+	}
+	for {
+		_, err := l.inStream(ctx, lock, nil, func(tx store.Tx, s *stream) error { return s.run(ctx, tx, tx, each(drafts)) })
+		if !errors.Is(err, store.ErrConflict) {
+			return err
+		}
+	}
 }
 
 func (l *Ledger) announceAdded(ctx context.Context, drafts []*Draft) {
@@ -75,16 +90,16 @@ type Totals struct {
 // AddStream adds the drafts, all or none, in one transaction and bounded
 // memory. It calls placed, if that is set, with each draft before the commit.
 func (l *Ledger) AddStream(ctx context.Context, drafts iter.Seq2[*Draft, error], placed func(*Draft)) (Totals, error) {
-	return l.inStream(ctx, store.LockNothing, placed, func(tx store.Tx, s *stream) error { return s.run(ctx, tx, tx, drafts) })
+	return l.inStream(ctx, store.LockDepth, placed, func(tx store.Tx, s *stream) error { return s.run(ctx, tx, tx, drafts) })
 }
 
-// inStream runs fn in a transaction that holds lock besides what a stream needs.
+// inStream runs fn in a transaction that holds lock.
 func (l *Ledger) inStream(ctx context.Context, lock store.Lock, placed func(*Draft), fn func(store.Tx, *stream) error) (Totals, error) {
 	if err := l.feel(ctx, MeasureEvery, true); err != nil {
 		return Totals{}, err
 	}
 	s := stream{ledger: l, placed: placed}
-	if err := l.Store.Atomically(ctx, lock|store.LockDepth, func(tx store.Tx) error { return fn(tx, &s) }); err != nil {
+	if err := l.Store.Atomically(ctx, lock, func(tx store.Tx) error { return fn(tx, &s) }); err != nil {
 		s.countRefusal(ctx, err)
 		return Totals{}, err
 	}
@@ -103,6 +118,9 @@ func (l *Ledger) inStream(ctx context.Context, lock store.Lock, placed func(*Dra
 // error the user must roll back.
 func (l *Ledger) AddAsGuest(ctx context.Context, guest store.Guest, drafts []*Draft) error {
 	if err := l.feel(ctx, MeasureEvery, false); err != nil {
+		return err
+	}
+	if err := checkParents(ctx, guest, drafts); err != nil {
 		return err
 	}
 	s := stream{ledger: l, guest: true}

@@ -61,7 +61,7 @@ func (g *graph) link(ctx context.Context, tx store.Guest) error {
 		for i, parent := range parents {
 			c := owners[len(edges)]
 			if parent == nil {
-				return c.refuse(fmt.Sprintf("names %q, but no task has that id", part[i]))
+				return c.refuseUnknown(part[i])
 			}
 			edges = append(edges, store.Edge{Child: c.seq, Parent: parent.Seq})
 			g.waitsFor[c.seq] = append(g.waitsFor[c.seq], parent.Seq)
@@ -76,6 +76,32 @@ func (g *graph) link(ctx context.Context, tx store.Guest) error {
 		}
 	}
 	return nil
+}
+
+// checkParents refuses unknown ids before anything is written, for a transaction that is not ours to roll back.
+func checkParents(ctx context.Context, tx store.Guest, drafts []*Draft) error {
+	if !slices.ContainsFunc(drafts, hasParents) {
+		return nil
+	}
+	among := make(map[string]bool, len(drafts))
+	for _, d := range drafts {
+		among[d.task.Name] = true
+	}
+	for i, d := range drafts {
+		ids := slices.DeleteFunc(slices.Clone(d.after), func(id string) bool { return among[id] })
+		parents, err := Lookup(ctx, tx, ids, store.Brief)
+		if err != nil {
+			return err
+		}
+		if missing := slices.Index(parents, nil); missing >= 0 {
+			return (&child{index: i}).refuseUnknown(ids[missing])
+		}
+	}
+	return nil
+}
+
+func (c *child) refuseUnknown(id string) error {
+	return c.refuse(fmt.Sprintf("names %q, but no task has that id", id))
 }
 
 func (c *child) refuse(problem string) error {

@@ -139,7 +139,7 @@ func (l *Ledger) RunSchedule(ctx context.Context, name string) (receipts []Recei
 // decide did to the record, so a tick has one run however many processes try.
 func (l *Ledger) enqueueRun(ctx context.Context, name string, decide func(*schedule.Record, *task.Task) *schedule.Run) ([]*Draft, error) {
 	var drafts []*Draft
-	_, err := l.inStream(ctx, store.LockDocs, nil, func(tx store.Tx, s *stream) error {
+	_, err := l.inStream(ctx, store.LockDepth|store.LockDocs, nil, func(tx store.Tx, s *stream) error {
 		r, was, err := readSchedule(ctx, tx, name)
 		if err != nil {
 			return err

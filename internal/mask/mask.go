@@ -18,7 +18,7 @@ var (
 	userinfo = regexp.MustCompile(`(://)[^/?#\s"]+@`)
 	// Any parameter can be a credential, so all values go; their names stay.
 	query     = regexp.MustCompile(`://[^\s"?#]*[?#][^\s"]*`)
-	parameter = regexp.MustCompile(`([?&#][^=&#]*=)[^&#]+`)
+	parameter = regexp.MustCompile(`([?&#][^=&#]*=)[^&#]+|([?&])[^=&#]{16,}$`) // a long bare one is a token
 	// Chat services put the secret of a webhook in its path.
 	hookPath = regexp.MustCompile(`(://(?:hooks\.[^/\s"]+/[^/\s"]+/|[^/\s"]+/api/webhooks/|api\.telegram\.org/bot))[^\s"?]+`)
 	header   = regexp.MustCompile(`(?i)\b((?:authorization|cookie|x-api-key|x-auth-token): *)[^\r\n"']+`)
@@ -35,7 +35,7 @@ func Text(text string) string {
 		text = userinfo.ReplaceAllString(text, "${1}"+Hidden+"@")
 		text = hookPath.ReplaceAllString(text, "${1}"+Hidden)
 		text = query.ReplaceAllStringFunc(text, func(url string) string {
-			return parameter.ReplaceAllString(url, "${1}"+Hidden)
+			return parameter.ReplaceAllString(url, "${1}${2}"+Hidden)
 		})
 	}
 	if strings.Contains(text, ":") {
