@@ -84,7 +84,7 @@ func fillWithEverything(t *testing.T, q *weirtest.Queue) (pruned string) {
 	check(t, q.Cancel(ctx, "cancelled"))
 	add(t, q, "queued", weir.UniqueKey("unique"), weir.Priority(3))
 	add(t, q, "too old", weir.InQueue("bounded"))
-	refusal(t, q, weir.InQueue("bounded"))
+	equal(t, "refused by", refusal(t, q, weir.InQueue("bounded")).Queue, "bounded")
 	check(t, q.Pause(ctx, "bounded"))
 	check(t, q.MarkDown(ctx, "billing", "maintenance", 0))
 	check(t, q.SetSchedule(ctx, weir.Schedule{Name: "job", Every: 1000 * time.Hour, Tasks: []weir.Spec{step(t, "tick")}}))
@@ -232,7 +232,7 @@ func FuzzImport(f *testing.F) {
 		q := weirtest.New(t)
 		file := fmt.Sprintf("%s%s\n{\"end\":{\"records\":%d}}", header, records, strings.Count(records, "\n")+1)
 		if _, err := q.Import(t.Context(), strings.NewReader(file)); err != nil {
-			errorOf[*weir.ImportError](t, err)
+			_ = errorOf[*weir.ImportError](t, err)
 			return
 		}
 		again := weirtest.New(t)

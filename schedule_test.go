@@ -55,18 +55,18 @@ func TestEachTickHasOneRunHoweverManyWorkers(t *testing.T) {
 			queues = append(queues, q)
 		}
 		check(t, queues[0].SetSchedule(t.Context(), s))
-		pass := func(hours time.Duration) {
+		pass := func(d time.Duration) {
 			for _, q := range queues {
-				q.Advance(hours * time.Hour)
+				q.Advance(d)
 			}
 		}
-		pass(30)
+		pass(30 * time.Hour)
 		for _, q := range queues {
 			stops = append(stops, running(t, q))
 		}
 		eventually(t, "ticks were being run", func() bool { return job(t, queues[0]).Runs > 0 })
 		stops[0]()
-		pass(30)
+		pass(30 * time.Hour)
 		eventually(t, "all had run", func() bool { return len(queues[0].Tasks(weir.Filter{States: []weir.State{weir.Succeeded}})) >= 60 })
 		stops[1]()
 		stops[2]()
