@@ -68,8 +68,9 @@ func TestAChainWaitsOutADeadLetterAndContinuesAfterItsReplay(t *testing.T) {
 		add(t, q, "upload", weir.After("backup"))
 		add(t, q, "notify", weir.After("upload"))
 		add(t, q, "clean", weir.After("backup"), weir.RunAlways())
+		add(t, q, "alarm", weir.After("notify"), weir.RunAlways(), weir.Priority(-1))
 		q.DrainAll()
-		equal(t, "ran", ran.read(), []string{"backup", "clean"})
+		equal(t, "ran", slices.Sorted(slices.Values(ran.read())), []string{"alarm", "backup", "clean"})
 		mentions(t, q.Task("notify").Waiting, `"upload"`, `"backup", which is dead-lettered`, "replay")
 
 		n, err := q.Prune(t.Context(), weir.Filter{States: []weir.State{weir.DeadLettered}}, weir.PruneOptions{})
@@ -79,7 +80,26 @@ func TestAChainWaitsOutADeadLetterAndContinuesAfterItsReplay(t *testing.T) {
 		broken.Clear()
 		check(t, q.Replay(t.Context(), "backup"))
 		q.DrainAll()
-		equal(t, "ran", ran.read()[2:], []string{"backup", "upload", "notify"})
+		equal(t, "ran", ran.read()[3:], []string{"backup", "upload", "notify"})
+	})
+}
+
+func TestATaskThatRunsAlwaysStillWaitsForAChainThatIsGettingOn(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		_, handler := failing("c")
+		ran := record(q, handler)
+		spec := func(id string, options ...weir.TaskOption) weir.Spec {
+			spec, err := note.Spec(id, append(options, weir.ID(id))...)
+			check(t, err)
+			return spec
+		}
+		_, err := q.EnqueueMany(t.Context(), []weir.Spec{
+			spec("last", weir.After("d"), weir.RunAlways()), spec("d", weir.After("b", "c")),
+			spec("b", weir.After("a")), spec("c", weir.After("b")), spec("a"),
+		})
+		check(t, err)
+		q.DrainAll()
+		equal(t, "ran", ran.read(), []string{"a", "b", "c", "last"})
 	})
 }
 

@@ -101,8 +101,9 @@ func (q *Queue) add(ctx context.Context, specs []Spec) ([]Receipt, error) {
 }
 
 func (q *Queue) addIn(ctx context.Context, specs []Spec, how manner) ([]Receipt, error) {
-	for pause := 10 * time.Millisecond; ; pause *= 2 {
-		receipts, err := q.addOnce(ctx, specs, how.tx)
+	const firstPause = 10 * time.Millisecond
+	for pause := firstPause; ; pause *= 2 {
+		receipts, err := q.addOnce(ctx, specs, how.tx, pause > firstPause)
 		full, isFull := errors.AsType[*FullError](err)
 		if !isFull || !how.waitForRoom || how.tx != nil {
 			return receipts, err
@@ -114,7 +115,7 @@ func (q *Queue) addIn(ctx context.Context, specs []Spec, how manner) ([]Receipt,
 	}
 }
 
-func (q *Queue) addOnce(ctx context.Context, specs []Spec, tx Tx) (_ []Receipt, err error) {
+func (q *Queue) addOnce(ctx context.Context, specs []Spec, tx Tx, again bool) (_ []Receipt, err error) {
 	if err := errors.Join(q.config.err, ctx.Err()); err != nil || len(specs) == 0 {
 		return nil, err
 	}
@@ -123,6 +124,7 @@ func (q *Queue) addOnce(ctx context.Context, specs []Spec, tx Tx) (_ []Receipt, 
 		if drafts[i], err = q.ledger.Draft(specs[i]); err != nil {
 			return nil, &ItemError{Index: i, Err: err}
 		}
+		drafts[i].AlreadyRefused = again
 	}
 	if tx != nil {
 		err = q.ledger.AddAsGuest(ctx, tx, drafts)

@@ -196,7 +196,7 @@ func TestAFailedStepDoesNotStopItsSchedule(t *testing.T) {
 			q.Advance(time.Hour)
 			q.DrainAll()
 			equal(t, "steps", ran.read(), []string{"backup", "notify"})
-			equal(t, "upload", q.Task(job(t, q).LastRun+".upload").State, weir.Cancelled)
+			equal(t, "upload", q.Task(job(t, q).LastRun+".upload").State, weir.Blocked)
 			q.Advance(time.Hour)
 			q.DrainAll()
 			equal(t, "the next run", ran.read()[2:], []string{"backup", "upload", "verify", "notify"})

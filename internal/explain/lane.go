@@ -125,7 +125,7 @@ func (s *Scene) queued(ctx context.Context, lane task.Lane, tier task.Tier) (str
 		return limited, err
 	}
 	if tenantLimit > 0 {
-		return fmt.Sprintf("tenant %q may run only %d at once", lane.Tenant, tenantLimit), nil
+		return fmt.Sprintf("%s; tenant %q may run %d at once", ownTurn, lane.Tenant, tenantLimit), nil
 	}
 	return ownTurn, nil
 }

@@ -10,6 +10,9 @@ import (
 
 // A Draft is a checked task that is ready to be added.
 type Draft struct {
+	// AlreadyRefused keeps a caller who waits for room from being counted at every try.
+	AlreadyRefused bool
+
 	task   task.Task
 	after  []string
 	keys   []wantedKey // in order of precedence

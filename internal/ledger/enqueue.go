@@ -29,7 +29,9 @@ func (l *Ledger) Add(ctx context.Context, drafts []*Draft) error {
 		return err
 	}
 	if err := l.submit(ctx, &order{drafts: drafts}); err != nil {
-		l.announceRefusal(err)
+		if !drafts[0].AlreadyRefused {
+			l.announceRefusal(err)
+		}
 		return err
 	}
 	l.announceAdded(ctx, drafts)
@@ -145,6 +147,7 @@ type stream struct {
 	seen      int
 	conflicts int
 	blocked   bool
+	counted   bool // its refusal has been
 	events    []Event
 }
 
@@ -156,7 +159,7 @@ func (s *stream) run(ctx context.Context, tx store.Guest, counter store.Tx, draf
 			return err
 		}
 		pending, bytes = append(pending, d), bytes+len(d.task.Payload)
-		s.seen++
+		s.seen, s.counted = s.seen+1, d.AlreadyRefused
 		if len(pending) == streamChunk || bytes > streamChunkBytes {
 			if err := s.place(ctx, tx, counter, pending); err != nil {
 				return err
@@ -210,7 +213,7 @@ func (s *stream) place(ctx context.Context, tx store.Guest, counter store.Tx, dr
 // countRefusal counts a refusal whose own count was rolled back with the stream.
 func (s *stream) countRefusal(ctx context.Context, err error) {
 	full, ok := errors.AsType[*FullError](err)
-	if !ok {
+	if !ok || s.counted {
 		return
 	}
 	var w store.Write

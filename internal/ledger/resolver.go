@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -82,16 +83,51 @@ func (r *resolver) passParents(ctx context.Context, waiters []*waiter, limit int
 	if err := r.load(ctx, all); err != nil {
 		return nil, err
 	}
-	return slices.DeleteFunc(waiters, func(w *waiter) bool {
+	var more []*waiter
+	for _, w := range waiters {
 		for _, parent := range parents[w.Seq] {
-			if !w.Clears(r.tasks[parent]) {
-				w.Blocker = parent
-				return true
+			if w.Blocker, err = r.holder(ctx, w, parent); err != nil {
+				return nil, err
+			} else if w.Blocker != 0 {
+				break
 			}
 			w.Trail.Cleared = parent
 		}
-		return len(parents[w.Seq]) < limit
-	}), nil
+		if w.Blocker == 0 && len(parents[w.Seq]) == limit {
+			more = append(more, w)
+		}
+	}
+	return more, nil
+}
+
+// holder is the task that w must wait for on account of a parent, or zero.
+//
+// A parent that is blocked behind a failure will not end by itself, so a task
+// that runs always waits for what is at the bottom, and goes on if that fails.
+func (r *resolver) holder(ctx context.Context, w *waiter, parent int64) (int64, error) {
+	const deepest = 100 // or a long chain would cost its length at each step
+	t := r.tasks[parent]
+	if w.Clears(t) {
+		return 0, nil
+	}
+	if !w.Terms.RunAlways {
+		return parent, nil
+	}
+	for depth := 0; t.State == task.Blocked && !t.Terms.RunAlways && depth < deepest; depth++ {
+		if err := r.load(ctx, []int64{t.Blocker}); err != nil {
+			return 0, err
+		}
+		switch next := r.tasks[t.Blocker]; {
+		case t.Blocker == 0 || next != nil && t.Passes(next): // t has yet to be moved on: look again after that
+			r.write.Alarms = append(r.write.Alarms, store.AlarmPut{At: store.AtOnce.Add(time.Microsecond), Task: w.was})
+			return t.Seq, nil
+		case next == nil || next.State.Finished():
+			return 0, nil
+		default:
+			t = next
+		}
+	}
+	return t.Seq, nil
 }
 
 // resolveLines keeps the tasks under an ordering key in a line, each behind the

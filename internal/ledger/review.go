@@ -73,7 +73,7 @@ func (l *Ledger) review(ctx context.Context, tx store.Tx, by time.Time) (changes
 	}
 	CountChanges(&r.write, now)
 	written, err := tx.Write(ctx, &r.write)
-	return r.write.Changes, len(alarms) == chunk || written.Woke, err
+	return r.write.Changes, len(alarms) == chunk || written.Woke || len(r.write.Alarms) > 0, err
 }
 
 // expire dead-letters the tasks that are too late, and returns the blocked ones among the rest.

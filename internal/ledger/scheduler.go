@@ -20,19 +20,13 @@ type Scheduler struct {
 
 	mu         sync.Mutex
 	undeclared []schedule.Schedule
-	seen       int64 // every document up to this version has been loaded
-	known      map[string]*followed
-}
-
-// followed is a schedule as it was last read. It may since have been removed.
-type followed struct {
-	*schedule.Record
-	ended []string // the runs in its history that need no more watching
+	seen       int64                       // every document up to this version has been loaded
+	known      map[string]*schedule.Record // as last read; one may since have been removed
 }
 
 // NewScheduler returns a scheduler that starts by declaring these schedules.
 func (l *Ledger) NewScheduler(declare []schedule.Schedule) *Scheduler {
-	return &Scheduler{ledger: l, undeclared: slices.Clone(declare), known: map[string]*followed{}}
+	return &Scheduler{ledger: l, undeclared: slices.Clone(declare), known: map[string]*schedule.Record{}}
 }
 
 // Fire does what the schedules call for up to the time by. It reports whether
@@ -48,11 +42,11 @@ func (s *Scheduler) Fire(ctx context.Context, by time.Time) (fired bool, next ti
 	})
 	err = errors.Join(err, s.load(ctx))
 	for name, f := range s.known {
-		freed, failure := s.freeLastSteps(ctx, f)
+		var failure error
 		for ran := true; ran && failure == nil && f.Due(by); fired = fired || ran {
 			ran, failure = s.tick(ctx, f, by)
 		}
-		if fired = fired || freed; errors.Is(failure, ErrNotFound) {
+		if errors.Is(failure, ErrNotFound) {
 			delete(s.known, name)
 		} else if failure != nil {
 			err = errors.Join(err, fmt.Errorf("schedule %q: %w", name, failure))
@@ -70,17 +64,15 @@ func (s *Scheduler) load(ctx context.Context) error {
 		r, failure := schedule.Decode(doc.Value)
 		if failure != nil {
 			err = errors.Join(err, failure)
-		} else if f := s.known[r.Name]; f != nil {
-			f.Record = r
 		} else {
-			s.known[r.Name] = &followed{Record: r}
+			s.known[r.Name] = r
 		}
 	}
 	return err
 }
 
 // tick deals with the next tick, and reports whether the schedule has moved on.
-func (s *Scheduler) tick(ctx context.Context, f *followed, by time.Time) (moved bool, err error) {
+func (s *Scheduler) tick(ctx context.Context, f *schedule.Record, by time.Time) (moved bool, err error) {
 	var after *schedule.Record
 	var skipsBefore int64
 	var refusal *ItemError
@@ -106,7 +98,7 @@ func (s *Scheduler) tick(ctx context.Context, f *followed, by time.Time) (moved 
 	if after.Skips > skipsBefore {
 		s.ledger.announceSkips(ctx, after, after.Skips-skipsBefore)
 	}
-	moved, f.Record = !after.Next.Equal(f.Next), after
+	moved, *f = !after.Next.Equal(f.Next), *after
 	return moved, nil
 }
 
@@ -129,34 +121,4 @@ func (l *Ledger) announceSkips(ctx context.Context, r *schedule.Record, n int64)
 			return
 		}
 	}
-}
-
-// freeLastSteps cancels the steps between a failure and a step that is to run
-// always. They would otherwise wait for a replay, and no notice would go out.
-func (s *Scheduler) freeLastSteps(ctx context.Context, f *followed) (freed bool, err error) {
-	if !slices.ContainsFunc(f.Tasks, func(step task.Spec) bool { return step.RunAlways }) {
-		return false, nil
-	}
-	var ended []string
-	for _, e := range f.History {
-		var p schedule.Progress
-		if !slices.Contains(f.ended, e.Run) {
-			if p, err = RunProgress(ctx, s.ledger.Store, e.Run); err != nil {
-				return freed, err
-			}
-		}
-		if len(p.InTheWay) == 0 && p.Active == nil {
-			ended = append(ended, e.Run)
-			continue
-		}
-		n, err := s.ledger.amendAll(ctx, InPages(p.InTheWay), func(t *task.Task, now time.Time) (task.Change, bool) {
-			change, ok := s.ledger.cancel(t, "an earlier step of its run failed", now)
-			return change, ok && t.State == task.Blocked
-		})
-		if freed = freed || n > 0; err != nil {
-			return freed, err
-		}
-	}
-	f.ended = ended
-	return freed, nil
 }

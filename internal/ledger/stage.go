@@ -120,7 +120,7 @@ func (s *stage) addOrder(o *order) error {
 		}
 		w.Insert, w.Keys, w.Alarms = w.Insert[:inserts], w.Keys[:keys], w.Alarms[:alarms]
 		// A patient write is a stream's, which counts its refusals after it has rolled back.
-		if full, ok := errors.AsType[*FullError](err); ok && !w.Patient {
+		if full, ok := errors.AsType[*FullError](err); ok && !w.Patient && !d.AlreadyRefused {
 			countRefusal(w, full, len(o.drafts), s.now)
 		}
 		return &ItemError{Index: i, Err: err}

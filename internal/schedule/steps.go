@@ -121,9 +121,6 @@ const (
 type Progress struct {
 	Outcome Outcome    // empty if the tasks have been pruned
 	Active  *task.Task // one that can still get on, if the run is unfinished
-	// InTheWay are steps that a failure has left blocked, and that keep one that
-	// is to run always from doing so.
-	InTheWay []*task.Task
 }
 
 // ProgressOf does not count steps that are stuck behind a failed one as
@@ -134,13 +131,10 @@ func ProgressOf(tasks []*task.Task) (p Progress) {
 		bySeq[t.Seq], p.Outcome = t, Succeeded
 	}
 	for _, t := range tasks {
-		switch first := stuckAt(t, bySeq); {
-		case failed(t):
+		if failed(t) {
 			p.Outcome = Failed
-		case first == nil && t.State != task.Succeeded && p.Active == nil:
+		} else if t.State != task.Succeeded && p.Active == nil && !stuck(t, bySeq) {
 			p.Active = t
-		case first != nil && t.Terms.RunAlways && !slices.Contains(p.InTheWay, first):
-			p.InTheWay = append(p.InTheWay, first)
 		}
 	}
 	if p.Active != nil {
@@ -151,17 +145,17 @@ func ProgressOf(tasks []*task.Task) (p Progress) {
 
 func failed(t *task.Task) bool { return t.State.Finished() && t.State != task.Succeeded }
 
-// stuckAt follows what t waits for to a step that a failure holds for good, if there is one.
-func stuckAt(t *task.Task, run map[int64]*task.Task) *task.Task {
+// stuck reports whether a failure holds t, directly or through the steps that it waits for.
+func stuck(t *task.Task, run map[int64]*task.Task) bool {
 	for range len(run) {
 		blocker := run[t.Blocker]
-		if t.State != task.Blocked || blocker == nil {
+		if t.State != task.Blocked || t.Terms.RunAlways || blocker == nil {
 			break
 		}
-		if failed(blocker) && !t.Terms.RunAlways {
-			return t
+		if failed(blocker) {
+			return true
 		}
 		t = blocker
 	}
-	return nil
+	return false
 }

@@ -116,6 +116,14 @@ func (t *Task) Clears(parent *Task) bool {
 	return parent.State == Succeeded || t.Terms.RunAlways && parent.State.Finished()
 }
 
+// Passes reports whether its blocker has ceased to hold t.
+func (t *Task) Passes(blocker *Task) bool {
+	if blocker.Seq == t.Trail.Behind {
+		return blocker.State == Succeeded || blocker.OutOfLine()
+	}
+	return t.Clears(blocker)
+}
+
 // Deadline is the time by which all attempts must end, or zero. A replay after
 // the deadline lifts it, since the replay could otherwise do nothing.
 func (t *Task) Deadline() time.Time {
