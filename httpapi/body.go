@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
@@ -86,8 +85,7 @@ func write[T any](w http.ResponseWriter, status int, mediaType string, v T) erro
 }
 
 func send(w http.ResponseWriter, status int, mediaType string, data []byte) {
-	header := w.Header()
-	header["Content-Type"], header["Content-Length"] = []string{mediaType}, []string{strconv.Itoa(len(data))}
+	w.Header()["Content-Type"] = []string{mediaType}
 	w.WriteHeader(status)
 	_, _ = w.Write(data) // the client has gone
 }

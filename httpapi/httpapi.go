@@ -106,12 +106,12 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeProblem(w, problemf(http.StatusForbidden, "%v", err))
 		return
 	}
-	header := w.Header()
-	header["Cache-Control"], header["X-Content-Type-Options"] = noStore, noSniff
+	if r.Method != http.MethodPost { // no POST is cached or embedded, and each header slows the busiest requests
+		w.Header().Set("Cache-Control", "no-store")
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+	}
 	a.mux.ServeHTTP(w, r)
 }
-
-var noStore, noSniff = []string{"no-store"}, []string{"nosniff"}
 
 // Shutdown ends long polls and streams, refuses claims, and waits for remote workers
 // as [weir.Remote.Shutdown] does. Call it before the server's own Shutdown, since
