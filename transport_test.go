@@ -1,8 +1,8 @@
 package weir_test
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"io"
 	"math/rand/v2"
 	"net/http"
@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weirqueue/weir"
@@ -166,51 +167,44 @@ func TestAStatusThroughATransportIsNoEvidenceAgainstTheTasksDependency(t *testin
 	wantCalls(t, &s.calls, 1)
 }
 
+// A tripper answers requests in memory, so that they can run on a virtual clock.
+type tripper func(context.Context) (status int)
+
+func (f tripper) RoundTrip(r *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: f(r.Context()), Body: http.NoBody, Request: r}, nil
+}
+
 // Each layer is a process of its own, which knows only the statuses that it gets.
 // Three blind tries in each would multiply the load on one that always fails by 27.
 func TestThreeLayersOfRetriesAddLittleLoad(t *testing.T) {
 	t.Parallel()
-	const requests, clients = 2000, 20
-	for _, percent := range []int{100, 50} {
-		inner := newService(t, func(w http.ResponseWriter, _ *http.Request, n int64) {
-			if rand.New(rand.NewPCG(uint64(n), 1)).IntN(100) < percent {
-				w.WriteHeader(http.StatusInternalServerError)
+	const requests, perSecond = 3000, 1000
+	for _, percent := range []uint64{100, 50} {
+		synctest.Test(t, func(t *testing.T) {
+			var calls atomic.Uint64
+			service := tripper(func(context.Context) int {
+				if time.Sleep(5 * time.Millisecond); rand.New(rand.NewPCG(calls.Add(1), 1)).Uint64N(100) < percent {
+					return http.StatusInternalServerError
+				}
+				return http.StatusOK
+			})
+			for range 3 {
+				inner := weirtest.New(t).Transport("", service)
+				service = func(ctx context.Context) int {
+					status, _, _ := fetch(ctx, inner, "GET", "http://inner.test", nil)
+					return cmp.Or(status, http.StatusInternalServerError)
+				}
+			}
+			var clients sync.WaitGroup
+			for range requests {
+				clients.Go(func() { service(t.Context()) })
+				time.Sleep(time.Second / perSecond)
+			}
+			clients.Wait()
+			load := float64(calls.Load()) / requests
+			if t.Logf("with %d%% failing, the load is %.2fx", percent, load); load > 1.5 || load == 0 {
+				t.Error("want some, and at most 1.5x")
 			}
 		})
-		base := &http.Transport{MaxIdleConnsPerHost: clients}
-		t.Cleanup(base.CloseIdleConnections)
-		layer := func(next *service) func(context.Context) error {
-			rt := weirtest.New(t).Transport("", base)
-			return func(ctx context.Context) error {
-				status, _, err := fetch(ctx, rt, "GET", next.URL, nil)
-				if status != http.StatusOK {
-					return errors.Join(err, errBroken)
-				}
-				return nil
-			}
-		}
-		serve := func(call func(context.Context) error) *service {
-			return newService(t, func(w http.ResponseWriter, r *http.Request, _ int64) {
-				if call(r.Context()) != nil {
-					w.WriteHeader(http.StatusInternalServerError)
-				}
-			})
-		}
-		outer := layer(serve(layer(serve(layer(inner)))))
-		var wg sync.WaitGroup
-		for range clients {
-			wg.Go(func() {
-				for range requests / clients {
-					if _, refused := errors.AsType[*weir.CallRefusedError](outer(t.Context())); refused {
-						time.Sleep(5 * time.Millisecond) // or a brief hold would use up all the requests
-					}
-				}
-			})
-		}
-		wg.Wait()
-		load := float64(inner.calls.Load()) / requests
-		if t.Logf("with %d%% failing, the load is %.2fx", percent, load); load > 1.5 || load == 0 {
-			t.Error("want some, and at most 1.5x")
-		}
 	}
 }
