@@ -178,7 +178,7 @@ func (f tripper) RoundTrip(r *http.Request) (*http.Response, error) {
 // Three blind tries in each would multiply the load on one that always fails by 27.
 func TestThreeLayersOfRetriesAddLittleLoad(t *testing.T) {
 	t.Parallel()
-	const requests, perSecond = 3000, 1000
+	const requests, perSecond = 10_000, 1000
 	for _, percent := range []uint64{100, 50} {
 		synctest.Test(t, func(t *testing.T) {
 			var calls atomic.Uint64
