@@ -17,7 +17,7 @@ type Handler struct {
 	Batch *Batching // if set, Run must end in [Job.JoinBatch]
 }
 
-// A Pool is the [Runner] for Go handlers: each job has a goroutine to itself.
+// A Pool is the [Runner] for Go handlers.
 type Pool struct {
 	handlers func() map[string]*Handler
 	slots    func() int
@@ -26,20 +26,17 @@ type Pool struct {
 	open   map[string]*batch // by type: those that have a slot and are still filling
 	riders atomic.Int64      // jobs that share another's slot
 	offers []Offer
-
-	// Goroutines are kept for the next job: growing a new one's stack costs more than a short handler does.
-	idle atomic.Int64
-	next chan *Job
+	crew   crew
 }
 
 // NewPool returns a runner for w. What handlers and slots return may change;
 // the caller then wakes w.
 func NewPool(w *Worker, handlers func() map[string]*Handler, slots func() int) *Pool {
-	return &Pool{handlers: handlers, slots: slots, nudge: w.Nudge, open: map[string]*batch{}, next: make(chan *Job, 1024)}
+	return &Pool{handlers: handlers, slots: slots, nudge: w.Nudge, open: map[string]*batch{}}
 }
 
 // Close ends the idle goroutines, once the worker has stopped.
-func (p *Pool) Close() { close(p.next) }
+func (p *Pool) Close() { p.crew.close() }
 
 // Accepts implements [Runner].
 func (p *Pool) Accepts(lane *task.Lane) bool { return p.handlers()[lane.Type] != nil }
@@ -74,20 +71,8 @@ func (p *Pool) start(jobs []*Job) {
 		if j.handler = handlers[j.Task.Lane.Type]; j.handler.Batch != nil {
 			p.seat(j, j.handler.Batch)
 		}
-		if p.idle.Load() > 0 {
-			p.idle.Add(-1)
-			p.next <- j
-		} else {
-			go p.serve(j)
-		}
 	}
-}
-
-func (p *Pool) serve(j *Job) {
-	for ; j != nil; j = <-p.next {
-		j.run()
-		p.idle.Add(1)
-	}
+	p.crew.run(jobs)
 }
 
 func (j *Job) run() {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -27,6 +28,8 @@ func (d *dispatcher) prepareSettlements(ctx context.Context) (held []*Job, err e
 			return nil, err
 		}
 	}
+	// A store writes neighbours together.
+	slices.SortFunc(d.ended, func(a, b *Job) int { return cmp.Compare(a.Task.Seq, b.Task.Seq) })
 	clear(d.write.Changes)
 	d.write.Changes, d.write.Flows = d.write.Changes[:0], d.write.Flows[:0]
 	d.addSettlements(&d.write, d.ended)
@@ -62,7 +65,7 @@ func (d *dispatcher) settleGuests(ctx context.Context) (held []*Job, err error) 
 		}
 	}
 	if d.ended = rest; err != nil {
-		d.ended = append(rest, held...)
+		d.ended = append(d.ended, held...)
 	}
 	return held, err
 }
