@@ -8,7 +8,7 @@ import (
 )
 
 // Cancel cancels a task that has not succeeded. A running one is cancelled once
-// its handler returns: its context ends within a quarter of a second. For a
+// its handler returns: its context ends within half a second. For a
 // succeeded task the error is a [*StateError].
 func (q *Queue) Cancel(ctx context.Context, id string) error {
 	n, err := q.CancelAll(ctx, Filter{IDs: []string{id}, States: States()})

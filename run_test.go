@@ -214,7 +214,7 @@ func TestADrainLeavesPausedAndDistantTasks(t *testing.T) {
 func TestTwoProcessesShareTheWorkAndRunNothingTwice(t *testing.T) {
 	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
 		const tasks = 1000
-		a, b := weirtest.On(t, open()), weirtest.On(t, open())
+		a, b := weirtest.On(t, open(), weir.WithWorkers(300)), weirtest.On(t, open())
 		ranA, ranB := record(a, nil), record(b, nil)
 		_, err := note.EnqueueMany(t.Context(), a.Queue, make([]string, tasks))
 		check(t, err)

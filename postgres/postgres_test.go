@@ -60,10 +60,9 @@ func harness(newURL func(testing.TB) string, begin func(testing.TB, *Store, stri
 		return url.(string)
 	}
 	return storetest.Harness{
-		New:         func(t testing.TB) store.Store { return at(t, newURL(t)) },
-		Reopen:      func(t testing.TB, s store.Store) store.Store { return at(t, urlOf(s)) },
-		Begin:       func(t testing.TB, s store.Store) storetest.UserTx { return begin(t, s.(*Store), urlOf(s)) },
-		ManyWriters: true,
+		New:    func(t testing.TB) store.Store { return at(t, newURL(t)) },
+		Reopen: func(t testing.TB, s store.Store) store.Store { return at(t, urlOf(s)) },
+		Begin:  func(t testing.TB, s store.Store) storetest.UserTx { return begin(t, s.(*Store), urlOf(s)) },
 	}
 }
 

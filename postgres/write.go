@@ -97,3 +97,6 @@ func (s *Store) committed(e effects) {
 		s.folder.request()
 	}
 }
+
+// ManyWriters is true: each write has a server process to itself.
+func (s *Store) ManyWriters() bool { return true }

@@ -109,3 +109,6 @@ func receive[T any](ctx context.Context, s *Store, from <-chan T) (v T, err erro
 		return v, ctx.Err()
 	}
 }
+
+// ManyWriters is false: a file has one writer at a time.
+func (s *Store) ManyWriters() bool { return false }

@@ -9,7 +9,7 @@ import (
 // The sizes of the write-ahead log, in pages, at which it is folded into the
 // file, and at which it has outgrown its usual room and is cut back too.
 const (
-	checkpointPages = 4_000
+	checkpointPages = 1_500
 	truncatePages   = 16_000
 )
 

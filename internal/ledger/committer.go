@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -96,26 +95,6 @@ func (l *Ledger) commitBatches(ctx context.Context, batch []*order) {
 			close(o.done)
 		}
 		Gather(c.pending, expected)
-	}
-}
-
-// Gather yields the processor while count keeps rising towards most. Goroutines
-// that were just woken then join the coming commit instead of needing their own.
-func Gather(count func() int, most int) {
-	const (
-		patience = 16               // yields without news; each takes well under a microsecond
-		longest  = time.Millisecond // unless other goroutines are hard at work
-	)
-	began := time.Now()
-	for seen, quiet := -1, 0; quiet < patience; quiet++ {
-		n := count()
-		if n >= most || time.Since(began) > longest {
-			return
-		}
-		if n != seen {
-			seen, quiet = n, 0
-		}
-		runtime.Gosched()
 	}
 }
 

@@ -5,7 +5,6 @@ package ledger
 
 import (
 	"cmp"
-	"context"
 	"log/slog"
 	"time"
 
@@ -84,16 +83,4 @@ func (l *Ledger) dependencyDefaults(name string) *task.Spec {
 		return nil
 	}
 	return cmp.Or(l.Settings.Dependencies[name], l.Settings.Dependencies[""])
-}
-
-// Sleep waits for d, or returns the cause of ctx's end.
-func Sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -33,6 +33,9 @@ type Store interface {
 	// Now is the database's clock. It does no I/O.
 	Now() time.Time
 
+	// ManyWriters reports whether writes run side by side, so that a large one is done sooner as two.
+	ManyWriters() bool
+
 	// Atomically runs fn once, in one transaction that holds lock, and commits
 	// if fn returns nil. fn reads its own writes, and must use only the Tx that
 	// it is given. It must return an error if a Write does.

@@ -42,9 +42,10 @@ func Apply(t *Task, o Outcome, p Policy, now time.Time) (Change, bool) {
 
 // Start is the status of a task that has just been enqueued.
 func Start(t *Task) Status {
-	s := step{Change: Change{Task: t}, now: t.EnqueuedAt}
-	s.begin()
-	return s.To
+	if t.Terms.blocks() {
+		return Status{State: Blocked}
+	}
+	return waiting(Status{}, t.Terms.RunAt, t.EnqueuedAt, Scheduled)
 }
 
 // Flag returns the change that sets a flag on a running task and leaves it running.
@@ -200,22 +201,21 @@ func (s *step) replay() {
 		s.To.Trail.Cleared = was.Cleared
 	}
 	s.To.Trail.InLine, s.To.Trail.Behind = !s.Task.OutOfLine(), was.Behind
-	s.begin()
+	if s.To.State = Blocked; !s.Task.Terms.blocks() {
+		s.waitUntil(s.Task.Terms.RunAt, Scheduled)
+	}
 }
 
-func (s *step) begin() {
-	if terms := &s.Task.Terms; terms.Parents > 0 || terms.OrderingKey != "" {
-		s.To.State = Blocked
-		return
-	}
-	s.waitUntil(s.Task.Terms.RunAt, Scheduled)
-}
+func (t *Terms) blocks() bool { return t.Parents > 0 || t.OrderingKey != "" }
 
-func (s *step) waitUntil(due time.Time, as State) {
-	s.To.State = Queued
-	if due.After(s.now) {
-		s.To.State, s.To.Due = as, due
+func (s *step) waitUntil(due time.Time, as State) { s.To = waiting(s.To, due, s.now, as) }
+
+// waiting is s queued or, until it is due, in another state.
+func waiting(s Status, due, now time.Time, as State) Status {
+	if s.State = Queued; due.After(now) {
+		s.State, s.Due = as, due
 	}
+	return s
 }
 
 func (s *step) deadLetter(why string) {

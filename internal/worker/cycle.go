@@ -3,66 +3,106 @@ package worker
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/store"
-	"github.com/weirqueue/weir/internal/task"
 )
 
-// doubtFor is how long after a failed claim its commit could still land.
-const doubtFor = time.Minute
+const (
+	// doubtFor is how long after a failed claim its commit could still land.
+	doubtFor = time.Minute
+	// Below worthSplitting tasks, a second commit costs what it saves.
+	worthSplitting = 128
+)
 
-// An exchange is one cycle's claims, and what came of them.
+// An exchange is one commit's settlements and claims, and what came of them.
 type exchange struct {
-	owner   store.Owner
-	offers  []Offer
-	offer   *Offer
-	claims  []claim
-	claimed [][]*task.Task
+	ended  []*Job
+	owner  store.Owner
+	offers []Offer
+	offer  *Offer
+	claims []claim
+	locked bool // its jobs were admitted before the commit
+
+	write   store.Write
+	written store.Written
+	err     error
 	jobs    []*Job
-	locked  bool // its jobs were admitted before the commit
 }
 
 // cycle settles what has ended and claims for the free room, in one commit.
 // It reports whether there was anything to write.
 func (d *dispatcher) cycle(ctx context.Context) (wrote bool, err error) {
-	x := exchange{offers: d.runner.Offers(d.busy, d.stopping())}
+	x := &exchange{offers: d.runner.Offers(d.busy, d.stopping())}
 	if name := d.session.name.Load(); name != nil && !d.stopping() {
 		d.round++
 		x.owner = store.Owner{Worker: *name, Round: d.round}
 	} else {
 		x.offers = nil
 	}
-	held, err := d.prepareSettlements(ctx)
-	if err != nil {
+	if x.ended, err = d.takeEnded(ctx); err != nil {
 		return false, err
 	}
-	changes, flows := d.write.Changes, d.write.Flows
-
-	switch need := d.plan(&x, knowledge{}); {
+	parts := []*exchange{x}
+	switch need := d.plan(x, knowledge{}); {
 	case need != needNothing || d.guards.Set.Dirty():
-		err = d.guards.Locked(ctx, func(tx store.Tx) error { return d.exchangeLocked(ctx, tx, &x) })
-	case len(changes)+len(x.claims) > 0:
-		err = d.exchange(ctx, &x)
-	default:
-		d.ended = held
+		d.prepare(x, 0)
+		x.err = d.guards.Locked(ctx, func(tx store.Tx) error { return d.exchangeLocked(ctx, tx, x) })
+	case len(x.ended)+len(x.claims) == 0:
 		return false, nil
+	default:
+		if d.ledger.Store.ManyWriters() {
+			parts = x.halves()
+		}
+		d.exchange(ctx, parts)
 	}
-	d.write.Changes, d.write.Flows = changes, flows
-	if err != nil {
-		d.ended = append(d.ended, held...)
-		return true, d.undo(ctx, &x, err)
+	for _, x := range parts {
+		wrote = wrote || len(x.ended)+len(x.claims) > 0 || x.err != nil
+		if x.err != nil {
+			err = errors.Join(err, d.undo(ctx, x))
+			continue
+		}
+		d.settled(&x.write, x.ended)
+		d.start(x)
 	}
-	d.settled(&d.write)
-	for _, j := range d.ended {
-		j.tell(record{state: j.next})
+	return wrote, err
+}
+
+// halves splits a large exchange in two, each of which stands by itself.
+func (x *exchange) halves() []*exchange {
+	wanted := 0
+	for i := range x.claims {
+		wanted += x.claims[i].Limit
 	}
-	clear(d.ended)
-	d.ended = append(d.ended[:0], held...)
-	d.start(&x)
-	return len(changes)+len(x.claims) > 0, nil
+	if max(wanted, len(x.ended)) < worthSplitting {
+		return []*exchange{x}
+	}
+	other, half := *x, len(x.ended)/2
+	x.ended, other.ended = x.ended[:half], x.ended[half:]
+	claims := x.claims
+	x.claims, other.claims = nil, nil
+	for left := wanted / 2; len(claims) > 0; claims = claims[1:] {
+		first, second := claims[0], claims[0]
+		first.Limit = min(first.Limit, left)
+		if left, second.Limit = left-first.Limit, second.Limit-first.Limit; first.Limit > 0 {
+			x.claims = append(x.claims, first)
+		}
+		if second.Limit > 0 {
+			other.claims = append(other.claims, second)
+		}
+	}
+	return []*exchange{x, &other}
+}
+
+// prepare decides x's settlements. Each of a cycle's parts has a buffer for them.
+func (d *dispatcher) prepare(x *exchange, part int) {
+	clear(d.buffers[part])
+	x.write.Changes = d.buffers[part][:0]
+	d.addSettlements(&x.write, x.ended)
+	d.buffers[part] = x.write.Changes
 }
 
 // plan picks the claims for the first offer that has any.
@@ -79,149 +119,81 @@ func (d *dispatcher) plan(x *exchange, known knowledge) need {
 }
 
 // exchange is the common cycle, in which no shared state is spent.
-func (d *dispatcher) exchange(ctx context.Context, x *exchange) error {
-	written, err := d.send(ctx, d.ledger.Store, x)
-	if err != nil {
-		return err
+func (d *dispatcher) exchange(ctx context.Context, parts []*exchange) {
+	for i, x := range parts {
+		d.prepare(x, i)
 	}
-	// A pause that was committed before the claim holds for it too. If that cannot
-	// be read, the tasks are ours all the same, and the next look will say why.
-	if written.DocVersion > d.outlook.DocVersion {
-		d.stale = true
-		_ = d.guards.catchUp(ctx, written.DocVersion)
+	send := func(x *exchange) { x.err = x.send(ctx, d.ledger.Store, x.write) }
+	var others sync.WaitGroup
+	for _, x := range parts[1:] {
+		others.Go(func() { send(x) })
 	}
-	d.admit(x)
-	return nil
+	send(parts[0])
+	others.Wait()
+	for _, x := range parts {
+		// A pause that was committed before the claim holds for it too. If that cannot
+		// be read, the tasks are ours all the same, and the next look will say why.
+		if x.written.DocVersion > d.outlook.DocVersion {
+			d.stale = true
+			_ = d.guards.catchUp(ctx, x.written.DocVersion)
+		}
+		if x.err == nil {
+			d.admit(x)
+		}
+	}
 }
 
 // exchangeLocked is the cycle for when limits across all workers apply.
 func (d *dispatcher) exchangeLocked(ctx context.Context, tx store.Tx, x *exchange) error {
 	x.locked = true
-	known := knowledge{locked: true}
+	known, settlements := knowledge{locked: true}, x.write
 	if d.plan(x, known) == needCounts {
-		if _, err := d.send(ctx, tx, x); err != nil { // settle first, so that the counts show the room
+		if err := x.send(ctx, tx, settlements); err != nil { // first, so that the counts show the room
 			return err
 		}
-		d.write.Changes, d.write.Flows = nil, nil
 		running, err := tx.Census(ctx, store.CensusQuery{OnlyRunning: true})
 		if err != nil {
 			return err
 		}
+		settlements = store.Write{}
 		known.count(running)
 		d.plan(x, known)
 	}
-	if _, err := d.send(ctx, tx, x); err != nil {
+	if err := x.send(ctx, tx, settlements); err != nil {
 		return err
 	}
 	d.admit(x)
 	return nil
 }
 
-func (d *dispatcher) send(ctx context.Context, tx store.Tx, x *exchange) (store.Written, error) {
-	d.write.Owner, d.write.Claims = x.owner, d.write.Claims[:0]
-	for _, c := range x.claims {
-		d.write.Claims = append(d.write.Claims, c.Claim)
+// send writes w with x's claims.
+func (x *exchange) send(ctx context.Context, tx store.Tx, w store.Write) (err error) {
+	w.Owner, w.Claims = x.owner, make([]store.Claim, len(x.claims))
+	for i := range x.claims {
+		w.Claims[i] = x.claims[i].Claim
 	}
-	if len(d.write.Changes)+len(x.claims) == 0 {
-		return store.Written{}, nil
+	if len(w.Changes)+len(w.Claims) > 0 {
+		x.written, err = tx.Write(ctx, &w)
 	}
-	written, err := tx.Write(ctx, &d.write)
-	x.claimed = written.Claimed
-	return written, err
+	return err
 }
 
-// admit makes a job of each claimed task. Those that may not run after all get their outcome at once.
-func (d *dispatcher) admit(x *exchange) {
-	now, total := d.ledger.Now(), 0
-	for _, tasks := range x.claimed {
-		total += len(tasks)
-	}
-	slab := make([]Job, total)
-	x.jobs = make([]*Job, 0, total)
-	for i, tasks := range x.claimed {
-		c := &x.claims[i]
-		dependency := c.group.dependency.name
-		heldSince := dependency != "" && !c.allowance.Held && d.guards.Set.Allow(dependency, now).Held
-		for _, t := range tasks {
-			j := &slab[len(x.jobs)]
-			j.Task, j.stored, j.worker, j.parent, j.group = t, t, d.Worker, d.parent, c.group
-			x.jobs = append(x.jobs, j)
-			expiry, late := task.Expired(t, d.ledger.MaxAge(t.Lane.Queue), now)
-			switch {
-			case late:
-				j.outcome = expiry
-			case c.allowance.Reject != "":
-				j.outcome = task.Outcome{Kind: task.KindRejected, Error: c.allowance.Reject}
-			case heldSince || d.stopping() || d.guards.Paused(t.Lane.Queue):
-				j.outcome, d.stale = task.Outcome{Kind: task.KindReleased}, true
-			case dependency != "":
-				j.ticket, j.guarded = d.guards.Set.Begin(dependency, t.Attempts > 0, now), true
-			}
-		}
-	}
-}
-
-// start hands the committed jobs to the runner.
-func (d *dispatcher) start(x *exchange) {
-	for i, tasks := range x.claimed {
-		if d.planner.claimed(&x.claims[i], tasks) {
-			d.stale = true
-		}
-	}
-	now, clock := d.ledger.Now(), time.Now()
-	runnable := x.jobs[:0]
-	fenced := d.session.name.Load() == nil // the lease ran out during the commit, so nothing would stop them
-	for _, j := range x.jobs {
-		if fenced || x.locked && d.guards.Set.Recheck(j.ticket, now) != nil { // or a hold began during the commit
-			d.guards.Set.End(j.ticket, guard.Unstarted, now)
-			j.outcome, d.stale = task.Outcome{Kind: task.KindReleased}, true
-		}
-		if j.outcome.Kind != "" {
-			j.endedAt, d.ended = now, append(d.ended, j)
-			continue
-		}
-		j.Task.StartedAt = now // the claim may have waited for a lock
-		j.setDeadline(now, clock)
-		d.planner.started(j)
-		d.ledger.Events.Started(j.Task)
-		runnable = append(runnable, j)
-	}
-	if len(runnable) == 0 {
-		return
-	}
-	if d.busy == 0 {
-		d.checkAt = clock.Add(checkEvery)
-	}
-	d.busy, d.started = d.busy+len(runnable), len(runnable)
-	d.jobs.start(runnable)
-	x.offer.Start(runnable)
-}
-
-// setDeadline counts on the process's own clock, which does not jump.
-func (j *Job) setDeadline(now, clock time.Time) {
-	limit := j.Task.Timeout
-	if deadline := j.Task.Deadline(); !deadline.IsZero() && deadline.Sub(now) < limit {
-		limit, j.cut = deadline.Sub(now), true
-	}
-	j.deadline = clock.Add(limit)
-}
-
-// undo follows a cycle that failed. It returns err unless it has dealt with it.
-func (d *dispatcher) undo(ctx context.Context, x *exchange, err error) error {
+// undo follows an exchange that failed. It returns the error unless it has dealt with it.
+func (d *dispatcher) undo(ctx context.Context, x *exchange) error {
 	for _, j := range x.jobs {
 		if j.guarded {
 			d.guards.Set.End(j.ticket, guard.Unstarted, d.ledger.Now())
 		}
 	}
-	d.stale = true
+	d.stale, d.ended = true, append(d.ended, x.ended...)
 	switch {
-	case ledger.Contended(err):
+	case ledger.Contended(x.err):
 		return d.reread(ctx, d.ended)
-	case errors.Is(err, store.ErrEvicted):
+	case errors.Is(x.err, store.ErrEvicted):
 		d.fenceOff()
 		return nil
 	case len(x.claims) > 0:
 		d.doubtUntil, d.checkAt = time.Now().Add(doubtFor), time.Time{}
 	}
-	return err
+	return x.err
 }

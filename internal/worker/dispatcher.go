@@ -25,7 +25,7 @@ type dispatcher struct {
 	busy    int    // jobs started and not yet collected
 	started int    // jobs started by the last cycle
 	ended   []*Job // collected and not yet settled
-	write   store.Write
+	buffers [2][]task.Change
 	worked  store.FlowCounts
 
 	outlook  store.Outlook

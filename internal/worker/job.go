@@ -43,6 +43,7 @@ type Job struct {
 
 	worker   *Worker
 	parent   context.Context
+	began    time.Time
 	deadline time.Time
 	cut      bool // the task's deadline, not its timeout, ends the attempt
 	ticket   guard.Ticket

@@ -94,10 +94,19 @@ func (p *planner) plan(offer *Offer, known knowledge, now time.Time) ([]claim, n
 	return pl.claims, needNothing
 }
 
-// nextTurns takes groups of one priority that can use a slot, at most one for each free slot.
+// longTurn is how many slots a group gets in its turn when there are far more
+// groups than slots. They cannot all run at once anyway, and a claim of one task
+// from each costs several times as much.
+const longTurn = 16
+
+// nextTurns takes groups of one priority that can use a slot, as many as the free slots can serve.
 func (pl *plan) nextTurns(priority int32) []turn {
 	var turns []turn
-	for len(turns) < pl.free && len(pl.ready) > 0 && pl.ready[0].priority == priority {
+	most := pl.free
+	if len(pl.ready) > 2*max(pl.offer.Slots, pl.free) {
+		most = (pl.free + longTurn - 1) / longTurn
+	}
+	for len(turns) < most && len(pl.ready) > 0 && pl.ready[0].priority == priority {
 		g := heap.Pop(&pl.ready).(*group)
 		heads := g.heads
 		if accept := pl.offer.Accept; accept != nil {

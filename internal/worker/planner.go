@@ -119,7 +119,8 @@ func (p *planner) dependency(name string) *dependency {
 // claimed takes in what a claim got, and reports whether only the store can say what is left.
 func (p *planner) claimed(c *claim, tasks []*task.Task) (unsure bool) {
 	g := c.group
-	inClaim := func(h store.Head) bool { return len(c.Tracks) == len(g.heads) || slices.Contains(c.Tracks, h.Track) }
+	whole := len(c.Tracks) == len(g.heads) && c.Tracks[0] == g.heads[0].Track
+	inClaim := func(h store.Head) bool { return whole || slices.Contains(c.Tracks, h.Track) }
 	if len(tasks) < c.Limit {
 		g.heads = slices.DeleteFunc(g.heads, inClaim)
 		p.unpark(g.dependency) // it left room unused

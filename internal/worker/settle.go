@@ -20,20 +20,18 @@ const (
 	heldRetry = 50 * time.Millisecond
 )
 
-// prepareSettlements puts the ended jobs' changes in d.write. It sets aside,
-// and returns, the jobs that a user's open transaction holds.
-func (d *dispatcher) prepareSettlements(ctx context.Context) (held []*Job, err error) {
+// takeEnded returns the ended jobs, in order of seq since a store writes
+// neighbours together. It leaves those that a user's open transaction holds.
+func (d *dispatcher) takeEnded(ctx context.Context) (ended []*Job, err error) {
+	var held []*Job
 	if slices.ContainsFunc(d.ended, (*Job).inDoubt) {
 		if held, err = d.settleGuests(ctx); err != nil {
 			return nil, err
 		}
 	}
-	// A store writes neighbours together.
-	slices.SortFunc(d.ended, func(a, b *Job) int { return cmp.Compare(a.Task.Seq, b.Task.Seq) })
-	clear(d.write.Changes)
-	d.write.Changes, d.write.Flows = d.write.Changes[:0], d.write.Flows[:0]
-	d.addSettlements(&d.write, d.ended)
-	return held, nil
+	ended, d.ended = d.ended, held
+	slices.SortFunc(ended, func(a, b *Job) int { return cmp.Compare(a.Task.Seq, b.Task.Seq) })
+	return ended, nil
 }
 
 // inDoubt reports whether the handler's own transaction is yet to be seen committed.
@@ -57,7 +55,7 @@ func (d *dispatcher) settleGuests(ctx context.Context) (held []*Job, err error) 
 		d.addSettlements(&w, []*Job{j})
 		switch _, err = d.ledger.Store.Write(ctx, &w); {
 		case err == nil:
-			d.settled(&w)
+			d.settled(&w, []*Job{j})
 		case ledger.Contended(err):
 			held, err = append(held, j), nil
 		default:
@@ -81,8 +79,8 @@ func (d *dispatcher) addSettlements(w *store.Write, jobs []*Job) {
 	}
 }
 
-// settled follows the commit of w.
-func (d *dispatcher) settled(w *store.Write) {
+// settled follows the commit of w, which has the jobs' settlements.
+func (d *dispatcher) settled(w *store.Write, jobs []*Job) {
 	for _, flow := range w.Flows {
 		d.worked.Add(flow.FlowCounts)
 	}
@@ -92,6 +90,9 @@ func (d *dispatcher) settled(w *store.Write) {
 		}
 	}
 	d.ledger.Events.Changed(w.Changes)
+	for _, j := range jobs {
+		j.tell(record{state: j.next})
+	}
 }
 
 // reread compares jobs with the store. It aborts those that were cancelled, and
@@ -140,7 +141,8 @@ func (d *dispatcher) check(ctx context.Context) error {
 	if err := d.releaseUnknown(ctx); err != nil {
 		return err
 	}
-	if running := d.jobs.running(); len(running) > 0 {
+	young := time.Now().Add(-checkEvery / 2) // most will have ended by the next check
+	if running := slices.DeleteFunc(d.jobs.running(), func(j *Job) bool { return j.began.After(young) }); len(running) > 0 {
 		if err := d.reread(ctx, running); err != nil {
 			return err
 		}

@@ -126,7 +126,7 @@ func guestHoldsUpNoOne(f *fixture) {
 	f.holds(held)
 	f.heldBy(old)
 	f.countsAgree()
-	if f.harness.ManyWriters {
+	if f.store.ManyWriters() {
 		f.add(report, task.Queued)
 		f.write(keyed("other", 0))
 		f.write(store.Write{Changes: succeed(free), Flows: w.Flows, Claims: []store.Claim{upTo(9, mail)}, Owner: f.nextOwner()})

@@ -15,8 +15,6 @@ type Harness struct {
 	Reopen func(t testing.TB, s store.Store) store.Store
 	// Begin starts a user's transaction on the database of s.
 	Begin func(t testing.TB, s store.Store) UserTx
-	// ManyWriters says that others can write while a transaction that has written is open.
-	ManyWriters bool
 }
 
 // A UserTx is a user's open transaction. Rollback may be called after it has ended.

@@ -101,7 +101,7 @@ func lockTasksHoldsOffClaims(f *fixture) {
 	var claimed func() result[store.Written]
 	f.ok(f.store.Atomically(f.ctx, store.LockTasks|store.LockDocs|store.LockDepth, func(tx store.Tx) error {
 		claimed = f.inBackground(other.store, claim)
-		if f.harness.ManyWriters {
+		if f.store.ManyWriters() {
 			other.add(hooks, task.Queued)
 		}
 		giveHeadStart()

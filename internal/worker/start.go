@@ -1,0 +1,84 @@
+package worker
+
+import (
+	"time"
+
+	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// admit makes a job of each claimed task. Those that may not run after all get their outcome at once.
+func (d *dispatcher) admit(x *exchange) {
+	now, total := d.ledger.Now(), 0
+	for _, tasks := range x.written.Claimed {
+		total += len(tasks)
+	}
+	slab := make([]Job, total)
+	x.jobs = make([]*Job, 0, total)
+	for i, tasks := range x.written.Claimed {
+		c := &x.claims[i]
+		dependency := c.group.dependency.name
+		heldSince := dependency != "" && !c.allowance.Held && d.guards.Set.Allow(dependency, now).Held
+		for _, t := range tasks {
+			j := &slab[len(x.jobs)]
+			j.Task, j.stored, j.worker, j.parent, j.group = t, t, d.Worker, d.parent, c.group
+			x.jobs = append(x.jobs, j)
+			expiry, late := task.Expired(t, d.ledger.MaxAge(t.Lane.Queue), now)
+			switch {
+			case late:
+				j.outcome = expiry
+			case c.allowance.Reject != "":
+				j.outcome = task.Outcome{Kind: task.KindRejected, Error: c.allowance.Reject}
+			case heldSince || d.stopping() || d.guards.Paused(t.Lane.Queue):
+				j.outcome, d.stale = task.Outcome{Kind: task.KindReleased}, true
+			case dependency != "":
+				j.ticket, j.guarded = d.guards.Set.Begin(dependency, t.Attempts > 0, now), true
+			}
+		}
+	}
+}
+
+// start hands the committed jobs to the runner.
+func (d *dispatcher) start(x *exchange) {
+	for i, tasks := range x.written.Claimed {
+		if d.planner.claimed(&x.claims[i], tasks) {
+			d.stale = true
+		}
+	}
+	now, clock := d.ledger.Now(), time.Now()
+	runnable := x.jobs[:0]
+	fenced := d.session.name.Load() == nil // the lease ran out during the commit, so nothing would stop them
+	for _, j := range x.jobs {
+		if fenced || x.locked && d.guards.Set.Recheck(j.ticket, now) != nil { // or a hold began during the commit
+			d.guards.Set.End(j.ticket, guard.Unstarted, now)
+			j.outcome, d.stale = task.Outcome{Kind: task.KindReleased}, true
+		}
+		if j.outcome.Kind != "" {
+			j.endedAt, d.ended = now, append(d.ended, j)
+			continue
+		}
+		j.Task.StartedAt = now // the claim may have waited for a lock
+		j.setDeadline(now, clock)
+		d.planner.started(j)
+		d.ledger.Events.Started(j.Task)
+		runnable = append(runnable, j)
+	}
+	if len(runnable) == 0 {
+		return
+	}
+	if d.busy == 0 {
+		d.checkAt = clock.Add(checkEvery)
+	}
+	d.busy, d.started = d.busy+len(runnable), len(runnable)
+	d.jobs.start(runnable)
+	x.offer.Start(runnable)
+}
+
+// setDeadline counts on the process's own clock, which does not jump.
+func (j *Job) setDeadline(now, clock time.Time) {
+	limit := j.Task.Timeout
+	if deadline := j.Task.Deadline(); !deadline.IsZero() && deadline.Sub(now) < limit {
+		limit, j.cut = deadline.Sub(now), true
+	}
+	j.began, j.deadline = clock, clock.Add(limit)
+}
