@@ -22,18 +22,17 @@ func Sleep(ctx context.Context, d time.Duration) error {
 // that were just woken then join the coming commit instead of needing their own.
 func Gather(count func() int, most int) {
 	const (
-		patience = 16               // yields without news; each takes well under a microsecond
-		longest  = time.Millisecond // unless other goroutines are hard at work
+		patience = 50 * time.Microsecond // about what waking another processor takes
+		longest  = time.Millisecond
 	)
 	began := time.Now()
-	for seen, quiet := -1, 0; quiet < patience; quiet++ {
-		n := count()
-		if n >= most || time.Since(began) > longest {
+	for seen, newsAt := -1, time.Duration(0); ; runtime.Gosched() {
+		n, waited := count(), time.Since(began)
+		if n != seen {
+			seen, newsAt = n, waited
+		}
+		if n >= most || waited-newsAt > patience || waited > longest {
 			return
 		}
-		if n != seen {
-			seen, quiet = n, 0
-		}
-		runtime.Gosched()
 	}
 }
