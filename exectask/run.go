@@ -10,7 +10,10 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
@@ -28,6 +31,13 @@ type runner struct {
 	dir    string
 	env    map[string]string
 	outlet *outlet
+	found  atomic.Pointer[location]
+}
+
+// A location is where on the PATH a program was.
+type location struct {
+	program, path string
+	at            time.Time
 }
 
 func newRunner(options []Option) *runner {
@@ -81,9 +91,27 @@ func (r *runner) command(p Payload) *exec.Cmd {
 	for i, arg := range p.Argv[1:] {
 		args[i] = string(arg)
 	}
-	cmd := exec.Command(string(p.Argv[0]), args...)
+	program := string(p.Argv[0])
+	cmd := exec.Command(r.locate(program), args...)
+	cmd.Args[0] = program
 	cmd.Dir = cmp.Or(string(p.Dir), r.dir)
 	return cmd
+}
+
+// locate remembers the last program for a second: searching the PATH costs a tenth of what running a short one does.
+func (r *runner) locate(program string) string {
+	if last := r.found.Load(); last != nil && last.program == program && time.Since(last.at) < time.Second {
+		return last.path
+	}
+	if filepath.Base(program) != program {
+		return program
+	}
+	path, err := exec.LookPath(program)
+	if err != nil {
+		return program // for the command to report
+	}
+	r.found.Store(&location{program, path, time.Now()})
+	return path
 }
 
 // startError tells apart the causes that the system reports alike.
