@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/worker"
 )
 
@@ -109,7 +110,7 @@ func (q *Queue) addIn(ctx context.Context, specs []Spec, how manner) ([]Receipt,
 			return receipts, err
 		}
 		pause = min(pause, full.RetryAfter, time.Second)
-		if ended := ledger.Sleep(ctx, pause/2+rand.N(pause/2+1)); ended != nil {
+		if ended := pace.Sleep(ctx, pause/2+rand.N(pause/2+1)); ended != nil {
 			return nil, fmt.Errorf("%w while waiting for room: %w", ended, err)
 		}
 	}

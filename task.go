@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/explain"
-	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -170,7 +170,7 @@ func (q *Queue) Wait(ctx context.Context, id string) (Task, error) {
 		if found[0].State.Finished() {
 			return q.Get(ctx, id)
 		}
-		if err := ledger.Sleep(ctx, pause); err != nil {
+		if err := pace.Sleep(ctx, pause); err != nil {
 			return Task{}, err
 		}
 	}

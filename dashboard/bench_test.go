@@ -12,7 +12,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/dashboard"
-	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/teststore"
 )
 
@@ -108,7 +108,7 @@ func produce(b *testing.B, q *weir.Queue) {
 	b.Cleanup(func() { <-done })
 	go func() {
 		defer close(done)
-		for ledger.Sleep(b.Context(), 20*time.Millisecond) == nil {
+		for pace.Sleep(b.Context(), 20*time.Millisecond) == nil {
 			if _, err := q.EnqueueMany(b.Context(), specs); err != nil && b.Context().Err() == nil {
 				b.Error(err)
 			}

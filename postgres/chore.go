@@ -3,6 +3,8 @@ package postgres
 import (
 	"context"
 	"time"
+
+	"github.com/weirqueue/weir/internal/pace"
 )
 
 // A chore is background work that is done on request. Requests that arrive
@@ -11,12 +13,7 @@ type chore chan struct{}
 
 func newChore() chore { return make(chore, 1) }
 
-func (c chore) request() {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (c chore) request() { pace.Signal(c) }
 
 // serve calls do after each request, and then rests for as long as do says.
 // When stop closes, it serves a request that is still open and returns.
@@ -51,13 +48,3 @@ func (t turns) take(ctx context.Context) error {
 }
 
 func (t turns) giveBack() { <-t }
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}

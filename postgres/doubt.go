@@ -8,6 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -47,7 +48,7 @@ func (s *Store) resolve(ctx context.Context, conn *pgx.Conn, w witness, cause er
 				return 0, fmt.Errorf("%w: %w", errLost, cause)
 			}
 		}
-		sleep(ctx, pause)
+		_ = pace.Sleep(ctx, pause) // the loop ends with ctx
 	}
 	return 0, fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
 }

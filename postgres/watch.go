@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/weirqueue/weir/internal/pace"
 )
 
 func (s *Store) channel() string { return "weir_" + strconv.FormatInt(s.space, 10) }
@@ -39,7 +41,7 @@ func (s *Store) Watch(wake chan<- struct{}) (stop func()) {
 		}()
 		for ctx.Err() == nil {
 			s.listen(ctx)
-			sleep(ctx, time.Second/2+rand.N(time.Second))
+			_ = pace.Sleep(ctx, time.Second/2+rand.N(time.Second)) // the loop ends with ctx
 		}
 	})
 }
@@ -80,7 +82,7 @@ func (s *Store) relay(ctx context.Context, conn *pgx.Conn) {
 
 // poll stands in for LISTEN, which would outlast a pooler's transaction. It notices only new tasks.
 func (s *Store) poll(ctx context.Context) {
-	for seen := s.lastSeq.Load(); sleep(ctx, 200*time.Millisecond) && s.synchronize(ctx) == nil; {
+	for seen := s.lastSeq.Load(); pace.Sleep(ctx, 200*time.Millisecond) == nil && s.synchronize(ctx) == nil; {
 		if seq := s.lastSeq.Load(); seq != seen {
 			seen = seq
 			s.watchers.Signal()

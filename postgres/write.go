@@ -7,6 +7,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -23,7 +24,7 @@ func (s *Store) Write(ctx context.Context, w *store.Write) (store.Written, error
 		if !w.Patient || len(w.Keys) == 0 || !errors.Is(err, store.ErrBusy) {
 			return written, err
 		}
-		if !sleep(ctx, 5*keyPatience) {
+		if pace.Sleep(ctx, 5*keyPatience) != nil {
 			return written, ctx.Err()
 		}
 	}

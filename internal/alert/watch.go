@@ -10,8 +10,8 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/guard"
-	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -54,7 +54,7 @@ func Watch(ctx context.Context, q *weir.Queue, rules []Rule, log *slog.Logger) {
 				}
 			}
 		}
-		if ledger.Sleep(ctx, lookEvery) != nil {
+		if pace.Sleep(ctx, lookEvery) != nil {
 			return
 		}
 	}
@@ -76,7 +76,7 @@ func deliver(ctx context.Context, rule Rule, outbox <-chan Alert, log *slog.Logg
 				break
 			}
 			log.WarnContext(ctx, "could not send an alert", "alert", rule.Name, "try", try, "error", mask.Text(err.Error()), "text", a.Text)
-			if try == tries || ledger.Sleep(ctx, pause.Delay(try, a.At.UnixNano())) != nil {
+			if try == tries || pace.Sleep(ctx, pause.Delay(try, a.At.UnixNano())) != nil {
 				break
 			}
 		}

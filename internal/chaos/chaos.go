@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
-	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/worker"
 )
@@ -67,7 +67,7 @@ func (f fault) inject(ctx context.Context, stall time.Duration) error {
 	if deadline, ok := ctx.Deadline(); ok {
 		stall = min(stall, time.Until(deadline)/10) // leave the handler its time
 	}
-	if err := ledger.Sleep(ctx, stall); err != nil {
+	if err := pace.Sleep(ctx, stall); err != nil {
 		return err
 	}
 	switch f {

@@ -11,6 +11,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/cli/progress"
 	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/pace"
 )
 
 // batchFlags are those of run and map.
@@ -74,19 +75,9 @@ func (b *batchRun) specs() iter.Seq2[weir.Spec, error] {
 func (a *app) drainBatch(ctx context.Context, batch *weir.Batch, f *drainFlags) (weir.Summary, error) {
 	for {
 		summary, err := batch.Drain(ctx, a.drainOptions(f)...)
-		if err != nil || !f.watch || summary.Counts.Unfinished() == 0 || !sleep(ctx, time.Second) {
+		if err != nil || !f.watch || summary.Counts.Unfinished() == 0 || pace.Sleep(ctx, time.Second) != nil {
 			return summary, err
 		}
-	}
-}
-
-// sleep reports whether ctx lasted for all of d.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
 	}
 }
 

@@ -22,7 +22,7 @@ import (
 	"github.com/weirqueue/weir/internal/alert"
 	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/config"
-	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/server"
 )
 
@@ -131,7 +131,7 @@ func (a *app) awaitWorker(ctx context.Context, f *serveFlags, url string, log *s
 			return w, err
 		}
 		log.WarnContext(ctx, "waiting for PostgreSQL", "health", url+"/readyz", "error", err)
-		if err := ledger.Sleep(ctx, pause); err != nil {
+		if err := pace.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}

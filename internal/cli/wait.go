@@ -9,6 +9,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/pace"
 )
 
 func (a *app) waitCommand() *cobra.Command {
@@ -52,7 +53,7 @@ func (a *app) await(ctx, patience context.Context, q *queue, f weir.Filter, all 
 		if len(left) > 0 && a.err.Live() {
 			a.err.SetFooter(waitLine(&left[0]))
 		}
-		if len(left) > 0 && sleep(patience, pause) {
+		if len(left) > 0 && pace.Sleep(patience, pause) == nil {
 			continue
 		}
 		if all {

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/weirqueue/weir/internal/pace"
 )
 
 // A request is a call as a mock's behaviour sees it.
@@ -71,10 +73,7 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if c.status == hang {
 		<-r.Context().Done()
 	} else {
-		select { // like a real service, it works on after its caller has given up
-		case <-time.After(c.latency):
-		case <-m.ctx.Done():
-		}
+		_ = pace.Sleep(m.ctx, c.latency) // like a real service, it works on after its caller has given up
 	}
 	m.mu.Lock()
 	m.inFlight--

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -97,7 +98,7 @@ func (l *Ledger) amendAll(ctx context.Context, pages iter.Seq2[[]*task.Task, err
 		}
 		n, err := l.amend(ctx, Seqs(page), decide)
 		for Contended(err) {
-			if err = Sleep(ctx, busyRetry); err == nil {
+			if err = pace.Sleep(ctx, busyRetry); err == nil {
 				n, err = l.amend(ctx, Seqs(page), decide)
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -44,7 +45,7 @@ func (l *Ledger) submit(ctx context.Context, o *order) error {
 	// An order whose key is in a user's open transaction waits alone, and holds up no one.
 	for errors.Is(o.err, store.ErrBusy) {
 		if l.commit(ctx, []*order{o}); errors.Is(o.err, store.ErrBusy) {
-			if err := Sleep(ctx, busyRetry); err != nil {
+			if err := pace.Sleep(ctx, busyRetry); err != nil {
 				return err
 			}
 		}
@@ -94,7 +95,7 @@ func (l *Ledger) commitBatches(ctx context.Context, batch []*order) {
 		for _, o := range batch {
 			close(o.done)
 		}
-		Gather(c.pending, expected)
+		pace.Gather(c.pending, expected)
 	}
 }
 

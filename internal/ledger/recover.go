@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -78,7 +79,7 @@ func Complete(ctx context.Context, guest store.Guest, claimed *task.Task, result
 		if _, err = guest.Write(ctx, &store.Write{Changes: []task.Change{change}}); !Contended(err) {
 			return err
 		}
-		if err := Sleep(ctx, busyRetry); err != nil {
+		if err := pace.Sleep(ctx, busyRetry); err != nil {
 			return err
 		}
 	}

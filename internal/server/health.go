@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
-	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 )
 
 // A phase is how far a server is from being able to take tasks.
@@ -53,7 +53,7 @@ func (h *health) answer(w http.ResponseWriter, r *http.Request) bool {
 func (h *health) watch(ctx context.Context, q *weir.Queue) {
 	const every, patience = time.Second, 5 * time.Second
 	defer h.set(stopping)
-	for ledger.Sleep(ctx, every) == nil {
+	for pace.Sleep(ctx, every) == nil {
 		probe, cancel := context.WithTimeout(ctx, patience)
 		_, err := q.Get(probe, "/readyz") // the cheapest read: one key that is not there
 		cancel()

@@ -1,6 +1,10 @@
 package store
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/weirqueue/weir/internal/pace"
+)
 
 // Watchers is the set of channels behind [Store.Watch]. Its zero value is ready to use.
 type Watchers struct {
@@ -38,9 +42,6 @@ func (w *Watchers) Signal() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for wake := range w.channels {
-		select {
-		case wake <- struct{}{}:
-		default:
-		}
+		pace.Signal(wake)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 )
 
 type plan struct {
@@ -45,7 +45,7 @@ func torture(ctx context.Context, p plan) (r report, err error) {
 	}
 	dice := rand.New(rand.NewPCG(p.seed, 0))
 	for r.kills < p.kills || p.tasks > 0 && s.count("ack ") < p.tasks {
-		if err := ledger.Sleep(ctx, time.Duration(50+dice.IntN(200))*time.Millisecond); err != nil {
+		if err := pace.Sleep(ctx, time.Duration(50+dice.IntN(200))*time.Millisecond); err != nil {
 			return r, err
 		}
 		if err := s.strike(ctx, dice, &r); err != nil {
@@ -79,12 +79,12 @@ func (s *stage) strike(ctx context.Context, dice *rand.Rand, r *report) (err err
 }
 
 func freeze(ctx context.Context, c *child, d time.Duration) error {
-	return errors.Join(c.Process.Signal(syscall.SIGSTOP), ledger.Sleep(ctx, d), c.Process.Signal(syscall.SIGCONT), ledger.Sleep(ctx, d/10))
+	return errors.Join(c.Process.Signal(syscall.SIGSTOP), pace.Sleep(ctx, d), c.Process.Signal(syscall.SIGCONT), pace.Sleep(ctx, d/10))
 }
 
 // fillDisk fills the disk for a while, and then waits for the same processes to carry on.
 func (s *stage) fillDisk(ctx context.Context) error {
-	if err := errors.Join(s.disk.fill(), ledger.Sleep(ctx, 1500*time.Millisecond), s.disk.free()); err != nil {
+	if err := errors.Join(s.disk.fill(), pace.Sleep(ctx, 1500*time.Millisecond), s.disk.free()); err != nil {
 		return err
 	}
 	if s.cluster != nil { // PostgreSQL stops itself when it cannot write its log
@@ -95,7 +95,7 @@ func (s *stage) fillDisk(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Minute, errors.New("work did not carry on once there was room"))
 	defer cancel()
 	for acks, runs := s.count("ack "), s.count("run "); s.count("ack ") == acks || s.count("run ") == runs; {
-		if err := ledger.Sleep(ctx, 100*time.Millisecond); err != nil {
+		if err := pace.Sleep(ctx, 100*time.Millisecond); err != nil {
 			return err
 		}
 	}

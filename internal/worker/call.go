@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/guard"
-	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -64,7 +64,7 @@ func (c *Call[T]) Run(ctx context.Context) (value T, err error) {
 		began := time.Now()
 		value, err = c.attempt(ctx, ticket, n)
 		wait, worthIt := c.backoff(ctx, n+1, err, time.Since(began))
-		if !worthIt || ledger.Sleep(ctx, wait) != nil {
+		if !worthIt || pace.Sleep(ctx, wait) != nil {
 			return value, err
 		}
 		if ticket, refused = c.try(true); refused != nil {

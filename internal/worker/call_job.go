@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/guard"
-	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -47,7 +47,7 @@ func (c *Call[T]) awaitRoom(ctx context.Context, retry bool) (guard.Ticket, *gua
 		if refused.Class == guard.ClassRate || refused.Class == guard.ClassBudget {
 			wait = refused.Until.Sub(c.Guards.ledger.Now())
 		}
-		if wait > time.Until(giveUp) || ledger.Sleep(ctx, wait) != nil {
+		if wait > time.Until(giveUp) || pace.Sleep(ctx, wait) != nil {
 			return ticket, refused
 		}
 	}

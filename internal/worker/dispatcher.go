@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -73,7 +73,7 @@ func (d *dispatcher) run(ctx context.Context) error {
 			d.ledger.Settings.Log.WarnContext(ctx, "the store failed; trying again", "error", err)
 		}
 		givenUp := d.config.Drain && d.config.MaxWait >= 0 && d.busy == 0 && time.Since(failingSince) > max(d.config.MaxWait, unwindTime)
-		if givenUp || errors.Is(err, store.ErrClosed) || ledger.Sleep(ctx, pause.Delay(failures, time.Now().UnixNano())) != nil {
+		if givenUp || errors.Is(err, store.ErrClosed) || pace.Sleep(ctx, pause.Delay(failures, time.Now().UnixNano())) != nil {
 			return fmt.Errorf("working the store, with %d attempts not yet recorded: %w", d.busy+len(d.ended), err)
 		}
 	}
@@ -113,7 +113,7 @@ func (d *dispatcher) step(ctx context.Context) (done bool, err error) {
 // collect takes in the jobs that have finished, and frees their places.
 func (d *dispatcher) collect() {
 	if d.started > 1 {
-		ledger.Gather(d.jobs.uncollected, d.busy)
+		pace.Gather(d.jobs.uncollected, d.busy)
 	}
 	had := len(d.ended)
 	d.started, d.ended = 0, d.jobs.collect(d.ended)

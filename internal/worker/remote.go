@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -55,7 +55,7 @@ func (r *Remote) Run(ctx context.Context, ended func(error)) {
 	alive, stopSweeping := context.WithCancel(context.WithoutCancel(ctx))
 	var sweeper sync.WaitGroup
 	sweeper.Go(func() {
-		for ledger.Sleep(alive, sweepEvery) == nil {
+		for pace.Sleep(alive, sweepEvery) == nil {
 			r.sweep(time.Now())
 		}
 	})

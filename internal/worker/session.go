@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -104,7 +105,7 @@ func (w *Worker) fenceOff() {
 
 // keepAlive beats until ctx ends, and passes on the names of dead workers.
 func (w *Worker) keepAlive(ctx context.Context, runner Runner, dead chan<- []string) {
-	for n := 1; ledger.Sleep(ctx, beatEvery) == nil; n++ {
+	for n := 1; pace.Sleep(ctx, beatEvery) == nil; n++ {
 		var report []byte
 		if n%2 == 1 {
 			if report = w.report(runner); bytes.Equal(report, w.session.reported) {
@@ -214,7 +215,7 @@ func Recover(ctx context.Context, l *ledger.Ledger, onCrash func(*task.Task) tas
 		if total += n; err != nil || time.Since(began) >= 3*s.Lease()/2 {
 			return total, err
 		}
-		if err := ledger.Sleep(ctx, beatEvery); err != nil {
+		if err := pace.Sleep(ctx, beatEvery); err != nil {
 			return total, err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/ledger"
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -101,17 +102,10 @@ func New(l *ledger.Ledger, guards *Guards, config Config) *Worker {
 }
 
 // Wake makes the worker look afresh at what it could run.
-func (w *Worker) Wake() { signal(w.wake) }
+func (w *Worker) Wake() { pace.Signal(w.wake) }
 
 // Nudge makes the worker ask its runner for offers.
-func (w *Worker) Nudge() { signal(w.nudge) }
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
+func (w *Worker) Nudge() { pace.Signal(w.nudge) }
 
 // Run works until ctx ends or a drain is done, stops gracefully, and returns
 // what became of the attempts that it made.
@@ -141,7 +135,7 @@ func (w *Worker) Run(ctx context.Context, runner Runner) (store.FlowCounts, erro
 			wait = w.do(working, chore)
 		}
 		background.Go(func() {
-			for ledger.Sleep(working, wait) == nil {
+			for pace.Sleep(working, wait) == nil {
 				wait = w.do(working, chore)
 			}
 		})
@@ -184,13 +178,13 @@ func (w *Worker) enforceStop(alive, working context.Context, abandon func()) {
 		return
 	}
 	w.jobs.abortAll(errInterrupted)
-	if ledger.Sleep(alive, unwindTime) != nil {
+	if pace.Sleep(alive, unwindTime) != nil {
 		return
 	}
 	for _, j := range w.jobs.running() {
 		j.Finish(nil, errInterrupted)
 	}
-	if ledger.Sleep(alive, unwindTime) == nil {
+	if pace.Sleep(alive, unwindTime) == nil {
 		abandon()
 	}
 }

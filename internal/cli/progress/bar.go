@@ -6,6 +6,7 @@ import (
 
 	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/pace"
 )
 
 // A Position is how many tasks are Done, of the Total that a run has to do.
@@ -45,12 +46,7 @@ func (t *Tracker) show(ctx context.Context, p *term.Printer, locate Locator) {
 	}
 	m := meter{samples: []sample{{time.Now(), origin.Done}}}
 	last := Tally{Running: -1}
-	for pause := every; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
-		}
+	for pause := every; pace.Sleep(ctx, pause) == nil; {
 		began, tally := time.Now(), t.Tally()
 		changed := tally != last
 		if changed {

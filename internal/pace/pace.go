@@ -1,4 +1,5 @@
-package ledger
+// Package pace has the ways in which goroutines wait for time and for one another.
+package pace
 
 import (
 	"context"
@@ -34,5 +35,13 @@ func Gather(count func() int, most int) {
 		if n >= most || waited-newsAt > patience || waited > longest {
 			return
 		}
+	}
+}
+
+// Signal leaves a signal in c, unless one is waiting there already.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
