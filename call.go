@@ -15,7 +15,7 @@ import (
 var ErrNoQueue = errors.New("weir: Call needs a handler's context, or one from Queue.Context")
 
 // A CallRefusedError says that a guarded call was not made, so that the caller can
-// fall back. It names the Dependency, the Class of control that refused, the
+// fall back. It names the Dependency, the Control that refused, the
 // Reason and, if it is known, the time Until which it will go on refusing.
 type CallRefusedError = guard.RefusedError
 

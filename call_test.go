@@ -31,7 +31,7 @@ func wantCalls(t *testing.T, calls *atomic.Int64, want int64) {
 
 func wantRefusal(t *testing.T, err error, by weir.Control) {
 	t.Helper()
-	if refused, ok := errors.AsType[*weir.CallRefusedError](err); !ok || refused.Class != by {
+	if refused, ok := errors.AsType[*weir.CallRefusedError](err); !ok || refused.Control != by {
 		t.Errorf("got %#v, want a refusal by %s", err, by)
 	}
 }

@@ -80,7 +80,7 @@ const (
 
 // A Control names what held work back: "marked-down", "retry-after", "breaker",
 // "outage", "rate", "concurrency", "adaptive", "budget" or "bulkhead".
-type Control = guard.Class
+type Control = guard.Control
 
 // WithDependency sets how a dependency is protected, and defaults for its tasks
 // as [WithType] does. The name "" stands for each one that has no settings of its own.
@@ -175,7 +175,7 @@ func (q *Queue) dependencies(ctx context.Context, scene *explain.Scene, lanes []
 		all = append(all, d)
 	}
 	trouble := func(d *Dependency) int {
-		return slices.Index([]bool{d.Held, d.State != guard.StateHealthy, true}, true)
+		return slices.Index([]bool{d.Held, d.State != DependencyHealthy, true}, true)
 	}
 	slices.SortFunc(all, func(a, b Dependency) int {
 		return cmp.Or(trouble(&a)-trouble(&b), cmp.Compare(b.Counts.Unfinished(), a.Counts.Unfinished()), cmp.Compare(a.Dependency, b.Dependency))

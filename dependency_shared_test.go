@@ -138,7 +138,7 @@ func TestProcessesThatRunNoWorkersShareWhatTheirCallsLearn(t *testing.T) {
 		eventually(t, "a call was refused", func() bool {
 			_, err := weir.Call(second.Context(t.Context()), "other", well.call)
 			refused, ok := errors.AsType[*weir.CallRefusedError](err)
-			return ok && refused.Class == "marked-down"
+			return ok && refused.Control == "marked-down"
 		})
 	})
 }

@@ -62,7 +62,7 @@ func ExampleCall() {
 	for range 2 {
 		_, err := weir.Call(ctx, "prices", func(context.Context) (int, error) { return 0, errors.New("no answer") })
 		if refused, ok := errors.AsType[*weir.CallRefusedError](err); ok {
-			fmt.Println("using the cached price; refused by the", refused.Class)
+			fmt.Println("using the cached price; refused by the", refused.Control)
 		} else if err != nil {
 			fmt.Println("failed:", err)
 		}

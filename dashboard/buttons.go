@@ -43,7 +43,7 @@ func markButtons(d weir.Dependency) (buttons []*button) {
 	if d.Held {
 		buttons = append(buttons, &button{Label: "Mark up", Subject: d.Dependency, Fields: fields("do", "mark-up", "dependency", d.Dependency)})
 	}
-	if d.State != "marked-down" {
+	if d.State != weir.DependencyMarkedDown {
 		buttons = append(buttons, &button{
 			Label: "Mark down", Subject: d.Dependency, Fields: fields("do", "mark-down", "dependency", d.Dependency),
 			Question: "Mark this dependency down?", Detail: "Every worker holds its tasks. They spend no attempts meanwhile.",

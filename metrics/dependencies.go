@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
-	"github.com/weirqueue/weir/internal/guard"
 )
 
 var (
@@ -24,8 +23,8 @@ var (
 	dependencyWouldHold = stored.counter("weir_dependency_would_hold_total", "Calls that a control in observe mode would have held.", "dependency", "control")
 )
 
-var dependencyStates = []guard.State{
-	guard.StateHealthy, guard.StateThrottled, guard.StatePaused, guard.StateDown, guard.StateOpen, guard.StateHalfOpen, guard.StateMarkedDown,
+var dependencyStates = []weir.DependencyState{
+	weir.DependencyHealthy, weir.DependencyThrottled, weir.DependencyPaused, weir.DependencyDown, weir.DependencyOpen, weir.DependencyHalfOpen, weir.DependencyMarkedDown,
 }
 
 // dependencies keeps what the dependencies' metrics need between scrapes.

@@ -12,8 +12,8 @@ var initial string
 // migrations each raise the format by one.
 var migrations = [...]string{initial}
 
-// Schema returns the SQL that [Open] runs to set up a new store.
-func Schema() string { return upgrade(0) }
+// SchemaSQL returns the SQL that [Open] runs to set up a new store.
+func SchemaSQL() string { return upgrade(0) }
 
 // upgrade is the SQL that brings a store from a format to the latest.
 func upgrade(from int) string {

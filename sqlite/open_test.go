@@ -21,7 +21,7 @@ func TestOpenRefusesWhatIsNoStore(t *testing.T) {
 	dir := t.TempDir()
 	text, newer := filepath.Join(dir, "notes.txt"), filepath.Join(dir, "newer.db")
 	check(t, os.WriteFile(text, bytes.Repeat([]byte("some notes\n"), 100), 0o600))
-	execute(t, userDB(t, ncruces, newer), Schema()+`UPDATE weir_meta SET format = 99`)
+	execute(t, userDB(t, ncruces, newer), SchemaSQL()+`UPDATE weir_meta SET format = 99`)
 	for path, why := range map[string]string{
 		"":                                 "is empty",
 		dir:                                "is a directory",
@@ -104,7 +104,7 @@ func TestUsersTablesAreLeftAlone(t *testing.T) {
 func TestSchemaSetsUpAStore(t *testing.T) {
 	t.Parallel()
 	path := newPath(t)
-	execute(t, userDB(t, ncruces, path), Schema())
+	execute(t, userDB(t, ncruces, path), SchemaSQL())
 	check(t, insert(t.Context(), open(t, path, MustExist()), 1))
 }
 

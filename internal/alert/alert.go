@@ -30,8 +30,8 @@ func Kinds() []Kind { return []Kind{DeadLetters, Outage, Pressure} }
 const (
 	// calmFor is how long a trouble must stay away to be over, so that one that flaps is one alert.
 	calmFor = 15 * time.Second
-	// DefaultEvery is the least time between two alerts of dead letters.
-	DefaultEvery = 5 * time.Minute
+	// defaultEvery is the least time between two alerts of dead letters.
+	defaultEvery = 5 * time.Minute
 	// In an outage dead letters are no news, so they wait this long or for its end.
 	everyInOutage = time.Hour
 	mostLines     = 10

@@ -55,7 +55,7 @@ func TestAlertsAreGrouped(t *testing.T) {
 			return sight{blind: true}
 		}, []string{"0 Weir: outage of mail: mail is down"}},
 	} {
-		tr := tracker{on: c.on, every: DefaultEvery, open: map[string]*openTrouble{}}
+		tr := tracker{on: c.on, every: defaultEvery, open: map[string]*openTrouble{}}
 		var got []string
 		for second := range 1000 {
 			s := c.at(second)

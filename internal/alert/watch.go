@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
-	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/mask"
 	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/task"
@@ -26,7 +25,7 @@ const (
 type Rule struct {
 	Name  string
 	On    []Kind        // none for all
-	Every time.Duration // the least time between alerts of dead letters; zero means [DefaultEvery]
+	Every time.Duration // the least time between alerts of dead letters; zero means defaultEvery
 	Send  Sender
 }
 
@@ -36,7 +35,7 @@ func Watch(ctx context.Context, q *weir.Queue, rules []Rule, log *slog.Logger) {
 	defer couriers.Wait()
 	trackers, outboxes := make([]tracker, len(rules)), make([]chan Alert, len(rules))
 	for i, rule := range rules {
-		trackers[i] = tracker{on: rule.On, every: cmp.Or(rule.Every, DefaultEvery), open: map[string]*openTrouble{}}
+		trackers[i] = tracker{on: rule.On, every: cmp.Or(rule.Every, defaultEvery), open: map[string]*openTrouble{}}
 		if len(rule.On) == 0 {
 			trackers[i].on = Kinds()
 		}
@@ -108,7 +107,7 @@ func (l *looker) look(ctx context.Context) sight {
 func (l *looker) findTroubles(ctx context.Context, s *sight) error {
 	dependencies, err := l.queue.Dependencies(ctx)
 	for _, d := range dependencies {
-		if d.State == guard.StateDown || d.State == guard.StateOpen || d.State == guard.StateHalfOpen {
+		if d.State == weir.DependencyDown || d.State == weir.DependencyOpen || d.State == weir.DependencyHalfOpen {
 			s.troubles = append(s.troubles, Trouble{Kind: Outage, Subject: d.Dependency, Reason: d.Reason})
 		}
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/duration"
-	"github.com/weirqueue/weir/internal/guard"
 )
 
 func (a *app) dependenciesCommand() *cobra.Command {
@@ -99,7 +98,7 @@ func printDependencies(p *term.Printer, indent term.Text, all []weir.Dependency)
 	}
 	for _, d := range all {
 		style := term.Yellow
-		if d.State == guard.StateHealthy {
+		if d.State == weir.DependencyHealthy {
 			style = term.Green
 		} else if d.Held {
 			style = term.Red
@@ -111,7 +110,7 @@ func printDependencies(p *term.Printer, indent term.Text, all []weir.Dependency)
 	p.Table(&table)
 	for _, d := range all {
 		for _, note := range []term.Text{
-			term.Plain(d.Reason), byClass(d.Dependency+" had work kept back by", d.Rejected), byClass(d.Dependency+" would have had calls held by", d.WouldHold),
+			term.Plain(d.Reason), byControl(d.Dependency+" had work kept back by", d.Rejected), byControl(d.Dependency+" would have had calls held by", d.WouldHold),
 		} {
 			if note != "" {
 				p.Hanging(indent+term.Dim.On("└ "), note)
@@ -120,10 +119,10 @@ func printDependencies(p *term.Printer, indent term.Text, all []weir.Dependency)
 	}
 }
 
-func byClass(lead string, counts map[guard.Class]int64) term.Text {
+func byControl(lead string, counts map[weir.Control]int64) term.Text {
 	var parts []term.Text
-	for _, class := range slices.Sorted(maps.Keys(counts)) {
-		parts = append(parts, term.Sprintf("%s %s", string(class), term.Number(counts[class])))
+	for _, control := range slices.Sorted(maps.Keys(counts)) {
+		parts = append(parts, term.Sprintf("%s %s", string(control), term.Number(counts[control])))
 	}
 	return textIf(len(parts) > 0, term.Plain(lead)+": "+term.Join(", ", parts...))
 }

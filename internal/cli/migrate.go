@@ -39,7 +39,7 @@ func (a *app) printSchema() error {
 	if err != nil {
 		return err
 	}
-	sql := sqlite.Schema()
+	sql := sqlite.SchemaSQL()
 	if l.postgres {
 		sql = postgres.SchemaSQL(l.schema)
 	}

@@ -17,7 +17,6 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/httptask"
-	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/sqlite"
 )
 
@@ -61,7 +60,7 @@ const slicesInARun = 48
 func Rehearse(ctx context.Context, names []string, s Settings) ([]Result, error) {
 	s.Timeout = cmp.Or(s.Timeout, time.Second)
 	unprotected := s
-	unprotected.Protection = weir.Protection{Mode: guard.Off}
+	unprotected.Protection = weir.Protection{Mode: weir.ModeOff}
 	results := make([]Result, len(names))
 	group, ctx := errgroup.WithContext(ctx)
 	for i, name := range names {

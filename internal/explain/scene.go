@@ -116,12 +116,12 @@ func add(sum, one *guard.Status) {
 	sum.WouldHold = addCounts(sum.WouldHold, one.WouldHold)
 }
 
-func addCounts(sum, more map[guard.Class]int64) map[guard.Class]int64 {
-	for class, n := range more {
+func addCounts(sum, more map[guard.Control]int64) map[guard.Control]int64 {
+	for control, n := range more {
 		if sum == nil {
-			sum = map[guard.Class]int64{}
+			sum = map[guard.Control]int64{}
 		}
-		sum[class] += n
+		sum[control] += n
 	}
 	return sum
 }

@@ -8,20 +8,20 @@ import (
 // Unlimited is the Slots or Retries of an [Allowance] that sets no limit.
 const Unlimited = math.MaxInt32
 
-// A Class names a control that holds work back.
-type Class string
+// A Control names a rule that holds work back.
+type Control string
 
-// The classes.
+// The controls.
 const (
-	ClassMarkedDown  Class = "marked-down"
-	ClassRetryAfter  Class = "retry-after"
-	ClassBreaker     Class = "breaker"
-	ClassOutage      Class = "outage"
-	ClassRate        Class = "rate"
-	ClassConcurrency Class = "concurrency"
-	ClassAdaptive    Class = "adaptive"
-	ClassBudget      Class = "budget"
-	ClassBulkhead    Class = "bulkhead"
+	ControlMarkedDown  Control = "marked-down"
+	ControlRetryAfter  Control = "retry-after"
+	ControlBreaker     Control = "breaker"
+	ControlOutage      Control = "outage"
+	ControlRate        Control = "rate"
+	ControlConcurrency Control = "concurrency"
+	ControlAdaptive    Control = "adaptive"
+	ControlBudget      Control = "budget"
+	ControlBulkhead    Control = "bulkhead"
 )
 
 // An Allowance says what may start now.
@@ -37,12 +37,12 @@ type Allowance struct {
 	Until         time.Time // when time alone lifts what holds work back; zero if only an End or a Load can
 	Held          bool      // it is down, open, paused or marked down, and not merely at a limit
 
-	by Class // the control that set Slots
+	by Control // the control that set Slots
 }
 
 // A gate is one control's answer.
 type gate struct {
-	class          Class
+	control        Control
 	mode           Mode
 	slots, retries int
 	until          time.Time
@@ -56,33 +56,33 @@ func (g *guard) gates(gates []gate, now time.Time) []gate {
 	p, d := &g.policy, &g.live
 	g.follow(now)
 	if d.Mark.holds(now) {
-		gates = append(gates, gate{class: ClassMarkedDown, until: d.Mark.Until, held: true})
+		gates = append(gates, gate{control: ControlMarkedDown, until: d.Mark.Until, held: true})
 	}
 	if p.RetryAfter.Mode != Off && d.Pause.holds(now) {
-		gates = append(gates, gate{class: ClassRetryAfter, mode: p.RetryAfter.Mode, until: d.Pause.Until, held: true})
+		gates = append(gates, gate{control: ControlRetryAfter, mode: p.RetryAfter.Mode, until: d.Pause.Until, held: true})
 	}
 	if p.Breaker.Mode != Off && d.Breaker.Open {
-		gates = append(gates, d.Breaker.gate(ClassBreaker, p.Breaker.rules(), now))
+		gates = append(gates, d.Breaker.gate(ControlBreaker, p.Breaker.rules(), now))
 	}
 	if p.Outage.Mode != Off && d.Outage.Open {
-		gates = append(gates, d.Outage.gate(ClassOutage, p.Outage.rules(), now))
+		gates = append(gates, d.Outage.gate(ControlOutage, p.Outage.rules(), now))
 	}
 	if p.Rate.Mode != Off {
-		gates = append(gates, p.Rate.of(d.Rate).gate(ClassRate, p.Rate.Mode, now))
+		gates = append(gates, p.Rate.of(d.Rate).gate(ControlRate, p.Rate.Mode, now))
 	}
 	if p.Concurrency.Mode != Off {
 		free := max(0, p.Concurrency.Max-g.limiter.inFlight)
-		gates = append(gates, gate{class: ClassConcurrency, mode: p.Concurrency.Mode, slots: free, retries: free})
+		gates = append(gates, gate{control: ControlConcurrency, mode: p.Concurrency.Mode, slots: free, retries: free})
 	}
 	if g.down {
 		return gates // probes need neither a token nor a place under a limit that hung calls may fill
 	}
 	if p.Adaptive.Mode != Off {
 		until := g.limiter.tick(now)
-		gates = append(gates, gate{class: ClassAdaptive, mode: p.Adaptive.Mode, slots: g.limiter.free(), retries: Unlimited, until: until})
+		gates = append(gates, gate{control: ControlAdaptive, mode: p.Adaptive.Mode, slots: g.limiter.free(), retries: Unlimited, until: until})
 	}
 	if p.Budget.Mode != Off {
-		budget := p.Budget.of(d.Budget).gate(ClassBudget, p.Budget.Mode, now)
+		budget := p.Budget.of(d.Budget).gate(ControlBudget, p.Budget.Mode, now)
 		budget.slots = Unlimited
 		gates = append(gates, budget)
 	}
@@ -92,17 +92,17 @@ func (g *guard) gates(gates []gate, now time.Time) []gate {
 // mostGates lets callers keep the gates on the stack.
 const mostGates = 8
 
-func (b bucket) gate(class Class, mode Mode, now time.Time) gate {
+func (b bucket) gate(control Control, mode Mode, now time.Time) gate {
 	tokens := b.tokens(now)
-	g := gate{class: class, mode: mode, slots: tokens, retries: tokens}
+	g := gate{control: control, mode: mode, slots: tokens, retries: tokens}
 	if tokens == 0 {
 		g.until = b.refilled(now)
 	}
 	return g
 }
 
-func (b *breaker) gate(class Class, r rules, now time.Time) gate {
-	g := gate{class: class, mode: r.mode, held: true, slots: b.admits(r, false, now), retries: b.admits(r, true, now)}
+func (b *breaker) gate(control Control, r rules, now time.Time) gate {
+	g := gate{control: control, mode: r.mode, held: true, slots: b.admits(r, false, now), retries: b.admits(r, true, now)}
 	switch {
 	case g.slots == 0:
 		g.until = b.Next
@@ -121,7 +121,7 @@ func (g *guard) allow(now time.Time) Allowance {
 			continue
 		}
 		if gate.slots < a.Slots {
-			a.Slots, a.by = gate.slots, gate.class
+			a.Slots, a.by = gate.slots, gate.control
 		}
 		a.Retries, a.Held = min(a.Retries, gate.retries), a.Held || gate.held
 		if gate.slots == 0 {
@@ -131,7 +131,7 @@ func (g *guard) allow(now time.Time) Allowance {
 		}
 	}
 	switch {
-	case a.by == ClassMarkedDown && g.live.Mark.Until.IsZero():
+	case a.by == ControlMarkedDown && g.live.Mark.Until.IsZero():
 		a.Until = time.Time{}
 	case a.Slots > 0 && a.Held:
 		a.Slots, a.Probe, a.Until = 1, true, retriesAt
@@ -162,18 +162,18 @@ func (g *guard) rejection() string {
 }
 
 func (g *guard) withheld(a Allowance, now time.Time) {
-	class := a.by
+	control := a.by
 	if !a.Held && a.Retries < a.Slots && g.limiter.free() > 0 && g.policy.Budget.of(g.live.Budget).tokens(now) == 0 {
-		class = ClassBudget
+		control = ControlBudget
 	}
-	if class != "" {
-		g.keptBack(class)
+	if control != "" {
+		g.keptBack(control)
 	}
 }
 
-func (g *guard) keptBack(by Class) {
+func (g *guard) keptBack(by Control) {
 	g.rejected.add(by)
-	if by == ClassAdaptive {
+	if by == ControlAdaptive {
 		g.limiter.window.full = true
 	}
 }

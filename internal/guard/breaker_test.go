@@ -26,7 +26,7 @@ func TestProbesSlowDownAsAnOutageAges(t *testing.T) {
 	s.calls(10, http500)
 	equal(t, "first gap", s.reopen(), shortestProbeGap)
 	s.wait(2 * time.Minute)
-	equal(t, "allowance", s.allow(), Allowance{Slots: 1, Retries: 1, Probe: true, Held: true, Bulkhead: true, Shared: true, SharedRetries: true, by: ClassOutage})
+	equal(t, "allowance", s.allow(), Allowance{Slots: 1, Retries: 1, Probe: true, Held: true, Bulkhead: true, Shared: true, SharedRetries: true, by: ControlOutage})
 	s.calls(1, http503)
 	equal(t, "reason", s.status().Reason, "api has been down for 2m (HTTP 503); next probe in 999ms")
 	equal(t, "gap before an untried task", s.reopen(), sec-ms)

@@ -32,9 +32,9 @@ type guard struct {
 	rejected, wouldHold tally
 }
 
-type tally map[Class]int64
+type tally map[Control]int64
 
-func (t *tally) add(c Class) {
+func (t *tally) add(c Control) {
 	if *t == nil {
 		*t = tally{}
 	}
@@ -75,11 +75,11 @@ func (g *guard) begin(retry bool, now time.Time) Ticket {
 	for _, gate := range g.gates(make([]gate, 0, mostGates), now) {
 		switch {
 		case gate.admits(retry):
-			g.pass(&t, gate.class, now)
+			g.pass(&t, gate.control, now)
 		case gate.mode == Observe:
-			g.wouldHold.add(gate.class)
+			g.wouldHold.add(gate.control)
 		case !gate.held: // it was allowed a moment ago, and is a debt now
-			g.pass(&t, gate.class, now)
+			g.pass(&t, gate.control, now)
 		}
 	}
 	t.permit, g.used = g.limiter.begin(now), now
@@ -88,21 +88,21 @@ func (g *guard) begin(retry bool, now time.Time) Ticket {
 }
 
 // pass spends what it costs to go through a gate.
-func (g *guard) pass(t *Ticket, class Class, now time.Time) {
+func (g *guard) pass(t *Ticket, control Control, now time.Time) {
 	p := &g.policy
 	switch {
-	case class == ClassOutage:
+	case control == ControlOutage:
 		awaited := g.probes
 		g.probes++
 		t.probe = true
 		g.record(true, now, func(d *document) ChangeKind { return d.Outage.admit(p.Outage.rules(), awaited, now) })
-	case class == ClassBreaker:
+	case control == ControlBreaker:
 		t.trial = true
 		g.record(true, now, func(d *document) ChangeKind { return d.Breaker.admit(p.Breaker.rules(), 0, now) })
-	case class == ClassRate:
+	case control == ControlRate:
 		t.paced = true
 		g.spendRate(1, now)
-	case class == ClassBudget && t.retry:
+	case control == ControlBudget && t.retry:
 		t.paid = true
 		g.spendBudget(1, now)
 	}

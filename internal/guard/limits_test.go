@@ -17,7 +17,7 @@ func TestEmptyBudgetDelaysOnlyRetries(t *testing.T) {
 	equal(t, "wait", a.Until.Sub(*s.now).Round(sec), 100*sec)
 	s.wantState(StateThrottled)
 	s.Withheld(dep, a, *s.now)
-	equal(t, "rejections", s.status().Rejected[ClassBudget], 1)
+	equal(t, "rejections", s.status().Rejected[ControlBudget], 1)
 
 	s.calls(2, ok)
 	a = s.allow()
@@ -42,7 +42,7 @@ func TestCapBoundsCallsInFlight(t *testing.T) {
 	equal(t, "cap", s.allow().Cap, 2)
 	first, _ := s.begin(), s.begin()
 	_, refused := s.Try(dep, false, *s.now)
-	equal(t, "refusal", *refused, RefusedError{Dependency: dep, Class: ClassConcurrency, Reason: "api is at its limit of 2 calls at once"})
+	equal(t, "refusal", *refused, RefusedError{Dependency: dep, Control: ControlConcurrency, Reason: "api is at its limit of 2 calls at once"})
 	s.end(first, ok)
 	s.wantSlots(1)
 }
@@ -105,7 +105,7 @@ func TestObserveCountsAndOffIgnores(t *testing.T) {
 			continue
 		}
 		equal(t, "reason", got.Reason, "api asked for a pause (HTTP 429); work resumes in 1m (observed only: nothing is held)")
-		want := map[Class]int64{ClassBreaker: 18, ClassOutage: 11, ClassRetryAfter: 10, ClassRate: 20, ClassConcurrency: 9, ClassBudget: 9, ClassAdaptive: 2}
+		want := map[Control]int64{ControlBreaker: 18, ControlOutage: 11, ControlRetryAfter: 10, ControlRate: 20, ControlConcurrency: 9, ControlBudget: 9, ControlAdaptive: 2}
 		if !maps.Equal(got.WouldHold, want) {
 			t.Errorf("would hold %v, want %v", got.WouldHold, want)
 		}
@@ -124,6 +124,6 @@ func TestDirectCallsMeetTheAdaptiveLimitOnlyUnderOverload(t *testing.T) {
 		s.end(ticket, http429)
 	}
 	_, refused := s.Try(dep, false, *s.now)
-	equal(t, "class", refused.Class, ClassAdaptive)
+	equal(t, "control", refused.Control, ControlAdaptive)
 	s.wantChanges(Throttled)
 }

@@ -107,12 +107,12 @@ func (s *Set) Withheld(dependency string, a Allowance, now time.Time) {
 
 // Exceeded records that work met a limit that the caller applies: the bulkhead
 // or the cap across workers. It was kept back, unless the control only observes.
-func (s *Set) Exceeded(dependency string, limit Class) {
+func (s *Set) Exceeded(dependency string, limit Control) {
 	s.mu.Lock()
 	defer s.unlock()
 	g := s.guard(dependency)
 	switch {
-	case limit != ClassBulkhead, g.policy.Bulkhead == Enforce:
+	case limit != ControlBulkhead, g.policy.Bulkhead == Enforce:
 		g.keptBack(limit)
 	case g.policy.Bulkhead == Observe:
 		g.wouldHold.add(limit)

@@ -36,13 +36,13 @@ type Status struct {
 	BudgetSize int       `json:"budgetSize"`      // zero if the budget is off
 
 	// The rest is what one process has seen.
-	Limit     int             `json:"limit,omitzero"` // the adaptive limit
-	InFlight  int             `json:"inFlight"`
-	Latency   duration.Value  `json:"latency,omitzero"` // the recent mean of calls that succeeded
-	Calls     int64           `json:"calls"`
-	Failures  int64           `json:"failures"`
-	Rejected  map[Class]int64 `json:"rejected,omitzero"`  // how often each control kept work back
-	WouldHold map[Class]int64 `json:"wouldHold,omitzero"` // calls that a control in observe mode would have held
+	Limit     int               `json:"limit,omitzero"` // the adaptive limit
+	InFlight  int               `json:"inFlight"`
+	Latency   duration.Value    `json:"latency,omitzero"` // the recent mean of calls that succeeded
+	Calls     int64             `json:"calls"`
+	Failures  int64             `json:"failures"`
+	Rejected  map[Control]int64 `json:"rejected,omitzero"`  // how often each control kept work back
+	WouldHold map[Control]int64 `json:"wouldHold,omitzero"` // calls that a control in observe mode would have held
 }
 
 // Status describes a dependency. What processes share is right even in one

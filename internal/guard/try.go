@@ -9,7 +9,7 @@ import (
 // A RefusedError says that a guarded call was not made.
 type RefusedError struct {
 	Dependency string
-	Class      Class     // the control that refused it
+	Control    Control   // the control that refused it
 	Reason     string    // a sentence
 	Until      time.Time // when it is worth asking again; zero if that is not known
 	Held       bool      // the dependency is down, open, paused or marked down, and not merely at a limit
@@ -26,7 +26,7 @@ func (s *Set) Try(dependency string, retry bool, now time.Time) (Ticket, *Refuse
 	defer s.unlock()
 	g := s.guard(dependency)
 	for _, gate := range g.gates(make([]gate, 0, mostGates), now) {
-		if gate.mode == Enforce && !gate.admits(retry) && (gate.class != ClassAdaptive || g.limiter.throttled(now)) {
+		if gate.mode == Enforce && !gate.admits(retry) && (gate.control != ControlAdaptive || g.limiter.throttled(now)) {
 			return Ticket{}, g.refuse(gate, now)
 		}
 	}
@@ -34,15 +34,15 @@ func (s *Set) Try(dependency string, retry bool, now time.Time) (Ticket, *Refuse
 }
 
 func (g *guard) refuse(by gate, now time.Time) *RefusedError {
-	g.keptBack(by.class)
-	e := &RefusedError{Dependency: g.name, Class: by.class, Until: by.until, Held: by.held, Final: g.rejects(now)}
-	if by.class == ClassBreaker && !g.live.Breaker.Probed.IsZero() {
+	g.keptBack(by.control)
+	e := &RefusedError{Dependency: g.name, Control: by.control, Until: by.until, Held: by.held, Final: g.rejects(now)}
+	if by.control == ControlBreaker && !g.live.Breaker.Probed.IsZero() {
 		e.Until = time.Time{} // it depends on the trial calls
 	}
 	switch {
 	case e.Final:
 		e.Reason = g.rejection()
-	case by.class == ClassConcurrency:
+	case by.control == ControlConcurrency:
 		e.Reason = fmt.Sprintf("%s is at its limit of %d calls at once", g.name, g.policy.Concurrency.Max)
 	default:
 		e.Reason = cmp.Or(g.describe(now).Reason, g.name+" is held")
@@ -59,7 +59,7 @@ func (s *Set) Recheck(t Ticket, now time.Time) *RefusedError {
 	s.mu.Lock()
 	defer s.unlock()
 	for _, gate := range g.gates(make([]gate, 0, mostGates), now) {
-		probing := gate.class == ClassOutage && t.probe || gate.class == ClassBreaker && g.live.Breaker.current(call{began: t.began, probe: t.trial})
+		probing := gate.control == ControlOutage && t.probe || gate.control == ControlBreaker && g.live.Breaker.current(call{began: t.began, probe: t.trial})
 		if gate.mode == Enforce && gate.held && !probing {
 			return g.refuse(gate, now)
 		}

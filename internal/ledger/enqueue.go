@@ -59,7 +59,7 @@ func (l *Ledger) addAsStream(ctx context.Context, drafts []*Draft) error {
 
 func (l *Ledger) announceAdded(ctx context.Context, drafts []*Draft) {
 	l.flushObserved(ctx)
-	if l.Events.Wanted() {
+	if l.Events.wanted() {
 		for _, event := range appendEnqueued(nil, drafts) {
 			l.Events.Emit(event)
 		}
@@ -204,7 +204,7 @@ func (s *stream) place(ctx context.Context, tx store.Guest, counter store.Tx, dr
 			s.placed(d)
 		}
 	}
-	if s.ledger.Events.Wanted() {
+	if s.ledger.Events.wanted() {
 		s.events = appendEnqueued(s.events, drafts)
 	}
 	return nil

@@ -64,8 +64,8 @@ func (e *Events) current() []*func(Event) {
 	return nil
 }
 
-// Wanted reports whether anyone listens, so that busy paths can skip building events.
-func (e *Events) Wanted() bool { return len(e.current()) > 0 }
+// wanted reports whether anyone listens, so that busy paths can skip building events.
+func (e *Events) wanted() bool { return len(e.current()) > 0 }
 
 // Emit calls every subscriber.
 func (e *Events) Emit(event Event) {
@@ -76,7 +76,7 @@ func (e *Events) Emit(event Event) {
 
 // Started reports that a claimed task is about to run.
 func (e *Events) Started(t *task.Task) {
-	if e.Wanted() {
+	if e.wanted() {
 		event := taskEvent(EventStarted, t, task.Running, t.StartedAt)
 		event.Attempt, event.StartedAt = t.Attempts+1, t.StartedAt
 		e.Emit(event)
@@ -85,7 +85,7 @@ func (e *Events) Started(t *task.Task) {
 
 // Changed reports committed changes that are part of a task's history.
 func (e *Events) Changed(changes []task.Change) {
-	if !e.Wanted() {
+	if !e.wanted() {
 		return
 	}
 	for i := range changes {

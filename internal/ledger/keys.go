@@ -126,8 +126,8 @@ func named(ctx context.Context, tx store.Guest, prefix string, limit int, detail
 	return tx.Tasks(ctx, seqs, detail)
 }
 
-// Seqs returns each task's seq.
-func Seqs(tasks []*task.Task) []int64 {
+// seqsOf returns each task's seq.
+func seqsOf(tasks []*task.Task) []int64 {
 	seqs := make([]int64, len(tasks))
 	for i, t := range tasks {
 		seqs[i] = t.Seq

@@ -36,7 +36,7 @@ func (l *Ledger) Prune(ctx context.Context, pages iter.Seq2[[]*task.Task, error]
 			continue
 		}
 		err = l.Store.Atomically(ctx, store.LockTasks, func(tx store.Tx) error {
-			if page, err = tx.Tasks(ctx, Seqs(page), store.Brief); err != nil {
+			if page, err = tx.Tasks(ctx, seqsOf(page), store.Brief); err != nil {
 				return err
 			}
 			if page, err = unneeded(ctx, tx, slices.DeleteFunc(page, spared)); err != nil || p.DryRun {

@@ -48,8 +48,8 @@ func saveSchedule(ctx context.Context, tx store.Tx, r *schedule.Record, was []by
 	return err
 }
 
-// CheckSchedule normalizes s, and refuses it if its tasks could not be enqueued.
-func (l *Ledger) CheckSchedule(s *schedule.Schedule) error {
+// checkSchedule normalizes s, and refuses it if its tasks could not be enqueued.
+func (l *Ledger) checkSchedule(s *schedule.Schedule) error {
 	if err := s.Normalize(l.Settings.MaxPayload); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (l *Ledger) CheckSchedule(s *schedule.Schedule) error {
 
 // SetSchedule stores a schedule, or updates the one of its name.
 func (l *Ledger) SetSchedule(ctx context.Context, s schedule.Schedule) error {
-	if err := l.CheckSchedule(&s); err != nil {
+	if err := l.checkSchedule(&s); err != nil {
 		return fmt.Errorf("schedule %q: %w", task.Clean(s.Name, task.MaxNameLength), err)
 	}
 	return l.Store.Atomically(ctx, store.LockDocs, func(tx store.Tx) error {

@@ -44,7 +44,7 @@ func (c *Call[T]) awaitRoom(ctx context.Context, retry bool) (guard.Ticket, *gua
 			return ticket, refused
 		}
 		wait := roomPoll
-		if refused.Class == guard.ClassRate || refused.Class == guard.ClassBudget {
+		if refused.Control == guard.ControlRate || refused.Control == guard.ControlBudget {
 			wait = refused.Until.Sub(c.Guards.ledger.Now())
 		}
 		if wait > time.Until(giveUp) || pace.Sleep(ctx, wait) != nil {
@@ -60,7 +60,7 @@ func deferral(refused *guard.RefusedError, now time.Time) error {
 		return &OutcomeError{Outcome: task.Outcome{Kind: task.KindRejected, Error: refused.Reason}, Err: refused}
 	}
 	snooze := &task.Verdict{Ruling: task.Snooze, Err: refused}
-	if refused.Held && refused.Class != guard.ClassOutage && !refused.Until.IsZero() {
+	if refused.Held && refused.Control != guard.ControlOutage && !refused.Until.IsZero() {
 		snooze.Delay = min(refused.Until.Sub(now), longestHoldDeferral)
 	}
 	return snooze

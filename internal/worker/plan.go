@@ -145,9 +145,9 @@ func (pl *plan) withheld(dep *dependency) {
 	case a.Slots == 0 || a.Retries == 0:
 		pl.guards.Withheld(dep.name, a, pl.now)
 	case a.Bulkhead && dep.running >= dep.share:
-		pl.guards.Exceeded(dep.name, guard.ClassBulkhead)
+		pl.guards.Exceeded(dep.name, guard.ControlBulkhead)
 	case a.Cap > 0 && pl.known.byDependency[dep.name] >= a.Cap:
-		pl.guards.Exceeded(dep.name, guard.ClassConcurrency)
+		pl.guards.Exceeded(dep.name, guard.ControlConcurrency)
 	}
 }
 

@@ -147,7 +147,7 @@ func (p *planner) started(j *Job) {
 	j.group.running++
 	dep := j.group.dependency
 	if dep.running++; dep.running > dep.share && dep.name != "" {
-		p.guards.Exceeded(dep.name, guard.ClassBulkhead)
+		p.guards.Exceeded(dep.name, guard.ControlBulkhead)
 	}
 	if j.Task.Tier(&j.Task.Status) == task.Suspect {
 		p.suspects++
