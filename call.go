@@ -88,10 +88,7 @@ func newCallPlan(options []CallOption) (callPlan, error) {
 }
 
 func checkDependency(name string) error {
-	if name == "" {
-		return &InvalidError{Field: "dependency", Problem: "is required"}
-	}
-	return task.CheckName("dependency", name, task.MaxNameLength)
+	return task.RequireName("dependency", name, task.MaxNameLength)
 }
 
 // CallRetries sets how many more attempts, hedges included, a call outside a handler may make. The default is 1.

@@ -44,7 +44,7 @@ func (q *Queue) Prune(ctx context.Context, f Filter, options PruneOptions) (int,
 	if len(f.States) == 0 {
 		f.States = []State{Succeeded}
 	}
-	if i := slices.IndexFunc(f.States, func(s State) bool { return !s.Finished() }); i >= 0 {
+	if i := slices.IndexFunc(f.States, unfinished); i >= 0 {
 		return 0, &InvalidError{Field: "state", Problem: "must be a finished one, not " + f.States[i].String() + ": cancel those tasks first"}
 	}
 	f.Brief = true

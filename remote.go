@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
 	"sync"
 	"time"
 
@@ -55,20 +54,17 @@ type Claim struct {
 
 func (c *Claim) check() error {
 	const mostNames, mostTasks, longestLease = 100, 1000, 10 * time.Minute
-	invalid := func(field, format string, args ...any) error {
-		return &InvalidError{Field: field, Problem: fmt.Sprintf(format, args...)}
-	}
 	switch {
 	case c.Worker == "":
-		return invalid("worker", "is required")
+		return task.Invalidf("worker", "is required")
 	case len(c.Types) == 0 || len(c.Types) > mostNames:
-		return invalid("types", "must name from 1 to %d types", mostNames)
+		return task.Invalidf("types", "must name from 1 to %d types", mostNames)
 	case len(c.Queues) > mostNames:
-		return invalid("queues", "must name at most %d queues", mostNames)
+		return task.Invalidf("queues", "must name at most %d queues", mostNames)
 	case c.Max < 1 || c.Max > mostTasks:
-		return invalid("max", "must be from 1 to %d, not %d", mostTasks, c.Max)
+		return task.Invalidf("max", "must be from 1 to %d, not %d", mostTasks, c.Max)
 	case c.Lease < time.Second || c.Lease > longestLease:
-		return invalid("leaseMs", "must be from 1s to %s, not %v", duration.Format(longestLease), c.Lease)
+		return task.Invalidf("leaseMs", "must be from 1s to %s, not %v", duration.Format(longestLease), c.Lease)
 	}
 	err := task.CheckName("worker", c.Worker, task.MaxNameLength)
 	for _, name := range c.Types {

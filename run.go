@@ -67,16 +67,9 @@ func (q *Queue) drain(ctx context.Context, config worker.Config) (Summary, error
 	if config.Queues != nil {
 		lanes = slices.DeleteFunc(lanes, func(l store.LaneCount) bool { return !slices.Contains(config.Queues, l.Lane.Queue) })
 	}
-	summary.Counts = total(lanes)
+	summary.Counts = store.Total(lanes)
 	summary.Waiting, err = explain.Left(ctx, q.ledger, lanes, self, stopped)
 	return summary, err
-}
-
-func total(lanes []store.LaneCount) (counts Counts) {
-	for i := range lanes {
-		counts.Add(lanes[i].Counts)
-	}
-	return counts
 }
 
 func (q *Queue) workerConfig(options []RunOption) worker.Config {

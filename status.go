@@ -81,7 +81,7 @@ func (q *Queue) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	s := Status{At: scene.Now, Counts: total(lanes), Workers: scene.Workers, Types: []TypeStatus{}}
+	s := Status{At: scene.Now, Counts: store.Total(lanes), Workers: scene.Workers, Types: []TypeStatus{}}
 	byType := totalsBy(lanes, func(l *task.Lane) string { return l.Type })
 	for _, name := range slices.Sorted(maps.Keys(byType)) {
 		s.Types = append(s.Types, TypeStatus{Name: name, Counts: byType[name]})

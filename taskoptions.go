@@ -3,6 +3,7 @@ package weir
 import (
 	"time"
 
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -39,17 +40,6 @@ func (r *request) apply(options []TaskOption) {
 	}
 }
 
-// milliseconds rounds away from zero, so that a short span does not read as "not set".
-func milliseconds(d time.Duration) int64 {
-	ms := d.Milliseconds()
-	if rest := d % time.Millisecond; rest > 0 {
-		ms++
-	} else if rest < 0 {
-		ms--
-	}
-	return ms
-}
-
 // ID names the task. Enqueuing the same id again adds nothing if the content is
 // the same, and is a [*DuplicateError] if it is not.
 func ID(id string) TaskOption { return func(r *request) { r.ID = id } }
@@ -58,7 +48,9 @@ func ID(id string) TaskOption { return func(r *request) { r.ID = id } }
 func MaxRetries(n int) TaskOption { return func(r *request) { r.MaxRetries = &n } }
 
 // Timeout bounds one attempt. The default is 1 h.
-func Timeout(d time.Duration) TaskOption { return func(r *request) { r.TimeoutMs = milliseconds(d) } }
+func Timeout(d time.Duration) TaskOption {
+	return func(r *request) { r.TimeoutMs = duration.ToMillis(d) }
+}
 
 // Backoff sets how the task's retries are spaced.
 func Backoff(b BackoffPolicy) TaskOption { return func(r *request) { r.Backoff = b } }
@@ -71,7 +63,7 @@ func Priority(n int) TaskOption { return func(r *request) { r.Priority = &n } }
 
 // Delay keeps the task from starting for d after it is enqueued.
 func Delay(d time.Duration) TaskOption {
-	return func(r *request) { r.DelayMs, r.RunAt = milliseconds(max(d, 0)), time.Time{} }
+	return func(r *request) { r.DelayMs, r.RunAt = duration.ToMillis(max(d, 0)), time.Time{} }
 }
 
 // RunAt keeps the task from starting before t.

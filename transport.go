@@ -33,8 +33,8 @@ func (q *Queue) Transport(dependency string, base http.RoundTripper, options ...
 		t.err = &InvalidError{Field: "dependency", Problem: "is required with Endpoints"}
 	}
 	for i, endpoint := range t.plan.Endpoints {
-		u, err := url.Parse(endpoint)
-		if _, bad := task.Origin(endpoint); err != nil || bad != nil || u.User != nil || u.RequestURI() != "/" {
+		u, ok := task.ParseEndpoint(endpoint)
+		if !ok {
 			t.err = &InvalidError{Field: fmt.Sprintf("Endpoints[%d]", i), Problem: "must be an http:// or https:// URL with only a host and port"}
 		}
 		t.urls[endpoint] = u

@@ -20,7 +20,7 @@ var functions = template.FuncMap{
 	"number": humanize.Comma, "short": short, "percent": percent, "millis": millis, "plural": plural,
 	"tone": toneOf, "pressure": pressure, "line": line, "join": strings.Join, "states": weir.States, "in": inState,
 	"int64": func(n int) int64 { return int64(n) }, "float": func(n int64) float64 { return float64(n) },
-	"interval": func(ms int64) string { return duration.Format(time.Duration(ms) * time.Millisecond) },
+	"interval": func(ms int64) string { return duration.Format(duration.FromMillis(ms)) },
 	"latency":  func(d duration.Value) string { return elapsed(time.Duration(d)) },
 	"first":    func(n int, all []weir.Dependency) []weir.Dependency { return all[:min(n, len(all))] },
 
@@ -81,7 +81,7 @@ func percent(share float64) string {
 	return fmt.Sprintf("%.0f%%", 100*share)
 }
 
-func millis(ms int64) string { return duration.Rough(time.Duration(ms) * time.Millisecond) }
+func millis(ms int64) string { return duration.Rough(duration.FromMillis(ms)) }
 
 func fineMillis(ms float64) string {
 	if ms < 1000 {

@@ -82,7 +82,7 @@ func (a *activity) backlog(unfinished int64) *chart {
 	for i := slots - 1; i >= 0; i-- {
 		s.values[i] = float64(max(unfinished, 0)) // the count and the periods are read a moment apart
 		slot := &a.slots[i]
-		unfinished += slot.Succeeded + slot.DeadLettered + slot.Cancelled - slot.Arrived
+		unfinished += slot.Finished() - slot.Arrived
 	}
 	return &chart{Title: "Backlog", Unit: "tasks", Empty: "No backlog in this time", window: a.window, format: short, whole: true, Series: []*series{s}}
 }

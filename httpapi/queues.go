@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 func (a *API) routeQueues() {
@@ -28,7 +29,7 @@ func (a *API) routeQueues() {
 		})
 	typed(a, route{"POST /v1/dependencies/{name}/down", "mark-down", Operate, "Hold a dependency's tasks, for maintenance"},
 		func(ctx context.Context, in *downInput) (done, error) {
-			return done{in.Name}, a.queue.MarkDown(ctx, in.Name, in.Reason, milliseconds(in.ForMs))
+			return done{in.Name}, a.queue.MarkDown(ctx, in.Name, in.Reason, duration.FromMillis(in.ForMs))
 		})
 	typed(a, route{"POST /v1/dependencies/{name}/up", "mark-up", Operate, "End whatever holds a dependency's tasks"}, named(a.queue.MarkUp))
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 func (a *API) routeSchedules() {
@@ -53,7 +54,7 @@ func (a *API) setSchedule(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	s := weir.Schedule{
-		Name: r.PathValue("name"), Cron: in.Cron, Every: milliseconds(in.EveryMs), TimeZone: in.TimeZone,
+		Name: r.PathValue("name"), Cron: in.Cron, Every: duration.FromMillis(in.EveryMs), TimeZone: in.TimeZone,
 		CatchUp: weir.CatchUp(in.CatchUp), CatchUpLimit: in.CatchUpLimit, Overlap: weir.Overlap(in.Overlap),
 	}
 	for i, data := range in.Tasks {

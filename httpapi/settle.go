@@ -9,6 +9,7 @@ import (
 	"net/http"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -35,7 +36,7 @@ func (s *settlement) parse() (weir.Settlement, error) {
 	case s.Outcome == "succeeded":
 		return out, nil
 	}
-	why, delay := errors.New(cmp.Or(s.Error, s.Outcome)), milliseconds(s.DelayMs)
+	why, delay := errors.New(cmp.Or(s.Error, s.Outcome)), duration.FromMillis(s.DelayMs)
 	switch s.Outcome {
 	case "failed":
 		out.Err = why

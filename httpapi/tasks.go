@@ -6,6 +6,7 @@ import (
 	"reflect"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 func (a *API) routeTasks() {
@@ -34,7 +35,7 @@ func (a *API) get(ctx context.Context, in *getInput) (weir.Task, error) {
 		defer a.waiting.leave()
 		waiting, stop := a.untilClosed(ctx)
 		defer stop()
-		waiting, cancel := context.WithTimeout(waiting, milliseconds(in.WaitMs))
+		waiting, cancel := context.WithTimeout(waiting, duration.FromMillis(in.WaitMs))
 		defer cancel()
 		if task, err := a.queue.Wait(waiting, in.ID); err == nil || waiting.Err() == nil {
 			return task, err

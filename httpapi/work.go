@@ -5,12 +5,12 @@ import (
 	stdjson "encoding/json"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/go-json-experiment/json"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -58,12 +58,6 @@ type lease struct {
 	Trace      string             `json:"trace,omitzero" doc:"What the task carries for tracing."`
 }
 
-// milliseconds stops at a century, so that an absurd number cannot wrap round to a plausible one.
-func milliseconds(n int64) time.Duration {
-	const century = 100 * 365 * 24 * 3600 * 1000
-	return time.Duration(min(max(n, -century), century)) * time.Millisecond
-}
-
 func (a *API) claim(w http.ResponseWriter, r *http.Request) error {
 	c, err := readAs[claim](a, w, r)
 	switch {
@@ -78,9 +72,9 @@ func (a *API) claim(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer a.waiting.leave()
-	allowFor(w, milliseconds(c.WaitMs))
+	allowFor(w, duration.FromMillis(c.WaitMs))
 	leases, err := a.remote.Claim(r.Context(), weir.Claim{
-		Worker: c.Worker, Types: c.Types, Queues: c.Queues, Max: c.Max, Wait: milliseconds(c.WaitMs), Lease: milliseconds(c.LeaseMs),
+		Worker: c.Worker, Types: c.Types, Queues: c.Queues, Max: c.Max, Wait: duration.FromMillis(c.WaitMs), Lease: duration.FromMillis(c.LeaseMs),
 	})
 	if err != nil {
 		return err

@@ -68,9 +68,8 @@ func (s Service) compile() (compiled service, err error) {
 
 func parseEndpoints(endpoints []string) (urls []*url.URL, _ error) {
 	for i, endpoint := range endpoints {
-		_, err := task.Origin(endpoint)
-		u, _ := url.Parse(endpoint)
-		if err != nil || u.User != nil || u.RequestURI() != "/" {
+		u, ok := task.ParseEndpoint(endpoint)
+		if !ok {
 			return nil, fmt.Errorf(`must each be a scheme and a host, such as "https://a.example.com:8443", and number %d is not`, i+1)
 		}
 		urls = append(urls, u)

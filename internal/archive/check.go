@@ -27,14 +27,14 @@ func (r *Record) check() error {
 	case r.Task != nil:
 		return r.Task.check()
 	case r.Key != nil:
-		return cmp.Or(required("name", strings.Replace(r.Key.Name, "\x1f", " ", 1), maxName), // that parts a type from its key
+		return cmp.Or(task.RequireName("name", strings.Replace(r.Key.Name, "\x1f", " ", 1), maxName), // that parts a type from its key
 			task.CheckName("holder", r.Key.Holder, task.MaxIDLength), demand(r.Key.Seq > 0 && r.Key.Nonce > 0, "seq", `and "nonce" must be positive`))
 	case r.Alarm != nil:
 		return checkTime("at", r.Alarm.At, true)
 	case r.Doc != nil:
-		return cmp.Or(required("name", r.Doc.Name, maxName), demand(r.Doc.Value != nil, "value", "is required"))
+		return cmp.Or(task.RequireName("name", r.Doc.Name, maxName), demand(r.Doc.Value != nil, "value", "is required"))
 	case r.Flow != nil:
-		return cmp.Or(required("queue", r.Flow.Queue, task.MaxNameLength), r.Flow.checkCounts())
+		return cmp.Or(task.RequireName("queue", r.Flow.Queue, task.MaxNameLength), r.Flow.checkCounts())
 	}
 	return nil
 }
@@ -71,7 +71,7 @@ func (r *Task) check() (err error) {
 		demand(r.Nonce > 0, "nonce", "must be positive"),
 		demand(r.TimeoutMs > 0, "timeoutMs", "must be positive"),
 		demand(min(r.Attempts, r.Terms.Parents, r.Trail.Crashes, r.Trail.Deferrals) >= 0 && r.Attempts < math.MaxInt32, "attempts", "or another count is out of range"),
-		required("queue", r.Queue, task.MaxNameLength),
+		task.RequireName("queue", r.Queue, task.MaxNameLength),
 		task.CheckName("batch", r.Batch, task.MaxNameLength),
 		task.CheckName("batchKey", r.Terms.BatchKey, task.MaxKeyLength),
 		checkTime("enqueuedAt", r.EnqueuedAt, true),
@@ -100,10 +100,6 @@ func demand(ok bool, field, problem string) error {
 		return nil
 	}
 	return &task.InvalidError{Field: field, Problem: problem}
-}
-
-func required(field, name string, limit int) error {
-	return cmp.Or(demand(name != "", field, "is required"), task.CheckName(field, name, limit))
 }
 
 func checkTime(field string, t time.Time, needed bool) error {

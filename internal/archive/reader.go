@@ -54,7 +54,7 @@ func NewReader(from io.Reader) (*Reader, error) {
 	case h.Version != version:
 		return nil, r.refuse(fmt.Errorf("this export has format version %d, and this Weir reads version %d", h.Version, version))
 	}
-	if err := required("id", h.ID, task.MaxIDLength); err != nil {
+	if err := task.RequireName("id", h.ID, task.MaxIDLength); err != nil {
 		return nil, r.refuse(err)
 	}
 	return r, nil

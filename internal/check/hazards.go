@@ -98,7 +98,7 @@ func (f *Facts) backlogs() (messages []string) {
 			continue
 		}
 		flow := f.flow(queue, window)
-		ended := flow.Succeeded + flow.DeadLettered + flow.Cancelled
+		ended := flow.Finished()
 		// A queue that keeps up also ends as many as arrive, but has little waiting.
 		deep := float64(b.queued) > float64(ended)/window.Minutes()
 		if growing := flow.Arrived >= max(ended, 10); growing && deep || ended+b.running == 0 {

@@ -44,7 +44,7 @@ func (a *app) runBatch(ctx context.Context, b *batchRun) error {
 	if !a.json {
 		a.err.Hanging("", opening(batch, b.Workers()))
 	}
-	total, before := int64(batch.Added)+batch.Existing.Total(), finished(batch.Existing)
+	total, before := int64(batch.Added)+batch.Existing.Total(), batch.Existing.Finished()
 	r, err := a.follow(ctx, b.worker, func() (weir.Summary, error) { return a.drainBatch(ctx, batch, &b.flags.drainFlags) },
 		progress.Position{Done: before, Total: total}.PlusOwn)
 	if err != nil {

@@ -59,7 +59,7 @@ func printCheckedSettings(p *term.Printer, r *weir.CheckReport) {
 	}
 	for _, row := range r.Rows {
 		table.Row(term.Plain(row.Type), term.Plain(row.Dependency), term.Plain(string(row.Criticality)),
-			term.Plain(duration.Format(millis(row.TimeoutMs))), term.Number(row.MaxRetries), term.Plain(row.Idempotency),
+			term.Plain(duration.Format(duration.FromMillis(row.TimeoutMs))), term.Number(row.MaxRetries), term.Plain(row.Idempotency),
 			term.Plain(strings.Join(row.Overload, ", ")))
 	}
 	if p.Table(&table); r.Omitted > 0 {
@@ -79,7 +79,7 @@ func printCheckedLatency(p *term.Printer, rows []weir.CheckRow) {
 	for _, r := range rows {
 		table.Row(term.Plain(r.Type), term.Plain(r.Dependency), term.Number(r.Samples),
 			latency(r.Samples > 0, r.P50Ms), latency(r.Samples > 0, r.P99Ms), latency(r.SuggestedTimeoutMs > 0, r.P999Ms),
-			textIf(r.SuggestedTimeoutMs > 0, term.Plain(duration.Format(millis(r.SuggestedTimeoutMs)))), nonZero(r.SuggestedSlots))
+			textIf(r.SuggestedTimeoutMs > 0, term.Plain(duration.Format(duration.FromMillis(r.SuggestedTimeoutMs)))), nonZero(r.SuggestedSlots))
 	}
 	if p.Table(&table); slices.ContainsFunc(rows, func(r weir.CheckRow) bool { return r.Samples < check.SamplesForTimeout }) {
 		p.Hanging("  ", term.Dim.On("Too few samples where there is no suggestion: a timeout needs "+

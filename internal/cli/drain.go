@@ -124,7 +124,7 @@ func (r *report) totals() term.Text {
 		}
 		return "Nothing to do."
 	}
-	elapsed := millis(max(r.ElapsedMs, 1))
+	elapsed := duration.FromMillis(max(r.ElapsedMs, 1))
 	return dotted(countsText(done),
 		textIf(r.Worked.Failed > 0, term.Yellow.On(term.Count(r.Worked.Failed, "failed attempt"))),
 		span(elapsed), textIf(done.Total() > 1, term.Rate(float64(done.Total())/elapsed.Seconds())))

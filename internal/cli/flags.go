@@ -89,9 +89,7 @@ func (f millisFlag) Set(text string) error {
 	if err == nil && d == 0 && f.positive {
 		return errors.New("it must be more than zero")
 	}
-	if *f.ms = d.Milliseconds(); d%time.Millisecond > 0 {
-		*f.ms++
-	}
+	*f.ms = duration.ToMillis(d)
 	return err
 }
 

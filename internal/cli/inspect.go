@@ -61,7 +61,7 @@ func taskFields(t *weir.Task, now time.Time) []field {
 	return append(payloadFields(t),
 		field{"type", term.Plain(t.Type)},
 		field{"queue", term.Plain(t.Queue) + textIf(t.Priority != 0, term.Sprintf(", priority %d", t.Priority))},
-		field{"attempts", term.Sprintf("%d of %d, each for up to %s", t.Attempts, t.MaxRetries+1, duration.Format(millis(t.TimeoutMs)))},
+		field{"attempts", term.Sprintf("%d of %d, each for up to %s", t.Attempts, t.MaxRetries+1, duration.Format(duration.FromMillis(t.TimeoutMs)))},
 		field{"dependency", term.Plain(t.Dependency)},
 		field{"tenant", term.Plain(t.Tenant)},
 		field{"batch", term.Plain(t.Batch)},

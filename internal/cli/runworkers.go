@@ -57,7 +57,7 @@ func (a *app) runWorkers(ctx context.Context, w *worker, f *drainFlags) error {
 	}
 	r, err := a.follow(ctx, w, work, func(ctx context.Context, own progress.Tally) (progress.Position, error) {
 		now, err := w.counts(ctx)
-		done := max(finished(now)-finished(before), own.Finished()) // other workers help, and pruning hides
+		done := max(now.Finished()-before.Finished(), own.Finished()) // other workers help, and pruning hides
 		return progress.Position{Done: done, Total: done + now.Unfinished()}, err
 	})
 	if err == nil && r.Counts.Unfinished() > 0 {

@@ -47,16 +47,12 @@ weir schedule list backup`,
 
 // tick writes a time in its schedule's zone, and how far off it is.
 func tick(t time.Time) term.Text {
-	distance := "in " + span(time.Until(t))
-	if t.Before(time.Now()) {
-		distance = span(time.Since(t)) + " ago"
-	}
-	return term.Plain(t.Format("Mon "+time.DateTime+" MST")) + term.Dim.On(" ("+distance+")")
+	return term.Plain(t.Format("Mon "+time.DateTime+" MST")) + distance(t, time.Now())
 }
 
 func timing(s *weir.ScheduleStatus) term.Text {
 	if s.Cron == "" {
-		return term.Plain("every " + duration.Format(millis(s.EveryMs)))
+		return term.Plain("every " + duration.Format(duration.FromMillis(s.EveryMs)))
 	}
 	return term.Plain(s.Cron)
 }
@@ -106,7 +102,7 @@ func printSchedule(p *term.Printer, s *weir.ScheduleStatus) {
 
 func stepText(step *weir.Spec) term.Text {
 	if command, err := exectask.Parse(step.Payload); step.Type == exectask.Type && err == nil {
-		return term.Command(pluck(command.Argv, func(arg exectask.Arg) string { return string(arg) })...)
+		return commandText(command)
 	}
 	return term.Join(" ", term.Plain(step.Type), term.Plain(string(step.Payload)).Cut(60))
 }

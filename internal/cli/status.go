@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -80,10 +81,10 @@ func printQueues(p *term.Printer, queues []weir.QueueStatus) {
 	for _, q := range queues {
 		var emptyIn term.Text
 		if q.TimeToEmptyMs != nil && q.Counts.Unfinished() > 0 {
-			emptyIn = span(millis(*q.TimeToEmptyMs))
+			emptyIn = span(duration.FromMillis(*q.TimeToEmptyMs))
 		}
 		table.Row(term.Plain(q.Name)+textIf(q.Paused, term.Yellow.On(" (paused)")), term.Number(q.Counts.Unfinished()),
-			textIf(q.Counts[weir.Queued] > 0, span(millis(q.OldestAgeMs))), term.Rate(q.ArrivalRate), term.Rate(q.DrainRate),
+			textIf(q.Counts[weir.Queued] > 0, span(duration.FromMillis(q.OldestAgeMs))), term.Rate(q.ArrivalRate), term.Rate(q.DrainRate),
 			emptyIn, term.Yellow.On(nonZero(q.Refused)), term.Yellow.On(nonZero(q.Shed)))
 	}
 	p.Table(&table)

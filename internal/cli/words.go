@@ -29,8 +29,6 @@ func countsText(counts weir.Counts) term.Text {
 	return dotted(parts...)
 }
 
-func finished(c weir.Counts) int64 { return c.Total() - c.Unfinished() }
-
 func unsuccessful(c weir.Counts) int64 { return c[weir.DeadLettered] + c[weir.Cancelled] }
 
 // verdict sums up in one sign how some tasks went.
@@ -57,18 +55,20 @@ func nonZero[N ~int | ~int64](n N) term.Text { return textIf(n != 0, term.Number
 
 func span(d time.Duration) term.Text { return term.Text(duration.Rough(d)) }
 
-func millis(ms int64) time.Duration { return time.Duration(ms) * time.Millisecond }
-
 // moment writes a local time, and how far it is from now.
 func moment(t, now time.Time) term.Text {
 	if t.IsZero() {
 		return ""
 	}
-	distance := span(now.Sub(t)) + " ago"
+	return term.Plain(t.Local().Format(time.DateTime+" MST")) + distance(t, now)
+}
+
+// distance follows a time with how far it is from now.
+func distance(t, now time.Time) term.Text {
 	if t.After(now) {
-		distance = "in " + span(t.Sub(now))
+		return term.Dim.On(" (in " + span(t.Sub(now)) + ")")
 	}
-	return term.Plain(t.Local().Format(time.DateTime+" MST")) + term.Dim.On(" ("+distance+")")
+	return term.Dim.On(" (" + span(now.Sub(t)) + " ago)")
 }
 
 // printCounted prints sentences under a heading, each after its count.

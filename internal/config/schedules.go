@@ -11,6 +11,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/exectask"
 	"github.com/weirqueue/weir/httptask"
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/schedule"
 )
 
@@ -96,7 +97,7 @@ func (f *File) readSchedules() error {
 func (s *Step) spec(dir string) (spec weir.Spec, err error) {
 	spec = weir.Spec{
 		ID: s.ID, Type: cmp.Or(s.Type, exectask.Type), Payload: json.RawMessage(s.Payload),
-		MaxRetries: s.MaxRetries, TimeoutMs: (s.Timeout + time.Millisecond - 1).Milliseconds(), Backoff: s.Backoff,
+		MaxRetries: s.MaxRetries, TimeoutMs: duration.ToMillis(s.Timeout), Backoff: s.Backoff,
 		Queue: s.Queue, Priority: s.Priority, Dependency: s.Dependency, Tenant: s.Tenant,
 		OrderingKey: s.OrderingKey, After: s.After, RunAlways: s.RunAlways,
 	}

@@ -12,10 +12,7 @@ import (
 // Left gives the reasons for what a worker left unfinished in the lanes. It has
 // gone from the store by then, so self says what it could do.
 func Left(ctx context.Context, l *ledger.Ledger, lanes []store.LaneCount, self worker.Report, stopped bool) ([]Wait, error) {
-	var counts task.Counts
-	for i := range lanes {
-		counts.Add(lanes[i].Counts)
-	}
+	counts := store.Total(lanes)
 	if counts.Unfinished() == 0 {
 		return []Wait{}, nil
 	}

@@ -3,6 +3,8 @@ package guard
 import (
 	"math"
 	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 // Unlimited is the Slots or Retries of an [Allowance] that sets no limit.
@@ -125,9 +127,9 @@ func (g *guard) allow(now time.Time) Allowance {
 		}
 		a.Retries, a.Held = min(a.Retries, gate.retries), a.Held || gate.held
 		if gate.slots == 0 {
-			a.Until = latest(a.Until, gate.until)
+			a.Until = duration.Later(a.Until, gate.until)
 		} else {
-			retriesAt = latest(retriesAt, gate.until)
+			retriesAt = duration.Later(retriesAt, gate.until)
 		}
 	}
 	switch {

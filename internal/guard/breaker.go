@@ -3,6 +3,8 @@ package guard
 import (
 	"slices"
 	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 const (
@@ -90,10 +92,10 @@ func (b *breaker) admit(r rules, awaited int, now time.Time) (kind ChangeKind) {
 
 // space sets the next probe at half the outage's age after the last.
 func (b *breaker) space(r rules, atLeast time.Duration) {
-	last := latest(b.Probed, b.Changed)
+	last := duration.Later(b.Probed, b.Changed)
 	gap := max(last.Sub(b.Since)/2, shortestProbeGap)
 	b.Next = last.Add(max(atLeast, min(gap, r.wait)))
-	b.NextRetry = latest(b.Next, last.Add(min(gap, longestProbeGap)))
+	b.NextRetry = duration.Later(b.Next, last.Add(min(gap, longestProbeGap)))
 }
 
 // current reports whether c is a probe of the breaker's present state.

@@ -3,6 +3,8 @@ package guard
 import (
 	"math"
 	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 // A bucket is a token bucket, which serves both the retry budget and the rate
@@ -38,18 +40,11 @@ func (b bucket) tokens(now time.Time) int {
 // refilled is when an empty bucket next has a token.
 func (b bucket) refilled(now time.Time) time.Time {
 	wait := min((b.spent(now)+1-float64(b.Size))/b.PerSecond, longestSetting.Seconds())
-	return latest(now, b.At).Add(time.Duration(math.Ceil(wait*1e6)) * time.Microsecond)
+	return duration.Later(now, b.At).Add(time.Duration(math.Ceil(wait*1e6)) * time.Microsecond)
 }
 
 // spend takes n tokens, or returns them if n is negative.
 func (b bucket) spend(n float64, now time.Time) bucket {
-	b.Spent, b.At = max(0, b.spent(now)+n), latest(now, b.At)
+	b.Spent, b.At = max(0, b.spent(now)+n), duration.Later(now, b.At)
 	return b
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
 }

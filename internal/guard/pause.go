@@ -3,6 +3,8 @@ package guard
 import (
 	"cmp"
 	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 // lonePause is how long one answer alone can pause a dependency. It may concern
@@ -28,7 +30,7 @@ func (p *pause) ask(policy RetryAfterPolicy, wait time.Duration, cause string, n
 	if wait > lonePause && !now.Before(p.Asked) {
 		p.Asked, wait = now.Add(wait), lonePause
 	}
-	p.Until, p.Cause, p.Observed = latest(p.Until, now.Add(wait)), cause, policy.Mode == Observe
+	p.Until, p.Cause, p.Observed = duration.Later(p.Until, now.Add(wait)), cause, policy.Mode == Observe
 	return kind
 }
 

@@ -183,10 +183,6 @@ func (l *Ledger) timeToDrain(ctx context.Context, tx store.Tx, queue string, tas
 
 // Count adds up the lanes that match a pattern.
 func Count(ctx context.Context, tx store.Tx, pattern task.Lane) (task.Counts, error) {
-	var counts task.Counts
 	lanes, err := tx.Census(ctx, store.CensusQuery{Lane: pattern})
-	for _, lane := range lanes {
-		counts.Add(lane.Counts)
-	}
-	return counts, err
+	return store.Total(lanes), err
 }

@@ -61,10 +61,7 @@ type Pauses map[string]time.Time
 
 // SetPaused pauses or resumes a queue.
 func (l *Ledger) SetPaused(ctx context.Context, queue string, paused bool) error {
-	if queue == "" {
-		return &task.InvalidError{Field: "queue", Problem: "is required"}
-	}
-	if err := task.CheckName("queue", queue, task.MaxNameLength); err != nil {
+	if err := task.RequireName("queue", queue, task.MaxNameLength); err != nil {
 		return err
 	}
 	return EditDoc(ctx, l.Store, PausesDoc, func(p *Pauses) error {

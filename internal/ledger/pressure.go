@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -123,13 +124,8 @@ func (l *Ledger) ReportReading(ctx context.Context, queue, name string, value fl
 }
 
 func (l *Ledger) checkReading(queue, name string, value float64) error {
-	for _, f := range [...]struct{ field, text string }{{"queue", queue}, {"name", name}} {
-		if f.text == "" {
-			return &task.InvalidError{Field: f.field, Problem: "is required"}
-		}
-		if err := task.CheckName(f.field, f.text, task.MaxNameLength); err != nil {
-			return err
-		}
+	if err := cmp.Or(task.RequireName("queue", queue, task.MaxNameLength), task.RequireName("name", name, task.MaxNameLength)); err != nil {
+		return err
 	}
 	if policy := l.Settings.Pressure[queue]; policy != nil && !policy.Heeds(name) {
 		return &task.InvalidError{Field: "name", Problem: fmt.Sprintf("is %q, for which queue %q has no threshold", name, queue)}

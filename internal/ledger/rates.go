@@ -56,7 +56,7 @@ func ratesOf(flows []store.Flow, now time.Time) (r Rates) {
 		sum.Add(f.FlowCounts)
 		if !drainingSince.IsZero() {
 			stillArriving += f.Arrived
-		} else if ended(f.FlowCounts) > 0 {
+		} else if f.Finished() > 0 {
 			drainingSince = f.At
 		}
 	}
@@ -65,7 +65,7 @@ func ratesOf(flows []store.Flow, now time.Time) (r Rates) {
 		r.Arrival = perSecond(sum.Arrived, flows[0].At)
 	}
 	if !drainingSince.IsZero() {
-		r.Drain = perSecond(ended(sum), drainingSince)
+		r.Drain = perSecond(sum.Finished(), drainingSince)
 		r.shrinking = r.Drain - perSecond(stillArriving, drainingSince.Add(FlowPeriod))
 	}
 	if r.Attempts = sum.Succeeded + sum.Failed; r.Attempts > 0 {
@@ -73,8 +73,6 @@ func ratesOf(flows []store.Flow, now time.Time) (r Rates) {
 	}
 	return r
 }
-
-func ended(c store.FlowCounts) int64 { return c.Succeeded + c.DeadLettered + c.Cancelled }
 
 // OldestAge is how long the queue's first queued task has been due, or zero.
 func (l *Ledger) OldestAge(ctx context.Context, queue string) (time.Duration, error) {

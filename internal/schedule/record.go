@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -104,7 +105,7 @@ func (r *Record) Upcoming(n int, now time.Time) []time.Time {
 	ticks := []time.Time{}
 	for at := r.Next; !r.Paused && !at.IsZero() && len(ticks) < n; {
 		ticks = append(ticks, at.In(zone))
-		_, at = r.pass(at, later(at, now), 0)
+		_, at = r.pass(at, duration.Later(at, now), 0)
 	}
 	return ticks
 }

@@ -5,7 +5,6 @@ package schedule
 
 import (
 	"cmp"
-	"fmt"
 	"regexp"
 	"slices"
 	"time"
@@ -53,20 +52,13 @@ type Schedule struct {
 
 var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN_.:-]*$`)
 
-func invalid(field, format string, args ...any) error {
-	return &task.InvalidError{Field: field, Problem: fmt.Sprintf(format, args...)}
-}
-
 // CheckName refuses what cannot be the name of a schedule or of one of its steps.
 func CheckName(field, name string) error {
-	if name == "" {
-		return invalid(field, "is required")
-	}
-	if err := task.CheckName(field, name, maxNameLength); err != nil {
+	if err := task.RequireName(field, name, maxNameLength); err != nil {
 		return err
 	}
 	if !validName.MatchString(name) {
-		return invalid(field, "must be letters and digits, with any of _ . : - after the first, not %q", name)
+		return task.Invalidf(field, "must be letters and digits, with any of _ . : - after the first, not %q", name)
 	}
 	return nil
 }
@@ -88,13 +80,13 @@ func (s *Schedule) Normalize(maxPayload int) error {
 func (s *Schedule) checkPolicies() error {
 	switch {
 	case s.CatchUp != CatchUpOnce && s.CatchUp != CatchUpSkip && s.CatchUp != CatchUpAll:
-		return invalid("catchUp", "must be once, skip or all, not %q", s.CatchUp)
+		return task.Invalidf("catchUp", "must be once, skip or all, not %q", s.CatchUp)
 	case s.CatchUp != CatchUpAll && s.CatchUpLimit != 0:
-		return invalid("catchUpLimit", `applies only if catchUp is "all"`)
+		return task.Invalidf("catchUpLimit", `applies only if catchUp is "all"`)
 	case s.CatchUpLimit < 0 || s.CatchUpLimit > maxCatchUpLimit:
-		return invalid("catchUpLimit", "must be from 1 to %d, not %d", maxCatchUpLimit, s.CatchUpLimit)
+		return task.Invalidf("catchUpLimit", "must be from 1 to %d, not %d", maxCatchUpLimit, s.CatchUpLimit)
 	case s.Overlap != OverlapSkip && s.Overlap != OverlapAllow:
-		return invalid("overlap", "must be skip or allow, not %q", s.Overlap)
+		return task.Invalidf("overlap", "must be skip or allow, not %q", s.Overlap)
 	}
 	return nil
 }

@@ -23,7 +23,7 @@ func (e *StepError) Unwrap() error { return e.Err }
 
 func normalizeSteps(steps []task.Spec, maxPayload int) error {
 	if len(steps) == 0 || len(steps) > MaxTasks {
-		return invalid("tasks", "must have from 1 to %d tasks, not %d", MaxTasks, len(steps))
+		return task.Invalidf("tasks", "must have from 1 to %d tasks, not %d", MaxTasks, len(steps))
 	}
 	waitsFor := map[string][]string{}
 	for i := range steps {
@@ -33,7 +33,7 @@ func normalizeSteps(steps []task.Spec, maxPayload int) error {
 		}
 		err := normalizeStep(step, maxPayload)
 		if _, taken := waitsFor[step.ID]; taken && err == nil {
-			err = invalid("id", "repeats %q", step.ID)
+			err = task.Invalidf("id", "repeats %q", step.ID)
 		}
 		if err != nil {
 			return &StepError{i, err}
@@ -43,7 +43,7 @@ func normalizeSteps(steps []task.Spec, maxPayload int) error {
 	for i := range steps {
 		for _, id := range steps[i].After {
 			if _, known := waitsFor[id]; !known {
-				return &StepError{i, invalid("after", "names %q, but no task of this schedule has that id", id)}
+				return &StepError{i, task.Invalidf("after", "names %q, but no task of this schedule has that id", id)}
 			}
 		}
 	}
@@ -54,13 +54,13 @@ func normalizeStep(step *task.Spec, maxPayload int) error {
 	const repeats = "cannot be set in a schedule, as it would be the same for every run"
 	switch {
 	case !step.RunAt.IsZero():
-		return invalid("runAt", repeats)
+		return task.Invalidf("runAt", repeats)
 	case !step.Deadline.IsZero():
-		return invalid("deadline", repeats)
+		return task.Invalidf("deadline", repeats)
 	case step.IdempotencyKey != "":
-		return invalid("idempotencyKey", repeats)
+		return task.Invalidf("idempotencyKey", repeats)
 	case step.UniqueKey != "":
-		return invalid("uniqueKey", `cannot be set in a schedule: "overlap" does its job`)
+		return task.Invalidf("uniqueKey", `cannot be set in a schedule: "overlap" does its job`)
 	}
 	if err := step.Normalize(maxPayload); err != nil || step.ID == "" {
 		return err
@@ -75,7 +75,7 @@ func checkAcyclic(waitsFor map[string][]string) error {
 		before := len(waitsFor)
 		maps.DeleteFunc(waitsFor, func(_ string, after []string) bool { return !slices.ContainsFunc(after, left) })
 		if len(waitsFor) == before {
-			return invalid("after", "makes a cycle among %s", strings.Join(slices.Sorted(maps.Keys(waitsFor)), ", "))
+			return task.Invalidf("after", "makes a cycle among %s", strings.Join(slices.Sorted(maps.Keys(waitsFor)), ", "))
 		}
 	}
 	return nil

@@ -3,6 +3,8 @@ package schedule
 import (
 	"slices"
 	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 const (
@@ -95,7 +97,7 @@ func (r *Record) pass(first, now time.Time, keep int) (n int64, next time.Time) 
 	for at := first; !at.IsZero() && !at.After(now); ticks = append(ticks, at) {
 		// After a very long gap, go on from as near to now as leaves enough ticks to keep.
 		if len(ticks) == mostCounted {
-			at = later(at, now.Add(-at.Sub(first)))
+			at = duration.Later(at, now.Add(-at.Sub(first)))
 		}
 		at = r.times.next(at)
 	}

@@ -9,6 +9,7 @@ import (
 	cron "github.com/netresearch/go-cron"
 
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/task"
 )
 
 // A timetable says when a schedule's ticks are.
@@ -20,15 +21,15 @@ type timetable interface {
 func (s *Schedule) timetable() (timetable, error) {
 	switch {
 	case s.Cron != "" && s.Every != 0:
-		return nil, invalid("every", `cannot be given together with "cron"`)
+		return nil, task.Invalidf("every", `cannot be given together with "cron"`)
 	case s.Cron != "":
 		return parseCalendar(s.Cron, s.TimeZone)
 	case s.Every == 0:
-		return nil, invalid("cron", `or "every" is required`)
+		return nil, task.Invalidf("cron", `or "every" is required`)
 	case s.Every < time.Second || s.Every > 3660*duration.Day:
-		return nil, invalid("every", "must be from 1s to 3660d, not %s", duration.Format(s.Every))
+		return nil, task.Invalidf("every", "must be from 1s to 3660d, not %s", duration.Format(s.Every))
 	case s.TimeZone != "":
-		return nil, invalid("timeZone", `applies only to "cron": an interval is the same in every zone`)
+		return nil, task.Invalidf("timeZone", `applies only to "cron": an interval is the same in every zone`)
 	}
 	return interval(s.Every), nil
 }
@@ -53,21 +54,21 @@ var parser = cron.MustNewParser(cron.Minute | cron.Hour | cron.Dom | cron.Month 
 func parseCalendar(expression, zoneName string) (*calendar, error) {
 	zone, err := time.LoadLocation(zoneName)
 	if err != nil || zone == time.Local { // workers need not agree on what is local
-		return nil, invalid("timeZone", "must be a name such as UTC or Europe/Berlin, not %q", zoneName)
+		return nil, task.Invalidf("timeZone", "must be a name such as UTC or Europe/Berlin, not %q", zoneName)
 	}
 	if strings.Contains(expression, "=") {
-		return nil, invalid("cron", `cannot name a time zone: set "timeZone" instead`)
+		return nil, task.Invalidf("cron", `cannot name a time zone: set "timeZone" instead`)
 	}
 	parsed, err := parser.Parse(strings.TrimSpace(expression))
 	if err != nil {
-		return nil, invalid("cron", `must be like "30 2 * * *" (minute, hour, day, month, weekday) or @daily, not %q: %v`, expression, err)
+		return nil, task.Invalidf("cron", `must be like "30 2 * * *" (minute, hour, day, month, weekday) or @daily, not %q: %v`, expression, err)
 	}
 	faces, ok := parsed.(*cron.SpecSchedule)
 	if !ok {
-		return nil, invalid("cron", `cannot be %q: for an interval, set "every" instead`, expression)
+		return nil, task.Invalidf("cron", `cannot be %q: for an interval, set "every" instead`, expression)
 	}
 	if faces.Location = time.UTC; faces.Next(time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)).IsZero() {
-		return nil, invalid("cron", "names a day that never comes: %q", expression)
+		return nil, task.Invalidf("cron", "names a day that never comes: %q", expression)
 	}
 	fields := strings.Fields(expression)
 	wild := len(fields) > 1 && (fields[0][0] == '*' || fields[1][0] == '*')
@@ -79,7 +80,7 @@ func (c *calendar) next(t time.Time) time.Time {
 	face := s.face(t)
 	// Times that the clock shows for the second time have had their turn.
 	if before := s.start.Add(-time.Second); !c.frequent && !s.start.IsZero() {
-		face = later(face, c.stretchAt(before).face(before))
+		face = duration.Later(face, c.stretchAt(before).face(before))
 	}
 	for {
 		tick := c.faces.Next(face)
@@ -87,7 +88,7 @@ func (c *calendar) next(t time.Time) time.Time {
 			return tick
 		}
 		if at := tick.Add(-s.offset); s.end.IsZero() || at.Before(s.end) {
-			return later(at, s.start).UTC() // a time that the clock jumped over comes with the jump
+			return duration.Later(at, s.start).UTC() // a time that the clock jumped over comes with the jump
 		}
 		if s = c.stretchAt(s.end); c.frequent {
 			face = s.face(s.from.Add(-time.Second))
@@ -113,10 +114,3 @@ func (c *calendar) stretchAt(t time.Time) stretch {
 }
 
 func (s stretch) face(t time.Time) time.Time { return t.UTC().Add(s.offset) }
-
-func later(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
-}

@@ -106,6 +106,14 @@ type LaneCount struct {
 	LastDue time.Time // the latest due time up to CensusQuery.DueBy, or zero
 }
 
+// Total adds up the lanes' counts.
+func Total(lanes []LaneCount) (counts task.Counts) {
+	for i := range lanes {
+		counts.Add(lanes[i].Counts)
+	}
+	return counts
+}
+
 // A CauseCount is a group of dead letters.
 type CauseCount struct {
 	Cause  string
@@ -131,6 +139,9 @@ type FlowCounts struct {
 	Refused      int64 `json:"refused"`
 	Shed         int64 `json:"shed"`
 }
+
+// Finished is how many tasks ended, in any way.
+func (c FlowCounts) Finished() int64 { return c.Succeeded + c.DeadLettered + c.Cancelled }
 
 // Add adds other to c.
 func (c *FlowCounts) Add(other FlowCounts) {

@@ -5,11 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/json"
-	"errors"
-	"net"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -149,21 +145,4 @@ func canonical(payload []byte) []byte {
 		return nil // an empty payload; others have been checked
 	}
 	return v
-}
-
-// Origin names the service behind an http or https URL: its host, with the
-// port unless it is https on 443.
-func Origin(rawURL string) (string, error) {
-	u, err := url.Parse(rawURL)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", errors.New("must be an http:// or https:// URL")
-	}
-	host, port := strings.ToLower(u.Hostname()), u.Port()
-	if u.Scheme == "http" {
-		port = cmp.Or(port, "80") // so that it differs from https on the same host
-	}
-	if port == "" || port == "443" && u.Scheme == "https" {
-		return host, nil
-	}
-	return net.JoinHostPort(host, port), nil
 }

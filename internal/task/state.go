@@ -62,10 +62,11 @@ func (c Counts) Unfinished() int64 {
 	return c[Queued] + c[Scheduled] + c[Blocked] + c[Running] + c[Retrying]
 }
 
+// Finished is the number of tasks that have ended, in any way.
+func (c Counts) Finished() int64 { return c[Succeeded] + c[DeadLettered] + c[Cancelled] }
+
 // Total is the number of tasks in any state.
-func (c Counts) Total() int64 {
-	return c.Unfinished() + c[Succeeded] + c[DeadLettered] + c[Cancelled]
-}
+func (c Counts) Total() int64 { return c.Unfinished() + c.Finished() }
 
 // MarshalJSON writes an object with every state, in display order.
 func (c Counts) MarshalJSON() ([]byte, error) {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/weirqueue/weir/internal/duration"
 )
 
 // A Task is a unit of work as a store holds it. Only its Status changes after
@@ -135,14 +137,7 @@ func (t *Task) Deadline() time.Time {
 
 // Since is when the task could first have started; its age counts from then.
 func (t *Task) Since() time.Time {
-	return latest(latest(t.EnqueuedAt, t.Terms.RunAt), t.Trail.ReplayedAt)
-}
-
-func latest(a, b time.Time) time.Time {
-	if b.After(a) {
-		return b
-	}
-	return a
+	return duration.Later(duration.Later(t.EnqueuedAt, t.Terms.RunAt), t.Trail.ReplayedAt)
 }
 
 // FormatID returns name or, without one, a generated id. That holds the seq,

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
-
-	"github.com/go-json-experiment/json"
 )
 
 // An InvalidError says which field of a task cannot be accepted, and why.
@@ -20,7 +18,8 @@ type InvalidError struct {
 
 func (e *InvalidError) Error() string { return fmt.Sprintf("field %q %s", e.Field, e.Problem) }
 
-func invalid(field, format string, args ...any) error {
+// Invalidf returns an [*InvalidError] whose problem is formatted.
+func Invalidf(field, format string, args ...any) error {
 	return &InvalidError{Field: field, Problem: fmt.Sprintf(format, args...)}
 }
 
@@ -30,14 +29,14 @@ const longestSpan = 100 * 365 * 24 * time.Hour
 // Normalize checks s and puts it in the form in which it is stored and compared.
 func (s *Spec) Normalize(maxPayload int) error {
 	if s.Type == "" {
-		return invalid("type", "is required")
+		return Invalidf("type", "is required")
 	}
 	if err := cmp.Or(s.CheckDefaults(), s.checkTimes(), s.checkNames()); err != nil {
 		return err
 	}
 	payload, err := CompactJSON(s.Payload, maxPayload)
 	if err != nil {
-		return invalid("payload", "%v", err)
+		return Invalidf("payload", "%v", err)
 	}
 	s.Payload = payload
 	if len(s.After) > 1 {
@@ -50,14 +49,14 @@ func (s *Spec) Normalize(maxPayload int) error {
 func (s *Spec) CheckDefaults() error {
 	switch {
 	case s.MaxRetries != nil && (*s.MaxRetries < 0 || *s.MaxRetries > MaxRetriesLimit):
-		return invalid("maxRetries", "must be from 0 to %d, not %d", MaxRetriesLimit, *s.MaxRetries)
+		return Invalidf("maxRetries", "must be from 0 to %d, not %d", MaxRetriesLimit, *s.MaxRetries)
 	case s.Priority != nil && (*s.Priority < -math.MaxInt32 || *s.Priority > math.MaxInt32):
-		return invalid("priority", "must be from %d to %d, not %d", -math.MaxInt32, math.MaxInt32, *s.Priority)
+		return Invalidf("priority", "must be from %d to %d, not %d", -math.MaxInt32, math.MaxInt32, *s.Priority)
 	case s.KeyWindow < 0 || s.KeyWindow > longestSpan:
-		return invalid("idempotencyKey", "must have a window from 0 to 100 years, not %v", s.KeyWindow)
+		return Invalidf("idempotencyKey", "must have a window from 0 to 100 years, not %v", s.KeyWindow)
 	}
 	if err := s.Backoff.Validate(); err != nil {
-		return invalid("backoff", "is wrong: %v", err)
+		return Invalidf("backoff", "is wrong: %v", err)
 	}
 	return cmp.Or(checkSpan("timeoutMs", s.TimeoutMs),
 		CheckName("queue", s.Queue, MaxNameLength), CheckName("dependency", s.Dependency, MaxNameLength))
@@ -66,34 +65,34 @@ func (s *Spec) CheckDefaults() error {
 func (s *Spec) checkTimes() error {
 	switch {
 	case s.DelayMs != 0 && !s.RunAt.IsZero():
-		return invalid("runAt", `cannot be given together with "delayMs"`)
+		return Invalidf("runAt", `cannot be given together with "delayMs"`)
 	case !s.Deadline.IsZero() && s.RunAt.After(s.Deadline):
-		return invalid("deadline", `is before "runAt", so the task could never run`)
+		return Invalidf("deadline", `is before "runAt", so the task could never run`)
 	}
 	return cmp.Or(checkSpan("delayMs", s.DelayMs), checkYear("runAt", s.RunAt), checkYear("deadline", s.Deadline))
 }
 
 func checkSpan(field string, ms int64) error {
 	if ms < 0 || ms > longestSpan.Milliseconds() {
-		return invalid(field, "must be from 0 to %d (100 years), not %d", longestSpan.Milliseconds(), ms)
+		return Invalidf(field, "must be from 0 to %d (100 years), not %d", longestSpan.Milliseconds(), ms)
 	}
 	return nil
 }
 
 func checkYear(field string, t time.Time) error {
 	if !t.IsZero() && (t.UTC().Year() < 1971 || t.UTC().Year() > 9999) {
-		return invalid(field, "must be in the years 1971 to 9999, not %d", t.Year())
+		return Invalidf(field, "must be in the years 1971 to 9999, not %d", t.Year())
 	}
 	return nil
 }
 
 func (s *Spec) checkNames() error {
 	if len(s.After) > MaxParents {
-		return invalid("after", "has %d ids, over the limit of %d", len(s.After), MaxParents)
+		return Invalidf("after", "has %d ids, over the limit of %d", len(s.After), MaxParents)
 	}
 	for _, id := range s.After {
 		if id == "" {
-			return invalid("after", "has an empty id")
+			return Invalidf("after", "has an empty id")
 		}
 		if err := CheckName("after", id, MaxIDLength); err != nil {
 			return err
@@ -116,26 +115,19 @@ func CheckName(field, name string, limit int) error {
 	case name == "":
 		return nil
 	case len(name) > limit:
-		return invalid(field, "is %d bytes long, over the limit of %d", len(name), limit)
+		return Invalidf(field, "is %d bytes long, over the limit of %d", len(name), limit)
 	case !utf8.ValidString(name):
-		return invalid(field, "is not valid UTF-8: %q", name)
+		return Invalidf(field, "is not valid UTF-8: %q", name)
 	case strings.ContainsFunc(name, isControl):
-		return invalid(field, "has a control character: %q", name)
+		return Invalidf(field, "has a control character: %q", name)
 	}
 	return nil
 }
 
-// OriginOf is the dependency of an http task that names none.
-func OriginOf(payload []byte) (string, error) {
-	var call struct {
-		URL string `json:"url"`
+// RequireName is [CheckName] for a name that must be given.
+func RequireName(field, name string, limit int) error {
+	if name == "" {
+		return Invalidf(field, "is required")
 	}
-	if err := json.Unmarshal(payload, &call, AnyPayload); err != nil || call.URL == "" {
-		return "", invalid("payload", `of an http task must be an object with a "url"`)
-	}
-	origin, err := Origin(call.URL)
-	if err != nil {
-		return "", invalid("payload.url", "%v", err)
-	}
-	return origin, CheckName("payload.url", origin, MaxNameLength)
+	return CheckName(field, name, limit)
 }

@@ -33,9 +33,6 @@ type Tally struct {
 	Running int
 }
 
-// Finished is how many tasks have ended, in any way.
-func (t Tally) Finished() int64 { return t.Succeeded + t.DeadLettered + t.Cancelled }
-
 // A Failure is the attempts that failed with one kind of error.
 type Failure struct {
 	Cause    string `json:"cause"`

@@ -1,0 +1,28 @@
+package duration
+
+import "time"
+
+// ToMillis rounds away from zero, so that a short span does not read as "not set".
+func ToMillis(d time.Duration) int64 {
+	ms := d.Milliseconds()
+	if rest := d % time.Millisecond; rest > 0 {
+		ms++
+	} else if rest < 0 {
+		ms--
+	}
+	return ms
+}
+
+// FromMillis stops at a century, so that an absurd number cannot wrap round to a plausible one.
+func FromMillis(ms int64) time.Duration {
+	const century = int64(100 * 365 * Day / time.Millisecond)
+	return time.Duration(min(max(ms, -century), century)) * time.Millisecond
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
+}
