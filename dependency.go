@@ -14,56 +14,6 @@ import (
 	"github.com/weirqueue/weir/internal/worker"
 )
 
-// Protection says how a dependency is protected. Its zero value is the default.
-//
-// It has a Mode for the whole, and a field for each control: Budget, Outage,
-// Adaptive, RetryAfter and Bulkhead, which are on by default, and Rate,
-// Concurrency and Breaker, which do nothing until they are given a limit.
-type Protection = guard.Policy
-
-// The settings of each control. Each has a Mode, and a zero field takes its default.
-type (
-	// A BudgetPolicy limits retries to a bucket of Size (100) tokens, which gains
-	// Ratio (0.1) for each success and PerSecond (10) with time.
-	BudgetPolicy = guard.BudgetPolicy
-	// An OutagePolicy holds tasks once Failures (10) first attempts in a row have
-	// failed, and probes with an untried task at least every ProbeInterval (1 s).
-	OutagePolicy = guard.OutagePolicy
-	// An AdaptivePolicy finds how many calls at once a dependency serves well,
-	// starting at Initial (8) and never going below Min (1).
-	AdaptivePolicy = guard.AdaptivePolicy
-	// A RetryAfterPolicy pauses a dependency for as long as it asks, up to Max (1 h).
-	RetryAfterPolicy = guard.RetryAfterPolicy
-	// A RatePolicy starts at most Limit attempts in each Per (1 s) across all
-	// workers, evenly but for a Burst after a lull.
-	RatePolicy = guard.RatePolicy
-	// A ConcurrencyPolicy runs at most Max attempts at once across all workers.
-	ConcurrencyPolicy = guard.ConcurrencyPolicy
-	// A BreakerPolicy is a classic circuit breaker. FailureThreshold failures within
-	// FailureWindow (1 min) open it. After ResetTimeout (30 s) it admits HalfOpenRequests (1)
-	// calls: that many successes close it, and a failure reopens it. OnOpen says what tasks do meanwhile.
-	BreakerPolicy = guard.BreakerPolicy
-)
-
-// A Mode says what a control does about work that it would hold.
-type Mode = guard.Mode
-
-// The modes. As text they are "on", "observe" and "off".
-const (
-	ModeOn      = guard.Enforce // hold the work
-	ModeObserve = guard.Observe // count and show what would have been held, and hold nothing
-	ModeOff     = guard.Off
-)
-
-// OnOpen says what becomes of tasks while a breaker is open.
-type OnOpen = guard.OnOpen
-
-// The choices. As text they are "requeue" and "fail".
-const (
-	OnOpenRequeue = guard.Requeue // they wait, and spend no attempt
-	OnOpenFail    = guard.Fail    // they are dead-lettered
-)
-
 // A DependencyState sums up a dependency in a word.
 type DependencyState = guard.State
 
@@ -81,29 +31,6 @@ const (
 // A Control names what held work back: "marked-down", "retry-after", "breaker",
 // "outage", "rate", "concurrency", "adaptive", "budget" or "bulkhead".
 type Control = guard.Control
-
-// WithDependency sets how a dependency is protected, and defaults for its tasks
-// as [WithType] does. The name "" stands for each one that has no settings of its own.
-func WithDependency(name string, protection Protection, defaults ...TaskOption) Option {
-	return func(c *config) {
-		c.protection[name] = protection
-		c.check("dependency "+name, protection.Validate())
-		c.Dependencies[name] = c.defaults("dependency "+name, defaults)
-	}
-}
-
-// Overloaded marks a handler's error as the dependency turning work away, as
-// HTTP 429 does. The task is deferred at no cost, and the dependency is sent less.
-func Overloaded(err error) error { return &task.Verdict{Ruling: task.Overloaded, Err: err} }
-
-// RetryAfter is [Overloaded] when the dependency has said when to come back. All its tasks wait that long.
-func RetryAfter(d time.Duration, err error) error {
-	return &task.Verdict{Ruling: task.RetryAfter, Delay: d, Err: err}
-}
-
-// Unavailable marks a handler's error as the dependency being unable to answer,
-// as HTTP 502 to 504 do. The attempt fails, and the dependency is sent less.
-func Unavailable(err error) error { return &task.Verdict{Ruling: task.Unavailable, Err: err} }
 
 // A Dependency is the state of a service that tasks call, across all workers.
 type Dependency struct {

@@ -3,7 +3,6 @@ package weir
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/task"
@@ -53,16 +52,3 @@ func is[E error](err error) bool {
 	_, ok := errors.AsType[E](err)
 	return ok
 }
-
-// Permanent marks a handler's error as one that no retry can mend: the task is
-// dead-lettered at once. It is no evidence against the task's dependency.
-// Permanent(nil) is nil.
-func Permanent(err error) error {
-	if err == nil {
-		return nil
-	}
-	return &task.Verdict{Ruling: task.Permanent, Err: err}
-}
-
-// Snooze is what a handler returns to run again after d. It spends no attempt.
-func Snooze(d time.Duration) error { return &task.Verdict{Ruling: task.Snooze, Delay: max(d, 1)} }

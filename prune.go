@@ -1,15 +1,12 @@
 package weir
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"time"
 
-	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/ledger"
-	"github.com/weirqueue/weir/internal/worker"
 )
 
 // Retention says how long workers keep finished tasks.
@@ -49,32 +46,6 @@ func (q *Queue) Prune(ctx context.Context, f Filter, options PruneOptions) (int,
 	}
 	f.Brief = true
 	return q.ledger.Prune(ctx, q.pages(ctx, f), ledger.Pruning{Query: f.query(), Named: options.Named, DryRun: options.DryRun})
-}
-
-// chores are what every worker does besides running tasks.
-func (q *Queue) chores() []worker.Chore {
-	shared := func(name string, every time.Duration, do func(context.Context) error) worker.Chore {
-		return worker.Chore{Name: name, Do: func(ctx context.Context) (time.Duration, error) {
-			return q.ledger.Periodically(ctx, name, every, do)
-		}}
-	}
-	r := q.config.retention
-	r.Succeeded = cmp.Or(r.Succeeded, 7*duration.Day)
-	pruneEvery := time.Hour
-	for _, age := range []time.Duration{r.Succeeded, r.Named, r.DeadLettered, r.Cancelled} {
-		if age > 0 {
-			pruneEvery = min(pruneEvery, max(age, time.Second))
-		}
-	}
-	return []worker.Chore{
-		shared("sweep", q.config.keyCleanup, q.ledger.Sweep),
-		shared("prune", pruneEvery, func(ctx context.Context) error { return q.retain(ctx, r) }),
-		q.trendChore(),
-		{Name: "forget", Do: func(context.Context) (time.Duration, error) {
-			q.guards.Set.Forget(q.ledger.Now())
-			return time.Minute, nil
-		}},
-	}
 }
 
 func (q *Queue) retain(ctx context.Context, r Retention) error {

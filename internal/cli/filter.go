@@ -80,11 +80,3 @@ func (a *app) warnOfUnknown(ctx context.Context, q *queue, f weir.Filter) error 
 	}
 	return err
 }
-
-func pluck[T, V any](items []T, field func(T) V) []V {
-	values := make([]V, len(items))
-	for i, item := range items {
-		values[i] = field(item)
-	}
-	return values
-}

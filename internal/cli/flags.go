@@ -3,6 +3,7 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -116,4 +117,22 @@ func refuseEmpty(cmd *cobra.Command, _ []string) (err error) {
 		}
 	})
 	return err
+}
+
+// A rangesFlag is addresses and ranges of them, with commas between them or given again.
+type rangesFlag []netip.Prefix
+
+func (f *rangesFlag) String() string { return "" }
+
+func (f *rangesFlag) Type() string { return "range" }
+
+func (f *rangesFlag) Set(text string) error {
+	for one := range strings.SplitSeq(text, ",") {
+		var r config.Range
+		if err := r.UnmarshalText([]byte(one)); err != nil {
+			return err
+		}
+		*f = append(*f, r.Prefix)
+	}
+	return nil
 }

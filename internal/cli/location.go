@@ -2,10 +2,19 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
 	"net/url"
 	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/postgres"
+	"github.com/weirqueue/weir/sqlite"
 )
 
 // A location says where the store is.
@@ -43,4 +52,37 @@ func (a *app) location() (location, error) {
 	query.Del("sslpassword")
 	u.RawQuery = query.Encode()
 	return location{secret: db, shown: u.String(), postgres: true, schema: cmp.Or(query.Get("weir_schema"), "weir")}, nil
+}
+
+func (l location) open(ctx context.Context, mode openMode) (store weir.Store, err error) {
+	if l.postgres {
+		store, err = postgres.Connect(ctx, l.secret, when(mode == mustExist, postgres.MustExist())...)
+	} else if err = l.checkPath(); err == nil {
+		store, err = sqlite.Open(ctx, l.secret, when(mode == mustExist, sqlite.MustExist())...)
+	}
+	switch {
+	case mode == mustExist && errors.Is(err, fs.ErrNotExist):
+		return nil, usagef("%w%s\nName the store with --db or WEIR_DB, or start one with weir add, enqueue or run.", err, l.nearby())
+	case err != nil && l.postgres:
+		return nil, fmt.Errorf("cannot open %s: %w", l.shown, err)
+	}
+	return store, err
+}
+
+// checkPath tells a mistyped path from a store that fails.
+func (l location) checkPath() error {
+	if info, err := os.Stat(l.secret); err == nil && info.IsDir() {
+		return usagef("%s is a folder, not a store\nName a file in it, such as %s.", l.shown, filepath.Join(l.shown, "weir.db"))
+	}
+	if info, err := os.Stat(filepath.Dir(l.secret)); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
+		return usagef("cannot open the store %s: there is no folder %s", l.shown, filepath.Dir(l.shown))
+	}
+	return nil
+}
+
+func (l location) nearby() string {
+	if l.postgres {
+		return ""
+	}
+	return similarFile(l.secret)
 }

@@ -3,20 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"io/fs"
 	"log/slog"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/config"
-	"github.com/weirqueue/weir/postgres"
-	"github.com/weirqueue/weir/sqlite"
 )
 
 // A queue is an open store with the settings that apply to it.
@@ -76,45 +69,4 @@ func (a *app) open(ctx context.Context, mode openMode, options ...weir.Option) (
 	}
 	q.Queue = weir.New(q.store, options...)
 	return q, nil
-}
-
-func (l location) open(ctx context.Context, mode openMode) (store weir.Store, err error) {
-	if l.postgres {
-		store, err = postgres.Connect(ctx, l.secret, when(mode == mustExist, postgres.MustExist())...)
-	} else if err = l.checkPath(); err == nil {
-		store, err = sqlite.Open(ctx, l.secret, when(mode == mustExist, sqlite.MustExist())...)
-	}
-	switch {
-	case mode == mustExist && errors.Is(err, fs.ErrNotExist):
-		return nil, usagef("%w%s\nName the store with --db or WEIR_DB, or start one with weir add, enqueue or run.", err, l.nearby())
-	case err != nil && l.postgres:
-		return nil, fmt.Errorf("cannot open %s: %w", l.shown, err)
-	}
-	return store, err
-}
-
-// checkPath tells a mistyped path from a store that fails.
-func (l location) checkPath() error {
-	if info, err := os.Stat(l.secret); err == nil && info.IsDir() {
-		return usagef("%s is a folder, not a store\nName a file in it, such as %s.", l.shown, filepath.Join(l.shown, "weir.db"))
-	}
-	if info, err := os.Stat(filepath.Dir(l.secret)); errors.Is(err, fs.ErrNotExist) || err == nil && !info.IsDir() {
-		return usagef("cannot open the store %s: there is no folder %s", l.shown, filepath.Dir(l.shown))
-	}
-	return nil
-}
-
-func (l location) nearby() string {
-	if l.postgres {
-		return ""
-	}
-	return similarFile(l.secret)
-}
-
-// when is a list of the values if ok, and otherwise empty.
-func when[T any](ok bool, values ...T) []T {
-	if ok {
-		return values
-	}
-	return nil
 }

@@ -4,12 +4,10 @@ import (
 	"context"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/weirqueue/weir"
-	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -51,29 +49,4 @@ func (a *app) report(ctx context.Context, q *queue, queueName, name, text string
 		pressure = status.Queues[i].Pressure
 	}
 	return a.print(pressure, func() { a.out.Print(pressureText(queueName, &pressure)) })
-}
-
-var levelStyles = map[weir.Level]term.Style{weir.LevelHealthy: term.Green, weir.LevelPressure: term.Yellow, weir.LevelCritical: term.Red}
-
-// pressureText gives a queue's level and its reason, and on a second line what is being done.
-func pressureText(queue string, s *weir.PressureStatus) term.Text {
-	actions := term.Plain(strings.Join(pluck(s.Actions, func(a weir.Action) string { return string(a) }), ", "))
-	if s.Observing {
-		actions = dotted(textIf(actions != "", "only observing: "+actions), "would have refused "+term.Count(s.WouldRefuse, "task"))
-	}
-	level := term.Join(": ", term.Plain(queue)+" "+levelStyles[s.Level].Of("("+s.Level.String()+")"), term.Plain(s.Reason))
-	return term.Join("\n", level, term.Dim.On(actions))
-}
-
-// printPressure lists the queues that are not healthy, or that observe mode has something to say of.
-func printPressure(p *term.Printer, queues []weir.QueueStatus) {
-	queues = slices.DeleteFunc(slices.Clone(queues), func(q weir.QueueStatus) bool {
-		return q.Pressure.Level == weir.LevelHealthy && (!q.Pressure.Observing || q.Pressure.WouldRefuse == 0)
-	})
-	if len(queues) > 0 {
-		p.Heading("Pressure")
-	}
-	for _, q := range queues {
-		p.Hanging("  ", pressureText(q.Name, &q.Pressure))
-	}
 }

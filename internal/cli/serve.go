@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"net/netip"
 	"os"
 	"slices"
 	"strings"
@@ -21,7 +20,6 @@ import (
 	"github.com/weirqueue/weir/httpapi"
 	"github.com/weirqueue/weir/internal/alert"
 	"github.com/weirqueue/weir/internal/cli/term"
-	"github.com/weirqueue/weir/internal/config"
 	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/server"
 )
@@ -165,21 +163,4 @@ func (a *app) announceServer(s *server.Server, w *worker, generated string) erro
 				"  "+term.Cyan.Of(s.LoginURL(generated)))
 		}
 	})
-}
-
-// A rangesFlag is addresses and ranges of them, with commas between them or given again.
-type rangesFlag []netip.Prefix
-
-func (f *rangesFlag) String() string { return "" }
-func (f *rangesFlag) Type() string   { return "range" }
-
-func (f *rangesFlag) Set(text string) error {
-	for one := range strings.SplitSeq(text, ",") {
-		var r config.Range
-		if err := r.UnmarshalText([]byte(one)); err != nil {
-			return err
-		}
-		*f = append(*f, r.Prefix)
-	}
-	return nil
 }

@@ -180,9 +180,3 @@ func (l *Ledger) timeToDrain(ctx context.Context, tx store.Tx, queue string, tas
 	}
 	return max(shortestHint, time.Duration(min(float64(tasks)/drain, longestHint.Seconds())*float64(time.Second))), nil
 }
-
-// Count adds up the lanes that match a pattern.
-func Count(ctx context.Context, tx store.Tx, pattern task.Lane) (task.Counts, error) {
-	lanes, err := tx.Census(ctx, store.CensusQuery{Lane: pattern})
-	return store.Total(lanes), err
-}

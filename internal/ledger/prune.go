@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -164,4 +165,21 @@ func withOpenChildren(ctx context.Context, tx store.Tx, tasks []*task.Task) (map
 		}
 	}
 	return needed, nil
+}
+
+// PruneOlder prunes the tasks that ended in a state more than age ago.
+func (l *Ledger) PruneOlder(ctx context.Context, state task.State, age time.Duration, named bool) error {
+	cutoff := l.Now().Add(-age)
+	all := store.Query{States: []task.State{state}}
+	// What was enqueued after the cutoff cannot have ended before it, so the scan stops there.
+	old := func(yield func([]*task.Task, error) bool) {
+		for page, err := range Pages(ctx, l.Store, all) {
+			young := slices.ContainsFunc(page, func(t *task.Task) bool { return t.EnqueuedAt.After(cutoff) })
+			if !yield(page, err) || young {
+				return
+			}
+		}
+	}
+	_, err := l.Prune(ctx, old, Pruning{Query: store.Query{States: all.States, EndedBefore: cutoff}, Named: named})
+	return err
 }

@@ -74,3 +74,9 @@ func (l *Ledger) Linked(ctx context.Context, seq int64, children bool, detail st
 		}
 	}
 }
+
+// Count adds up the lanes that match a pattern.
+func Count(ctx context.Context, tx store.Tx, pattern task.Lane) (task.Counts, error) {
+	lanes, err := tx.Census(ctx, store.CensusQuery{Lane: pattern})
+	return store.Total(lanes), err
+}

@@ -4,10 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"time"
 
 	"github.com/weirqueue/weir/internal/store"
-	"github.com/weirqueue/weir/internal/task"
 )
 
 // The names of the documents that decide what may start. They share a prefix,
@@ -53,26 +51,5 @@ func EditDoc[T any](ctx context.Context, s store.Store, name string, edit func(*
 		}
 		_, err = tx.Write(ctx, &store.Write{Docs: []store.Doc{{Name: name, Value: data}}})
 		return err
-	})
-}
-
-// Pauses holds when each paused queue was paused.
-type Pauses map[string]time.Time
-
-// SetPaused pauses or resumes a queue.
-func (l *Ledger) SetPaused(ctx context.Context, queue string, paused bool) error {
-	if err := task.RequireName("queue", queue, task.MaxNameLength); err != nil {
-		return err
-	}
-	return EditDoc(ctx, l.Store, PausesDoc, func(p *Pauses) error {
-		if *p == nil {
-			*p = Pauses{}
-		}
-		if _, already := (*p)[queue]; !paused {
-			delete(*p, queue)
-		} else if !already {
-			(*p)[queue] = l.Now()
-		}
-		return nil
 	})
 }

@@ -1,0 +1,68 @@
+package weir
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// A Filter selects the tasks that meet all of its non-zero fields.
+type Filter struct {
+	IDs         []string // each must exist
+	IDPrefix    string   // of an id that the user gave; the first 1,000 are looked at
+	States      []State
+	Queue       string
+	Type        string
+	Dependency  string
+	Tenant      string
+	Batch       string
+	Cause       string    // dead letters with exactly this Cause
+	Error       string    // text in the last error, in either case
+	EndedBefore time.Time // finished tasks only
+
+	Newest  bool // list the last enqueued first
+	Brief   bool // leave out payloads and results
+	Explain bool // fill in Waiting
+}
+
+func (f *Filter) lane() task.Lane {
+	return task.Lane{Queue: f.Queue, Type: f.Type, Dependency: f.Dependency, Tenant: f.Tenant, Batch: f.Batch}
+}
+
+func (f *Filter) query() store.Query {
+	query := store.Query{States: f.States, Lane: f.lane(), Cause: f.Cause, EndedBefore: f.EndedBefore, Newest: f.Newest, Detail: store.Full}
+	if f.Brief {
+		query.Detail = store.Brief
+	}
+	if f.Cause != "" {
+		query.States = []State{DeadLettered}
+	} else if !f.EndedBefore.IsZero() && (len(f.States) == 0 || slices.ContainsFunc(f.States, unfinished)) {
+		query.States = slices.DeleteFunc(States(), unfinished)
+	}
+	return query
+}
+
+func unfinished(s State) bool { return !s.Finished() }
+
+func (f *Filter) matches(t *task.Task) bool {
+	return (len(f.States) == 0 || slices.Contains(f.States, t.State)) && t.Lane.Matches(f.lane()) &&
+		(f.Cause == "" || t.Cause == f.Cause) && strings.HasPrefix(t.Name, f.IDPrefix) &&
+		(f.EndedBefore.IsZero() || t.State.Finished() && t.EndedAt.Before(f.EndedBefore)) &&
+		(f.Error == "" || strings.Contains(strings.ToLower(t.Trail.Error), strings.ToLower(f.Error)))
+}
+
+// check refuses text that no task can hold, and that a database may not take as a parameter.
+func (f *Filter) check() error {
+	for field, text := range map[string]string{
+		"queue": f.Queue, "type": f.Type, "dependency": f.Dependency, "tenant": f.Tenant, "batch": f.Batch,
+		"cause": strings.ReplaceAll(f.Cause, "\t", " "),
+	} {
+		if err := task.CheckName(field, text, task.MaxKeyLength); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,29 @@
+package ledger
+
+import (
+	"context"
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Pauses holds when each paused queue was paused.
+type Pauses map[string]time.Time
+
+// SetPaused pauses or resumes a queue.
+func (l *Ledger) SetPaused(ctx context.Context, queue string, paused bool) error {
+	if err := task.RequireName("queue", queue, task.MaxNameLength); err != nil {
+		return err
+	}
+	return EditDoc(ctx, l.Store, PausesDoc, func(p *Pauses) error {
+		if *p == nil {
+			*p = Pauses{}
+		}
+		if _, already := (*p)[queue]; !paused {
+			delete(*p, queue)
+		} else if !already {
+			(*p)[queue] = l.Now()
+		}
+		return nil
+	})
+}

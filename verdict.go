@@ -1,0 +1,33 @@
+package weir
+
+import (
+	"time"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// Permanent marks a handler's error as one that no retry can mend: the task is
+// dead-lettered at once. It is no evidence against the task's dependency.
+// Permanent(nil) is nil.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &task.Verdict{Ruling: task.Permanent, Err: err}
+}
+
+// Snooze is what a handler returns to run again after d. It spends no attempt.
+func Snooze(d time.Duration) error { return &task.Verdict{Ruling: task.Snooze, Delay: max(d, 1)} }
+
+// Overloaded marks a handler's error as the dependency turning work away, as
+// HTTP 429 does. The task is deferred at no cost, and the dependency is sent less.
+func Overloaded(err error) error { return &task.Verdict{Ruling: task.Overloaded, Err: err} }
+
+// RetryAfter is [Overloaded] when the dependency has said when to come back. All its tasks wait that long.
+func RetryAfter(d time.Duration, err error) error {
+	return &task.Verdict{Ruling: task.RetryAfter, Delay: d, Err: err}
+}
+
+// Unavailable marks a handler's error as the dependency being unable to answer,
+// as HTTP 502 to 504 do. The attempt fails, and the dependency is sent less.
+func Unavailable(err error) error { return &task.Verdict{Ruling: task.Unavailable, Err: err} }
