@@ -6,11 +6,11 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/testenv"
 	"github.com/weirqueue/weir/internal/teststore"
 	"github.com/weirqueue/weir/weirtest"
 )
@@ -81,16 +81,6 @@ func running(t *testing.T, q *weirtest.Queue, options ...weir.RunOption) (stop f
 	return stop
 }
 
-// eventually waits for something that another goroutine is bringing about.
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for limit := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatalf("waited in vain until %s", what)
-		}
-	}
-}
-
 func reaches(t *testing.T, q *weirtest.Queue, id string, state weir.State) weir.Task {
 	t.Helper()
 	eventually(t, id+" was "+state.String(), func() bool { return q.Task(id).State == state })
@@ -105,12 +95,10 @@ func outcomes(task weir.Task) []string {
 	return names
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var (
+	check      = testenv.Check
+	eventually = testenv.Eventually
+)
 
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()

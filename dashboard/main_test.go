@@ -12,10 +12,10 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/dashboard"
+	"github.com/weirqueue/weir/internal/testenv"
 	"github.com/weirqueue/weir/internal/teststore"
 	"github.com/weirqueue/weir/weirtest"
 )
@@ -49,12 +49,10 @@ func newSite(t *testing.T, q *weirtest.Queue, options ...dashboard.Option) *site
 	return &site{q, t, server, server.URL + "/admin/weir/"}
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var (
+	check      = testenv.Check
+	eventually = testenv.Eventually
+)
 
 func (s *site) add(specs ...weir.Spec) {
 	s.t.Helper()
@@ -73,15 +71,6 @@ func work(t testing.TB, q *weir.Queue) {
 	done := make(chan error)
 	go func() { done <- q.Run(t.Context()) }()
 	t.Cleanup(func() { check(t, <-done) })
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for limit := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatalf("waited in vain until %s", what)
-		}
-	}
 }
 
 // An answer is the end of a request, after any redirects.

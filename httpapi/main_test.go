@@ -9,12 +9,12 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/httpapi"
+	"github.com/weirqueue/weir/internal/testenv"
 	"github.com/weirqueue/weir/internal/teststore"
 	"github.com/weirqueue/weir/weirtest"
 )
@@ -111,21 +111,10 @@ func (s *site) outcomes(id string) (names []string) {
 	return names
 }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for limit := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(limit) {
-			t.Fatalf("waited in vain until %s", what)
-		}
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var (
+	check      = testenv.Check
+	eventually = testenv.Eventually
+)
 
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/testenv"
 	"github.com/weirqueue/weir/internal/teststore"
 	"github.com/weirqueue/weir/metrics"
 	"github.com/weirqueue/weir/weirtest"
@@ -22,12 +23,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func serve(t *testing.T, q *weir.Queue) http.Handler {
 	handler, stop := metrics.Handler(q)
@@ -187,7 +183,7 @@ func TestSeriesAreBoundedAndNothingIsLost(t *testing.T) {
 	expect(t, text, map[string]float64{
 		"weir_enqueued_total": names, "weir_tasks": names, "weir_type_tasks": names, "weir_dependency_depth": names,
 		`weir_dependency_depth{dependency="(other)"}`: names - 100,
-		`weir_dependency_held{dependency="host499"}`: 1,
+		`weir_dependency_held{dependency="host499"}`:  1,
 		`weir_dependencies{state="healthy"}`:          names - 1,
 	})
 }

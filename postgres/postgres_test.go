@@ -18,6 +18,7 @@ import (
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/store/storetest"
 	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 type suite struct{ *testing.M }
@@ -108,27 +109,16 @@ func timeout(d time.Duration) Option { return func(s *settings) { s.timeout = d 
 
 func deadAfter(d time.Duration) Option { return func(s *settings) { s.deadAfter = d } }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var (
+	check      = testenv.Check
+	eventually = testenv.Eventually
+)
 
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
 		t.Helper()
 		check(t, err)
 		return value
-	}
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("still waiting until %s", what)
-		}
 	}
 }
 

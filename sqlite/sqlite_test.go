@@ -19,6 +19,7 @@ import (
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/store/storetest"
 	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -52,12 +53,7 @@ func harness(driver string) storetest.Harness {
 	}
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = testenv.Check
 
 func newPath(t testing.TB) string { return filepath.Join(t.TempDir(), "weir.db") }
 

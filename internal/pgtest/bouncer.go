@@ -34,20 +34,20 @@ func Bouncer(t testing.TB, storeURL string) string {
 		testenv.Missing(t, "PgBouncer", "install it (apt-get install pgbouncer)")
 	}
 	server, err := pgconn.ParseConfig(storeURL)
-	check(t, err)
+	testenv.Check(t, err)
 	port, err := freePort()
-	check(t, err)
+	testenv.Check(t, err)
 	dir, err := newFolder("", map[string]string{
 		"config": fmt.Sprintf(bouncerConfig, server.Host, server.Port, port),
 		"users":  fmt.Sprintf("%q %q\n", server.User, server.Password),
 	})
-	check(t, err)
-	t.Cleanup(func() { check(t, os.RemoveAll(dir)) })
+	testenv.Check(t, err)
+	t.Cleanup(func() { testenv.Check(t, os.RemoveAll(dir)) })
 
 	through := redirect(t, storeURL, net.JoinHostPort("127.0.0.1", port))
 	plain, _ := Split(t, through)
 	d, err := startDaemon(dir, plain, "KILL", program, "config")
-	check(t, err)
+	testenv.Check(t, err)
 	t.Cleanup(func() { d.stop("KILL") })
 	return through
 }

@@ -69,7 +69,7 @@ func Stop() {
 func Dedicated(t testing.TB) *Cluster {
 	t.Helper()
 	c := mustStart(t)
-	t.Cleanup(func() { check(t, c.Close()) })
+	t.Cleanup(func() { testenv.Check(t, c.Close()) })
 	return c
 }
 
@@ -79,7 +79,7 @@ func mustStart(t testing.TB) *Cluster {
 	if errors.Is(err, ErrNotInstalled) {
 		testenv.Missing(t, "PostgreSQL", "install it (apt-get install postgresql), or set WEIR_TEST_POSTGRES to a server's URL")
 	}
-	check(t, err)
+	testenv.Check(t, err)
 	return c
 }
 
@@ -102,9 +102,9 @@ func Exec(t testing.TB, storeURL, sql string) {
 	ctx := context.Background() // t.Context has ended by the time of a cleanup
 	server, _ := Split(t, storeURL)
 	conn, err := pgx.Connect(ctx, server)
-	check(t, err)
+	testenv.Check(t, err)
 	_, err = conn.Exec(ctx, sql)
-	check(t, errors.Join(err, conn.Close(ctx)))
+	testenv.Check(t, errors.Join(err, conn.Close(ctx)))
 }
 
 func parse(t testing.TB, address string) *url.URL {
@@ -114,11 +114,4 @@ func parse(t testing.TB, address string) *url.URL {
 		t.Fatal("pgtest: a server's address must look like postgres://user:password@host:port/database")
 	}
 	return u
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

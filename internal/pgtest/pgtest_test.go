@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -21,7 +23,7 @@ func TestClusterKeepsItsDataThroughACrash(t *testing.T) {
 	c := Dedicated(t)
 	Exec(t, Bouncer(t, NewProxy(t, c.URL()).URL), "create table kept ()")
 	c.Crash()
-	check(t, c.Start())
+	testenv.Check(t, c.Start())
 	Exec(t, c.URL(), "select from kept")
 }
 
@@ -35,8 +37,8 @@ func TestClusterGoesWhenItsOwnerIsKilled(t *testing.T) {
 	owner := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	owner.Env = append(os.Environ(), "PGTEST_OWNER=1")
 	out, err := owner.StdoutPipe()
-	check(t, err)
-	check(t, owner.Start())
+	testenv.Check(t, err)
+	testenv.Check(t, owner.Start())
 	line, _ := bufio.NewReader(out).ReadString('\n')
 	_, _ = owner.Process.Kill(), owner.Wait()
 	dir := strings.TrimSpace(line)

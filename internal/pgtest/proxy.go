@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 // A Proxy passes connections on to a server until it is told to fail.
@@ -38,7 +40,7 @@ func NewProxy(t testing.TB, storeURL string) *Proxy {
 	u := parse(t, storeURL)
 	server := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "5432"))
 	l, err := listen()
-	check(t, err)
+	testenv.Check(t, err)
 	p := &Proxy{URL: redirect(t, storeURL, l.Addr().String())}
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
@@ -53,7 +55,7 @@ func NewProxy(t testing.TB, storeURL string) *Proxy {
 	})
 	t.Cleanup(func() {
 		cancel()
-		check(t, l.Close())
+		testenv.Check(t, l.Close())
 		running.Wait()
 	})
 	return p

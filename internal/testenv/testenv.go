@@ -1,9 +1,11 @@
-// Package testenv decides what happens to a test whose tools are not installed.
+// Package testenv has what the tests of every package share: failing on an error,
+// waiting for a condition, and what to do when a tool is not installed.
 package testenv
 
 import (
 	"os"
 	"testing"
+	"time"
 )
 
 // Missing ends a test that cannot run without what. It skips the test or, if
@@ -14,4 +16,22 @@ func Missing(t testing.TB, what, howToEnable string) {
 		t.Fatalf("this test needs %s, and WEIR_TEST_REQUIRE=1 forbids skipping it: %s", what, howToEnable)
 	}
 	t.Skipf("this test needs %s: %s", what, howToEnable)
+}
+
+// Check ends the test if err is not nil.
+func Check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// Eventually waits until holds does. Its limit is far longer than anything takes, even on a loaded machine.
+func Eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	for limit := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(limit) {
+			t.Fatalf("waited in vain until %s", what)
+		}
+	}
 }
