@@ -5,6 +5,8 @@ package main
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -194,4 +196,17 @@ func TestManyProcessesSetUpOneNewStore(t *testing.T) {
 			t.Errorf("%d tasks are stored, want %d", n, len(all))
 		}
 	})
+}
+
+func TestTheCrashPolicyFlagOverrulesManualRecoveryInTheSettings(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sqlite)
+	if err := os.WriteFile(filepath.Join(s.dir, "weir.toml"), []byte(`crashPolicy = "manual"`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	s.enqueue(shellTask("once", 1, `[ $WEIR_ATTEMPT = 2 ] || kill -9 $PPID`))
+	s.worker().exits(-1)
+	s.worker().exits(3)
+	s.worker("--crash-policy", "requeue").exits(0)
+	s.wantHistory("once", weir.Succeeded, "crashed succeeded")
 }

@@ -26,7 +26,7 @@ func complete(cmd *cobra.Command, flag string, words ...string) {
 // A crashFlag is --crash-policy.
 type crashFlag struct {
 	choices []string
-	options []weir.Option // the one that was chosen, if any
+	chosen  string
 }
 
 func (f *crashFlag) register(cmd *cobra.Command, choices ...string) {
@@ -42,7 +42,7 @@ func (f *crashFlag) Set(text string) error {
 	if !slices.Contains(f.choices, text) {
 		return errors.New(suggest.Hint(text, f.choices))
 	}
-	f.options = []weir.Option{config.CrashPolicies[text]}
+	f.chosen = text
 	return nil
 }
 

@@ -50,8 +50,13 @@ func (a *app) loadConfig() (*config.File, error) {
 	return file, badInput(err)
 }
 
-// open opens the queue that --db and --config describe. The options overrule the settings.
-func (a *app) open(ctx context.Context, mode openMode, options ...weir.Option) (*queue, error) {
+// open opens the queue that --db and --config describe.
+func (a *app) open(ctx context.Context, mode openMode) (*queue, error) {
+	return a.openWith(ctx, mode, crashFlag{})
+}
+
+// openWith is [app.open] for a command whose flags overrule the settings.
+func (a *app) openWith(ctx context.Context, mode openMode, onCrash crashFlag, options ...weir.Option) (*queue, error) {
 	q := &queue{log: slog.New(newLogHandler(a.err))}
 	var err error
 	if q.location, err = a.location(); err != nil {
@@ -60,6 +65,7 @@ func (a *app) open(ctx context.Context, mode openMode, options ...weir.Option) (
 	if q.config, err = a.loadConfig(); err != nil {
 		return nil, err
 	}
+	q.config.CrashPolicy = cmp.Or(onCrash.chosen, q.config.CrashPolicy) // no later option could undo "manual"
 	options = slices.Concat([]weir.Option{weir.WithLogger(q.log)}, q.config.Options(), options)
 	if err := weir.CheckOptions(options...); err != nil {
 		return nil, badInput(err)

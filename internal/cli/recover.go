@@ -19,7 +19,7 @@ weir recover --crash-policy dead-letter`,
 		Args: noArguments,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
-			q, err := a.open(ctx, mustExist, policy.options...)
+			q, err := a.openWith(ctx, mustExist, policy)
 			if err != nil {
 				return err
 			}

@@ -71,7 +71,6 @@ func (f *workerFlags) options() ([]weir.Option, error) {
 		f.seed = rand.Uint64N(1e6)
 	}
 	return slices.Concat(
-		f.onCrash.options,
 		when(f.set.Changed("count"), weir.WithWorkers(f.count)),
 		when(f.set.Changed("grace"), weir.WithGrace(time.Duration(f.grace))),
 		when(f.chaos, weir.WithMiddleware(chaos.Middleware(f.seed))),
@@ -92,7 +91,7 @@ func (a *app) openWorker(ctx context.Context, mode openMode, f *workerFlags) (*w
 	if err != nil {
 		return nil, err
 	}
-	q, err := a.open(ctx, mode, options...)
+	q, err := a.openWith(ctx, mode, f.onCrash, options...)
 	if err != nil {
 		return nil, err
 	}

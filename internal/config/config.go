@@ -89,8 +89,14 @@ func (f *File) read() error {
 	return nil
 }
 
-// Options are the file's settings of the queue.
-func (f *File) Options() []weir.Option { return slices.Clone(f.options) }
+// Options are the file's settings of the queue. The caller may first replace its CrashPolicy.
+func (f *File) Options() []weir.Option {
+	options := slices.Clone(f.options)
+	if onCrash, ok := crashPolicies[f.CrashPolicy]; ok {
+		options = append(options, onCrash)
+	}
+	return options
+}
 
 // add checks an option that the key at k asks for, and keeps it.
 func (f *File) add(k key, option weir.Option) error {

@@ -39,13 +39,13 @@ func (f *File) readGeneral() error {
 	if f.Grace != nil {
 		set("grace", true, weir.WithGrace(*f.Grace))
 	}
-	return cmp.Or(err, f.readCrashPolicy(), each("tenants", f.Tenants, func(k key, name string, limit int) error {
+	return cmp.Or(err, f.checkCrashPolicy(), each("tenants", f.Tenants, func(k key, name string, limit int) error {
 		return f.add(k, weir.WithTenantLimit(goName(name), limit))
 	}))
 }
 
-// CrashPolicies are the values of crashPolicy, which are also those of its flag.
-var CrashPolicies = map[string]weir.Option{
+// crashPolicies are the values of crashPolicy.
+var crashPolicies = map[string]weir.Option{
 	"requeue": always(weir.CrashRequeue), "fail": always(weir.CrashFail),
 	"dead-letter": always(weir.CrashDeadLetter), "manual": weir.WithManualRecovery(),
 }
@@ -54,13 +54,9 @@ func always(action weir.CrashAction) weir.Option {
 	return weir.WithCrashPolicy(func(weir.Task) weir.CrashAction { return action })
 }
 
-func (f *File) readCrashPolicy() error {
-	if f.CrashPolicy == "" {
+func (f *File) checkCrashPolicy() error {
+	if f.CrashPolicy == "" || crashPolicies[f.CrashPolicy] != nil {
 		return nil
 	}
-	k := key{"crashPolicy"}
-	if option, ok := CrashPolicies[f.CrashPolicy]; ok {
-		return f.add(k, option)
-	}
-	return f.errorf(k, "%q is unknown: %s", f.CrashPolicy, suggest.Hint(f.CrashPolicy, slices.Sorted(maps.Keys(CrashPolicies))))
+	return f.errorf(key{"crashPolicy"}, "%q is unknown: %s", f.CrashPolicy, suggest.Hint(f.CrashPolicy, slices.Sorted(maps.Keys(crashPolicies))))
 }
