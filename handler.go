@@ -70,9 +70,6 @@ func (j *Job) Attempt() int { return j.job.Task.Attempts + 1 }
 // MaxRetries is one less than the most attempts that the task can have.
 func (j *Job) MaxRetries() int { return j.job.Task.MaxRetries }
 
-// MaxResult is the size in bytes of the largest result that the handler may return.
-func (j *Job) MaxResult() int { return j.job.Ledger().Settings.MaxPayload }
-
 // Turn rises by one with every attempt, deferred or not, so it can pick a
 // different endpoint each time.
 func (j *Job) Turn() int { return j.job.Task.Trail.Entries }

@@ -195,3 +195,13 @@ func BenchmarkSpawn(b *testing.B) {
 		b.Fatalf("%d of %d succeeded", got, b.N)
 	}
 }
+
+func TestALowLimitOnPayloadsDoesNotCutOutput(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t, weir.WithMaxPayload(400))
+	q.Handle(exectask.Type, exectask.Handler())
+	got := resultOf(t, weirtest.Run(q, command, shell("", `printf %01000d 0`)))
+	if got.Truncated || len(got.Stdout) != 1000 {
+		t.Errorf("kept %d bytes of 1,000", len(got.Stdout))
+	}
+}

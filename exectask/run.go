@@ -59,9 +59,7 @@ func (r *runner) run(ctx context.Context, job *weir.Job, p Payload) (json.RawMes
 	cmd := r.command(p)
 	cmd.Env = append(environment(cmd, r.env, p.Env), taskVariables(ctx, job, parents)...)
 
-	// JSON can take six bytes for one, and a result that is too large would fail the task.
-	keep := min(keptOutput, max(job.MaxResult()-100, 0)/12)
-	stdout, stderr := &tail{limit: keep}, &tail{limit: keep}
+	stdout, stderr := &tail{limit: keptOutput}, &tail{limit: keptOutput}
 	command := proctree.Command{Cmd: cmd, Stdin: []byte(p.Stdin), Stdout: stdout, Stderr: stderr}
 	var whole spool
 	defer whole.close()

@@ -75,8 +75,7 @@ func (c *client) do(ctx context.Context, transport *http.Transport, job *weir.Jo
 		patience = min(patience, time.Until(end)/2) // a slow body must not turn a success into a timeout
 	}
 	defer time.AfterFunc(patience, cancel).Stop()
-	// JSON can take six bytes for one, and a result that is too large would fail the task.
-	result := readResult(resp, min(keptBody, max(job.MaxResult()-100, 0)/6))
+	result := readResult(resp)
 	result.Body = mask.Values(result.Body, secrets(req, s))
 	data, err := jsonv2.Marshal(&result)
 	return data, cmp.Or(s.judge(resp), err)
@@ -127,14 +126,14 @@ func secrets(req *http.Request, s *service) (secrets []string) {
 	return secrets
 }
 
-func readResult(resp *http.Response, limit int) Result {
+func readResult(resp *http.Response) Result {
 	result := Result{Status: resp.StatusCode}
 	if resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols { // whose body no context ends
 		return result
 	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, int64(limit)+1))
-	if result.Truncated = err != nil || len(body) > limit; len(body) > limit {
-		body = body[:limit]
+	body, err := io.ReadAll(io.LimitReader(resp.Body, keptBody+1))
+	if result.Truncated = err != nil || len(body) > keptBody; len(body) > keptBody {
+		body = body[:keptBody]
 		_, _ = io.CopyN(io.Discard, resp.Body, drainedBody) // failing only costs the connection
 	}
 	result.Body = strings.ToValidUTF8(string(body), "\uFFFD")
