@@ -37,15 +37,20 @@ type page struct {
 	load                  func(*dashboard, *view) (any, error)
 }
 
+// loader lets a page's data keep its type until it reaches the template.
+func loader[T any](load func(*dashboard, *view) (T, error)) func(*dashboard, *view) (any, error) {
+	return func(d *dashboard, v *view) (any, error) { return load(d, v) }
+}
+
 var pages = []page{
-	{Path: "", Title: "Overview", Template: "overview", load: (*dashboard).overview},
-	{Path: "queues", Title: "Queues", Template: "queues", load: (*dashboard).queues},
-	{Path: "dependencies", Title: "Dependencies", Template: "dependencies", load: (*dashboard).dependencies},
-	{Path: "tasks", Title: "Tasks", Template: "tasks", load: (*dashboard).tasks},
-	{Path: "task", Title: "Task", Template: "task", section: "tasks", load: (*dashboard).task},
-	{Path: "dead-letters", Title: "Dead letters", Template: "dead", load: (*dashboard).deadLetters},
-	{Path: "schedules", Title: "Schedules", Template: "schedules", load: (*dashboard).schedules},
-	{Path: "workers", Title: "Workers", Template: "workers", load: (*dashboard).workers},
+	{Path: "", Title: "Overview", Template: "overview", load: loader((*dashboard).overview)},
+	{Path: "queues", Title: "Queues", Template: "queues", load: loader((*dashboard).queues)},
+	{Path: "dependencies", Title: "Dependencies", Template: "dependencies", load: loader((*dashboard).dependencies)},
+	{Path: "tasks", Title: "Tasks", Template: "tasks", load: loader((*dashboard).tasks)},
+	{Path: "task", Title: "Task", Template: "task", section: "tasks", load: loader((*dashboard).task)},
+	{Path: "dead-letters", Title: "Dead letters", Template: "dead", load: loader((*dashboard).deadLetters)},
+	{Path: "schedules", Title: "Schedules", Template: "schedules", load: loader((*dashboard).schedules)},
+	{Path: "workers", Title: "Workers", Template: "workers", load: loader((*dashboard).workers)},
 }
 
 // New returns the dashboard of q. It has no login: whoever reaches it can read

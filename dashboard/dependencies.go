@@ -21,15 +21,15 @@ type dependencyCard struct {
 	Charts     []*chart
 }
 
-func (d *dashboard) dependencies(v *view) (any, error) {
+func (d *dashboard) dependencies(v *view) (dependencies, error) {
 	all, err := d.q.Dependencies(v.ctx)
 	if err != nil {
-		return nil, err
+		return dependencies{}, err
 	}
 	data := dependencies{Window: windowOf(v, time.Hour), Rest: narrow(v, all, func(d *weir.Dependency) string { return d.Dependency })}
 	trends, err := d.q.Trends(v.ctx, time.Duration(data.Window.Span))
 	if err != nil {
-		return nil, err
+		return dependencies{}, err
 	}
 	cards := min(len(data.Rest.Rows), mostCards)
 	for _, one := range data.Rest.Rows[:cards] {

@@ -36,18 +36,18 @@ type queues struct {
 	Types  list[weir.TypeStatus]
 }
 
-func (*dashboard) queues(v *view) (any, error) {
+func (*dashboard) queues(v *view) (queues, error) {
 	return queues{
 		narrow(v, v.Status.Queues, func(q *weir.QueueStatus) string { return q.Name }),
 		narrow(v, v.Status.Types, func(t *weir.TypeStatus) string { return t.Name }),
 	}, nil
 }
 
-func (*dashboard) workers(v *view) (any, error) {
+func (*dashboard) workers(v *view) (list[weir.Worker], error) {
 	return narrow(v, v.Status.Workers, func(w *weir.Worker) string { return w.Name }), nil
 }
 
-func (d *dashboard) schedules(v *view) (any, error) {
+func (d *dashboard) schedules(v *view) (list[weir.ScheduleStatus], error) {
 	all, err := d.q.Schedules(v.ctx)
 	shown := narrow(v, all, func(s *weir.ScheduleStatus) string { return s.Name })
 	for _, s := range shown.Rows {
@@ -56,7 +56,7 @@ func (d *dashboard) schedules(v *view) (any, error) {
 	return shown, err
 }
 
-func (d *dashboard) deadLetters(v *view) (any, error) {
+func (d *dashboard) deadLetters(v *view) (list[weir.DeadLetters], error) {
 	groups, err := d.q.DeadLetters(v.ctx, mostRows)
 	rest := v.Status.Counts[weir.DeadLettered]
 	for _, group := range groups {

@@ -14,11 +14,11 @@ type overview struct {
 	Charts   []*chart
 }
 
-func (d *dashboard) overview(v *view) (any, error) {
+func (d *dashboard) overview(v *view) (overview, error) {
 	w := windowOf(v, 6*time.Hour)
 	periods, err := d.q.Timeline(v.ctx, time.Duration(w.Span))
 	if err != nil {
-		return nil, err
+		return overview{}, err
 	}
 	a := activityOf(w, periods)
 	return overview{w, problemsOf(&v.Status, a), []*chart{a.throughput(), a.backlog(v.Status.Counts.Unfinished()), a.failures()}}, nil

@@ -38,10 +38,10 @@ type links struct {
 	list[weir.Task]
 }
 
-func (d *dashboard) task(v *view) (any, error) {
+func (d *dashboard) task(v *view) (taskPage, error) {
 	t, err := d.q.Get(v.ctx, v.Query.Get("id"))
 	if err != nil {
-		return nil, err
+		return taskPage{}, err
 	}
 	v.Title = t.ID
 	data := taskPage{Task: t, Payload: jsonBlocks(t.Payload, roomForValue), Output: outputBlocks(t.Result, roomForValue)}
@@ -56,7 +56,7 @@ func (d *dashboard) task(v *view) (any, error) {
 		}
 		linked, err := d.linked(v, ids)
 		if err != nil {
-			return nil, err
+			return taskPage{}, err
 		}
 		data.Links = append(data.Links, links{[]string{"What it waits for", "What waits for it"}[i], linked})
 	}

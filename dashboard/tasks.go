@@ -34,17 +34,17 @@ type taskList struct {
 	Buttons  []*button
 }
 
-func (d *dashboard) tasks(v *view) (any, error) {
+func (d *dashboard) tasks(v *view) (taskList, error) {
 	f, err := filterOf(v.Query)
 	if err != nil {
-		return nil, err
+		return taskList{}, err
 	}
 	f.Newest, f.Brief, f.Explain = v.Query.Get("order") != "oldest", true, true
 	filter := maps.Clone(v.Query)
 	maps.DeleteFunc(filter, func(key string, _ []string) bool { return !slices.Contains(filterKeys, key) })
 	data := taskList{Narrowed: len(amend(filter, "state", "")) > 0}
 	if data.Page, err = d.search(v, f); err != nil {
-		return nil, err
+		return taskList{}, err
 	}
 	if len(f.States) == 1 && f.IDPrefix == "" && len(data.Tasks) > 0 {
 		data.Buttons = matchButtons(filter, f.States[0])
