@@ -13,8 +13,8 @@ import (
 	"github.com/weirqueue/weir/internal/worker"
 )
 
-// A Receipt says what became of an enqueued task: its ID and State and, if it
-// was a Duplicate, those of the task that was already there.
+// A Receipt says what became of an enqueued task: its ID and State or, if it was a
+// Duplicate, those of the task that was already there. If that has been Pruned, State says nothing.
 type Receipt = ledger.Receipt
 
 // Totals say how many tasks were Added, and how many were Duplicates.

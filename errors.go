@@ -18,9 +18,11 @@ var (
 type (
 	// An InvalidError says which Field of a task cannot be accepted, and what the Problem is.
 	InvalidError = task.InvalidError
-	// A DuplicateError refuses a task because another, the Holder, has its id or idempotency key.
+	// A DuplicateError refuses a task because another, whose [Receipt] is the Holder, has the same
+	// Key in the Field "id" or "idempotencyKey". Mismatch means that their content differs.
 	DuplicateError = ledger.DuplicateError
-	// A FullError refuses a task because its Queue takes no more for now. RetryAfter is a hint.
+	// A FullError refuses a task because its Queue takes no more for now, for a Reason.
+	// Shed means that it refuses only tasks of low priority. RetryAfter is a hint.
 	FullError = ledger.FullError
 	// An ItemError gives the Index of the task that was refused when several were
 	// enqueued, and wraps the reason. None of them was added.

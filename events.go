@@ -6,9 +6,12 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// An Event is something that this process did, reported after it was committed.
-// One about a task has its TaskID and the State that it is then in, so a failure
-// that is a task's last has the kind [EventFailed] and the state [DeadLettered].
+// An Event is something that this process did, reported after it was committed. It has
+// a Kind, the time At, and what applies of Queue, Type, Dependency, Tenant, Batch and Reason.
+//
+// One about a task has its TaskID, the time DueAt when it could first have started, and
+// a pointer to the State that it is then in. So a task's last failure has the kind
+// [EventFailed] and the state [DeadLettered]. One about an attempt has its Attempt and StartedAt.
 type Event = ledger.Event
 
 // An EventKind says what an [Event] reports.

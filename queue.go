@@ -18,7 +18,8 @@ import (
 	"github.com/weirqueue/weir/internal/worker"
 )
 
-// A Store is a database of tasks, from package sqlite or postgres.
+// A Store is a database of tasks, from package sqlite or postgres. Close it when
+// you are done. Its other methods are for the queue.
 type Store = store.Store
 
 // A Tx is a transaction of the caller's, from a store's Tx method. See [InTx] and [Complete].

@@ -12,7 +12,8 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// A State is where a task is in its life. It is text in JSON.
+// A State is where a task is in its life. It is text in JSON. Its method
+// Finished reports whether only a replay can make the task run again.
 type State = task.State
 
 // The states.
@@ -30,8 +31,9 @@ const (
 // States lists every state, unfinished ones first.
 func States() []State { return task.States() }
 
-// An Entry is one line of a task's history: an attempt, with its worker, start,
-// end, outcome and error, or something that was done to the task.
+// An Entry is one line of a task's history. Its Outcome is the text of an [EventKind],
+// such as "failed", and EndedAt says when. One for an attempt also has the Attempt's
+// number, its Worker, StartedAt, and any Error, panic's Stack and Output.
 type Entry = task.Entry
 
 // A Task is a task as it stands. Credentials in the payloads of exec and http tasks are masked.

@@ -9,6 +9,20 @@ import (
 
 // A Spec is a task as it is enqueued. Its JSON form is that of task files and
 // the HTTP API. Most programs use [Define] and options instead.
+//
+// Only Type is required, and a zero field takes its default. Payload is a
+// [encoding/json.RawMessage]. The other fields are set by the options of the same name:
+//
+//	ID, IdempotencyKey, UniqueKey, OrderingKey, Tenant  string
+//	Queue, Dependency                                   string (InQueue, Uses)
+//	MaxRetries, Priority                                *int
+//	TimeoutMs, DelayMs                                  int64
+//	RunAt, Deadline                                     time.Time
+//	After                                               []string
+//	RunAlways                                           bool
+//
+// Some are no part of the JSON: Backoff, DeadlineIn, KeyWindow and RejectDuplicates,
+// as their options take them, and Untrusted and Trace, which a [Job] gives back.
 type Spec = task.Spec
 
 // A BackoffPolicy spaces a task's retries: min(Base x 2^(n-1), Cap) before retry

@@ -13,8 +13,8 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// Tx lets tasks be enqueued or completed in tx, which must be in the store's
-// database. They count if and when tx commits.
+// Tx returns a weir.Tx, for weir.InTx and weir.Complete. tx must be in the
+// store's database, and what the queue writes counts if and when it commits.
 func (s *Store) Tx(tx pgx.Tx) store.Guest {
 	return s.newGuest(func(ctx context.Context, statements ...*statement) error {
 		// An empty batch does no I/O, and fails if tx has ended and its connection is someone else's.

@@ -15,8 +15,9 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// Tx lets the queue write inside tx, a transaction on the store's file through
-// any database/sql driver for SQLite. What it writes commits or rolls back with tx.
+// Tx returns a weir.Tx, for weir.InTx and weir.Complete. tx is a transaction on the
+// store's file through any database/sql driver for SQLite, and what the queue
+// writes commits or rolls back with it.
 //
 // SQLite has one writer at a time, so the queue waits from then until tx ends.
 // A transaction that reads before it writes should start with BEGIN IMMEDIATE

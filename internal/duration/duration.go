@@ -1,5 +1,5 @@
 // Package duration reads and writes spans of time as people type them:
-// 500ms, 30s, 5m, 24h, 7d.
+// 500ms, 30s, 5m, 24h, 7d. It also has the arithmetic that package time lacks.
 package duration
 
 import (
