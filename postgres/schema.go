@@ -4,11 +4,12 @@ import (
 	"context"
 	_ "embed"
 	"fmt"
-	"io/fs"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/weirqueue/weir/internal/store"
 )
 
 // format is the version of the tables that schema.sql creates.
@@ -45,7 +46,7 @@ func (s *Store) setUp(ctx context.Context) error {
 	case err != nil:
 		return err
 	case !exists && s.mustExist:
-		return fmt.Errorf("there is no store in the schema %s: %w", s.quoted, fs.ErrNotExist)
+		return store.MissingError("in the schema " + s.quoted)
 	case !exists:
 		if err := s.transact(ctx, lockSetUp, func(t *tx) error { return s.create(ctx, t) }); err != nil {
 			return fmt.Errorf("setting up the schema %s: %w", s.quoted, err)

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"github.com/ncruces/go-sqlite3"
+
+	"github.com/weirqueue/weir/internal/store"
 )
 
 // An Option changes how [Open] works.
@@ -57,7 +59,7 @@ func locate(path string, o options) (string, error) {
 	info, err := os.Stat(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {
 	case missing && o.mustExist:
-		err = noStoreError(path)
+		err = store.MissingError("at " + path)
 	case missing:
 		err = createPrivate(path, 0)
 	case err == nil && info.IsDir():
@@ -85,12 +87,6 @@ func createPrivate(path string, flag int) error {
 	return f.Close()
 }
 
-// A noStoreError is the path at which a store was expected.
-type noStoreError string
-
-func (e noStoreError) Error() string { return "there is no store at " + string(e) }
-func (e noStoreError) Unwrap() error { return fs.ErrNotExist }
-
 // setUp changes nothing in a file until it knows that the file is fit to use.
 func (s *Store) setUp(ctx context.Context, c *conn, o options) error {
 	var format int
@@ -98,7 +94,7 @@ func (s *Store) setUp(ctx context.Context, c *conn, o options) error {
 		return x.err
 	}
 	if format == 0 && o.mustExist {
-		return noStoreError(s.path)
+		return store.MissingError("at " + s.path)
 	}
 	if err := s.useLog(ctx, c); err != nil {
 		return err

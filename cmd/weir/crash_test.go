@@ -169,7 +169,9 @@ func TestCrashPolicies(t *testing.T) {
 	s := newSite(t, sqlite)
 	s.enqueue(shellTask("victim", 5, "kill -9 $PPID"))
 	s.worker().exits(-1)
-	s.worker("--crash-policy", "manual").exits(3)
+	if out := s.worker("--crash-policy", "manual").exits(3); !strings.Contains(out, "has died") {
+		t.Errorf("it said:\n%s", out)
+	}
 	s.wantHistory("victim", weir.Running, "")
 	if out := s.start("recover").exits(0); out != "1 task recovered.\n" {
 		t.Errorf("recover printed %q", out)

@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"regexp"
 	"strings"
 
@@ -84,5 +85,9 @@ func (l location) nearby() string {
 	if l.postgres {
 		return ""
 	}
-	return similarFile(l.secret)
+	dir, name := filepath.Split(l.secret)
+	stores := slices.DeleteFunc(filesIn(dir), func(file string) bool { // not weir.toml, nor weir itself
+		return filepath.Ext(file) != ".db" && filepath.Ext(file) != filepath.Ext(name)
+	})
+	return onNewLine(didYouMean(name, stores))
 }

@@ -2,6 +2,8 @@ package explain
 
 import (
 	"context"
+	"fmt"
+	"slices"
 
 	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/store"
@@ -31,7 +33,15 @@ func Left(ctx context.Context, l *ledger.Ledger, lanes []store.LaneCount, self w
 		}
 	}
 	if n := counts[task.Running]; n > 0 {
-		waits = append(waits, Wait{Tasks: n, Reason: "running in another process"})
+		waits = append(waits, Wait{Tasks: n, Reason: s.elsewhere()})
 	}
 	return waits, err
+}
+
+// elsewhere is the reason for running tasks that are not one's own.
+func (s *Scene) elsewhere() string {
+	if i := slices.IndexFunc(s.Workers, func(w Worker) bool { return !w.Alive }); i >= 0 {
+		return fmt.Sprintf("held by another process; worker %s has died, and has yet to be recovered", s.Workers[i].Name)
+	}
+	return "running in another process"
 }

@@ -8,6 +8,7 @@ package store
 import (
 	"context"
 	"errors"
+	"io/fs"
 	"time"
 
 	"github.com/weirqueue/weir/internal/task"
@@ -24,6 +25,12 @@ var (
 	// ErrClosed means that Close was called.
 	ErrClosed = errors.New("the store is closed")
 )
+
+// A MissingError says where a store was expected, such as "at weir.db". It matches [fs.ErrNotExist].
+type MissingError string
+
+func (e MissingError) Error() string { return "there is no store " + string(e) }
+func (e MissingError) Unwrap() error { return fs.ErrNotExist }
 
 // A Store is a database of tasks. It is safe for concurrent use. Outside
 // Atomically, each call is a transaction of its own.

@@ -71,7 +71,7 @@ func Syntax(err *jsontext.SyntacticError) error {
 		return errors.New("invalid JSON: it ends too soon; is a closing bracket or quote missing?")
 	case strings.Contains(cause, "max depth"): // the library does not export this error
 		return fmt.Errorf("a task is nested more than %d deep", task.MaxNesting)
-	case strings.Contains(cause, "',' at start"):
+	case strings.Contains(cause, "',' at start"), strings.Contains(cause, "'}' at start of string"):
 		return errors.New("invalid JSON: a comma too many")
 	case strings.Contains(cause, "character '/'"), strings.Contains(cause, "character '#'"):
 		return errors.New("invalid JSON: it cannot have comments")

@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -26,12 +27,17 @@ func Closest(word string, names []string) string {
 		if related(word, folded) {
 			distance = min(distance, allowed)
 		}
+		if distance == 2 && letters(word) == letters(folded) { // two swapped letters are one slip
+			distance = 1
+		}
 		if distance < least {
 			best, least = name, distance
 		}
 	}
 	return best
 }
+
+func letters(name string) string { return string(slices.Sorted(slices.Values([]rune(name)))) }
 
 // related reports whether one name holds the other, or they start alike.
 func related(a, b string) bool {

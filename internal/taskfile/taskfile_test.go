@@ -75,6 +75,7 @@ var refused = map[string]string{
 	"{\"type\": \"a\"}\n{\"type\": \"a\"\n\n":                          `line 2: invalid JSON: it ends too soon`,
 	"[{\"type\": \"a\"},\n{\"type\": \"a\"}\n":                         `line 2: invalid JSON: it ends too soon`,
 	"[{\"type\": \"a\"},\n]":                                           `line 1: invalid JSON: a comma too many`,
+	"{\"type\": \"a\",}":                                               `line 1: invalid JSON: a comma too many`,
 	"\n// a note":                                                      `line 2: invalid JSON: it cannot have comments`,
 
 	`{"tasks": []}`:                                 `field "tasks" is unknown: use one of id, type,`,
