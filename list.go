@@ -87,7 +87,7 @@ func (q *Queue) views(ctx context.Context, tasks []*task.Task, explained bool) (
 	}
 	scene, err := explain.Load(ctx, q.ledger)
 	for i := 0; i < len(tasks) && err == nil; i++ {
-		views[i].Waiting, err = scene.Task(ctx, tasks[i])
+		views[i].Waiting, views[i].Stranded, err = scene.Task(ctx, tasks[i])
 	}
 	return views, err
 }

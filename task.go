@@ -69,6 +69,8 @@ type Task struct {
 
 	// Waiting says why the task has yet to run. It is set by Get, and by List with Explain.
 	Waiting string `json:"waiting"`
+	// Stranded, which is set with Waiting, says that it is blocked until someone replays or cancels a task.
+	Stranded bool `json:"stranded,omitzero"`
 
 	// The rest is set only by Get. The lists of ids stop at 1,000.
 	After    []string `json:"after,omitzero"`
@@ -112,7 +114,7 @@ func (q *Queue) Get(ctx context.Context, id string) (Task, error) {
 	}
 	scene, err := explain.Load(ctx, q.ledger)
 	if err == nil {
-		v.Waiting, err = scene.Task(ctx, t)
+		v.Waiting, v.Stranded, err = scene.Task(ctx, t)
 	}
 	return v, err
 }

@@ -18,7 +18,7 @@ func (a *app) waitCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "wait [ID...]",
 		Short: "Wait for tasks to end, whoever runs them",
-		Long:  "Wait for the tasks that ids and flags select, or for all, to end. It runs none itself. The exit status is 0 only if all of them have succeeded.",
+		Long:  "Wait for the tasks that ids and flags select, or for all, to end. It runs none itself, and gives up when the rest are stranded behind tasks that failed. The exit status is 0 only if all of them have succeeded.",
 		Example: `weir wait nightly-backup && echo saved
 weir wait --queue mail --timeout 10m`,
 	}
@@ -41,19 +41,19 @@ weir wait --queue mail --timeout 10m`,
 	return cmd
 }
 
-// await counts the tasks once all have ended, or patience has.
+// await counts the tasks once all have ended or are stranded, or patience has ended.
 func (a *app) await(ctx, patience context.Context, q *queue, f weir.Filter, all bool) (counts weir.Counts, err error) {
 	const slowest = 250 * time.Millisecond
 	defer a.err.SetFooter("")
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, slowest) {
-		left, err := unfinishedAmong(ctx, q, f, 1)
+		next, stranded, err := nextToEnd(ctx, q, f)
 		if err != nil {
 			return counts, err
 		}
-		if len(left) > 0 && a.err.Live() {
-			a.err.SetFooter(waitLine(&left[0]))
+		if next != nil && a.err.Live() {
+			a.err.SetFooter(waitLine(next))
 		}
-		if len(left) > 0 && pace.Sleep(patience, pause) == nil {
+		if next != nil && pace.Sleep(patience, pause) == nil {
 			continue
 		}
 		if all {
@@ -61,10 +61,30 @@ func (a *app) await(ctx, patience context.Context, q *queue, f weir.Filter, all 
 		} else {
 			counts, err = countMatches(ctx, q, f)
 		}
-		if err != nil || counts.Unfinished() == 0 || patience.Err() != nil {
+		if err != nil || counts.Unfinished() <= stranded || patience.Err() != nil {
 			return counts, err
 		}
 	}
+}
+
+// nextToEnd returns a task that can end unaided or, if there is none, how many are stranded.
+func nextToEnd(ctx context.Context, q *queue, f weir.Filter) (next *weir.Task, stranded int64, err error) {
+	f.Brief, f.Explain = true, true
+	f.States = []weir.State{weir.Queued, weir.Scheduled, weir.Running, weir.Retrying}
+	page, err := q.Page(ctx, f, "", 1)
+	if err != nil {
+		return nil, 0, err
+	} else if len(page.Tasks) > 0 {
+		return &page.Tasks[0], 0, nil
+	}
+	f.States = []weir.State{weir.Blocked}
+	for t, err := range q.List(ctx, f) {
+		if err != nil || !t.Stranded {
+			return &t, 0, err
+		}
+		stranded++
+	}
+	return nil, stranded, nil
 }
 
 // unfinishedAmong returns the first few.

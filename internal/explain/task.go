@@ -12,18 +12,20 @@ import (
 )
 
 // Task says why t is waiting, or nothing if it has ended or is running as it should.
-func (s *Scene) Task(ctx context.Context, t *task.Task) (string, error) {
+// It is stranded if it cannot run until someone replays or cancels a task.
+func (s *Scene) Task(ctx context.Context, t *task.Task) (why string, stranded bool, err error) {
 	switch {
 	case t.State.Finished():
-		return "", nil
 	case t.State == task.Running:
-		return s.running(t), nil
+		why = s.running(t)
 	case t.State == task.Blocked:
 		return s.blocked(ctx, t)
 	case t.Due.After(s.Now):
-		return s.notDue(ctx, t)
+		why, err = s.notDue(ctx, t)
+	default:
+		why, err = s.queued(ctx, t.Lane, t.Tier(&t.Status))
 	}
-	return s.queued(ctx, t.Lane, t.Tier(&t.Status))
+	return why, false, err
 }
 
 func (s *Scene) running(t *task.Task) string {
@@ -58,19 +60,22 @@ func (s *Scene) notDue(ctx context.Context, t *task.Task) (string, error) {
 }
 
 // blocked names the task that t waits for and, if that is blocked too, what is at the bottom of it.
-func (s *Scene) blocked(ctx context.Context, t *task.Task) (string, error) {
+func (s *Scene) blocked(ctx context.Context, t *task.Task) (why string, stranded bool, err error) {
 	const deepest = 50
 	if t.Blocker == 0 {
-		return "a worker has yet to check the tasks that it comes after", nil
+		return "a worker has yet to check the tasks that it comes after", false, nil
 	}
-	var why string
+	behind, goesOn := t, false // whether something on the way is released by a failure
 	last := t // the latest on the way that holds an ordering key while it waits for a parent
 	for depth, seq := 0, t.Blocker; ; depth++ {
 		found, err := s.ledger.Store.Tasks(ctx, []int64{seq}, store.Brief)
 		if err != nil || len(found) == 0 {
-			return "a task that it waits for was pruned, so it can only be cancelled", err
+			return "a task that it waits for was pruned, so it can only be cancelled", false, err
 		}
 		ahead := found[0]
+		if inLine := behind.Blocker == behind.Trail.Behind; inLine && ahead.State == task.Cancelled || !inLine && behind.Terms.RunAlways {
+			goesOn = true
+		}
 		if depth == 0 {
 			if why = fmt.Sprintf("it comes after %q", ahead.ID()); t.Blocker == t.Trail.Behind {
 				why = fmt.Sprintf("it is behind %q under ordering key %q", ahead.ID(), t.Terms.OrderingKey)
@@ -78,19 +83,20 @@ func (s *Scene) blocked(ctx context.Context, t *task.Task) (string, error) {
 		}
 		if ahead.Terms.OrderingKey != "" && ahead.Blocker != ahead.Trail.Behind {
 			if ahead.Seq == last.Seq { // a replay has put its parent at the end of its own line
-				return why + fmt.Sprintf("; %q holds its ordering key while it waits for a task behind it: cancel and replay it to continue", last.ID()), nil
+				return why + fmt.Sprintf("; %q holds its ordering key while it waits for a task behind it: cancel and replay it to continue", last.ID()), true, nil
 			}
 			last = ahead
 		}
 		if seq = ahead.Blocker; seq != 0 && depth < deepest {
+			behind = ahead
 			continue
 		}
 		if depth > 0 {
 			why += fmt.Sprintf(", which waits for %q", ahead.ID())
 		}
 		if why += ", which is " + ahead.State.String(); ahead.State == task.DeadLettered || ahead.State == task.Cancelled {
-			why += "; replay that to continue"
+			return why + "; replay that to continue", !goesOn, nil
 		}
-		return why, nil
+		return why, false, nil
 	}
 }
