@@ -6,6 +6,7 @@ import (
 	"os/signal"
 	"sync/atomic"
 	"syscall"
+	"time"
 )
 
 // signals turns the first SIGINT or SIGTERM into the end of a context, and the
@@ -25,15 +26,28 @@ func catchSignals(ctx context.Context) (context.Context, *signals) {
 		close(caught)
 	}}
 	go func() {
-		if first, ok := (<-caught).(syscall.Signal); ok {
-			s.first.Store(int32(first))
+		first := <-caught
+		if number, ok := first.(syscall.Signal); ok {
+			s.first.Store(int32(number))
 		}
 		cancel()
-		<-caught
+		awaitSecond(caught, first)
 		signal.Stop(caught)
 		close(s.again)
 	}()
 	return ctx, s
+}
+
+// awaitSecond returns at a signal that is no echo of the first, or once caught is closed.
+// timeout(1) sends one signal twice: to its child, and then to the child's group.
+func awaitSecond(caught <-chan os.Signal, first os.Signal) {
+	const echo = 100 * time.Millisecond
+	began := time.Now()
+	for second := range caught {
+		if second != first || time.Since(began) > echo {
+			return
+		}
+	}
 }
 
 // status is the exit status that the first signal calls for, or 0 if none has come.
