@@ -136,8 +136,10 @@ func TestHedgeWinsAndCancelsTheSlowAttempt(t *testing.T) {
 		t.Errorf("the loser must not count as a failure: %+v", d)
 	}
 
+	// A hedge that wins gets its token back. A retry that fails does not.
+	_, _ = weir.Call(ctx, "api", func(context.Context) (int64, error) { return 0, errBroken }, weir.Idempotent())
 	_, err = weir.Call(ctx, "api", func(context.Context) (int64, error) {
-		time.Sleep(20 * time.Millisecond)
+		defer time.Sleep(20 * time.Millisecond)
 		return calls.Add(1), nil
 	}, weir.Hedge(time.Millisecond))
 	if wantCalls(t, &calls, 3); err != nil {
