@@ -66,7 +66,7 @@ func (s *Scene) blocked(ctx context.Context, t *task.Task) (why string, stranded
 		return "a worker has yet to check the tasks that it comes after", false, nil
 	}
 	behind, goesOn := t, false // whether something on the way is released by a failure
-	last := t // the latest on the way that holds an ordering key while it waits for a parent
+	last := t                  // the latest on the way that holds an ordering key while it waits for a parent
 	for depth, seq := 0, t.Blocker; ; depth++ {
 		found, err := s.ledger.Store.Tasks(ctx, []int64{seq}, store.Brief)
 		if err != nil || len(found) == 0 {
