@@ -1,0 +1,148 @@
+package formattest
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/archive"
+	"github.com/weirqueue/weir/internal/pgtest"
+	"github.com/weirqueue/weir/internal/testenv"
+	"github.com/weirqueue/weir/internal/teststore"
+	"github.com/weirqueue/weir/postgres"
+	"github.com/weirqueue/weir/sqlite"
+	"github.com/weirqueue/weir/weirtest"
+)
+
+func TestMain(m *testing.M) { teststore.Main(m) }
+
+// The files of format 1. Each store has its export beside it.
+const (
+	sqliteFile   = "testdata/1/store.sqlite"
+	postgresDump = "testdata/1/postgres.sql"
+	exportSuffix = ".jsonl"
+	dumpedSchema = "weir_fixture"
+)
+
+var note = weir.Define[string]("note")
+
+func TestAStoredSQLiteFileOpensWhole(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "weir.db")
+	check(t, os.WriteFile(path, read(t, sqliteFile), 0o600))
+	s, err := sqlite.Open(t.Context(), path)
+	check(t, err)
+	defer s.Close()
+	opensWhole(t, s, read(t, sqliteFile+exportSuffix))
+}
+
+func TestAStoredPostgreSQLDumpOpensWhole(t *testing.T) {
+	t.Parallel()
+	url := pgtest.URL(t)
+	_, schema := pgtest.Split(t, url)
+	pgtest.Exec(t, url, strings.ReplaceAll(string(read(t, postgresDump)), dumpedSchema, schema))
+	s, err := postgres.Connect(t.Context(), url)
+	check(t, err)
+	defer s.Close()
+	opensWhole(t, s, read(t, postgresDump+exportSuffix))
+}
+
+func TestAStoredExportImportsWhole(t *testing.T) {
+	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+		export := read(t, sqliteFile+exportSuffix)
+		q := asOf(t, open(), export)
+		_, err := q.Import(t.Context(), bytes.NewReader(export))
+		check(t, err)
+		carriesOn(t, q)
+	})
+}
+
+func opensWhole(t *testing.T, s weir.Store, export []byte) {
+	q := asOf(t, s, export)
+	var now strings.Builder
+	_, err := q.Export(t.Context(), &now)
+	check(t, err)
+	// The header has a new id and time.
+	equal(t, "the export", strings.Split(now.String(), "\n")[1:], strings.Split(string(export), "\n")[1:])
+	counts, err := q.Counts(t.Context())
+	check(t, err)
+	equal(t, "the kept counts", counts, weir.Counts{
+		weir.Queued: 2, weir.Scheduled: 1, weir.Blocked: 3, weir.Running: 1,
+		weir.Retrying: 1, weir.Succeeded: 1, weir.DeadLettered: 1, weir.Cancelled: 1,
+	})
+	carriesOn(t, q)
+}
+
+// carriesOn checks that what [fill] left still has its effect, and that all of it can be worked.
+func carriesOn(t *testing.T, q *weirtest.Queue) {
+	ctx := t.Context()
+	receipt, err := note.Enqueue(ctx, q.Queue, "succeeded", weir.IdempotencyKey("key"))
+	check(t, err)
+	equal(t, "the key", receipt.Duplicate && receipt.State == weir.Succeeded, true)
+	equal(t, "its task", string(q.Task(receipt.ID).Payload), `"succeeded"`)
+	add(t, q, "third", weir.OrderingKey("line"))
+
+	var ran []string
+	note.Handle(q.Queue, func(_ context.Context, text string) error { ran = append(ran, text); return nil })
+	q.DrainAll(weir.MaxWait(0))
+	equal(t, "what nothing held", ran, []string{"running"})
+
+	check(t, q.Resume(ctx, "paused"))
+	check(t, q.MarkUp(ctx, "billing"))
+	_, err = q.ReplayAll(ctx, weir.Filter{States: []weir.State{weir.DeadLettered, weir.Cancelled}})
+	check(t, err)
+	_, err = q.RunSchedule(ctx, "yearly")
+	check(t, err)
+	q.DrainAll()
+	inOrder := []string{"dead", "second", "third", "scheduled", "child", "grandchild"}
+	equal(t, "the order", slices.DeleteFunc(ran, func(id string) bool { return !slices.Contains(inOrder, id) }), inOrder)
+	counts, err := q.Counts(ctx)
+	check(t, err)
+	equal(t, "the counts at the end", counts, weir.Counts{weir.Succeeded: 13})
+	equal(t, "the dead letter's first error", q.Task("dead").History[0].Error, "broken")
+}
+
+// A shifted store has a clock that is set back.
+type shifted struct {
+	weir.Store
+	by time.Duration
+}
+
+func (s shifted) Now() time.Time { return s.Store.Now().Add(-s.by) }
+
+// asOf returns a queue whose clock starts when the export was made, so that nothing has expired.
+func asOf(t *testing.T, s weir.Store, export []byte) *weirtest.Queue {
+	r, err := archive.NewReader(bytes.NewReader(export))
+	check(t, err)
+	return weirtest.On(t, shifted{s, s.Now().Sub(r.Header.At)}, weir.WithWorkers(1))
+}
+
+func add(t *testing.T, q *weirtest.Queue, id string, options ...weir.TaskOption) {
+	t.Helper()
+	_, err := note.Enqueue(t.Context(), q.Queue, id, append(options, weir.ID(id))...)
+	check(t, err)
+}
+
+func read(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	check(t, err)
+	return data
+}
+
+var check = testenv.Check
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
