@@ -137,11 +137,20 @@ func TestPythonWorkerThatIsKilledMidTaskLosesNothing(t *testing.T) {
 func TestManualsRequestsGetItsAnswers(t *testing.T) {
 	t.Parallel()
 	tool(t, "curl")
-	manual, err := os.ReadFile("../../docs/server.md")
+	for _, page := range []string{"README.md", "docs/server.md"} {
+		t.Run(page, func(t *testing.T) {
+			t.Parallel()
+			followRequests(t, page)
+		})
+	}
+}
+
+func followRequests(t *testing.T, page string) {
+	manual, err := os.ReadFile("../../" + page)
 	check(t, err)
 	c := serve(t, t.TempDir(), nil).client()
 	pythonWorker(t, c.url)
-	examples := regexp.MustCompile(`(?m)^\$ ((?:.*\\\n)*.*)\n(.*)`).FindAllStringSubmatch(string(manual), -1)
+	examples := regexp.MustCompile(`(?m)^\$ (curl (?:.*\\\n)*.*)\n(.*)`).FindAllStringSubmatch(string(manual), -1)
 	if len(examples) == 0 {
 		t.Fatal("found no examples")
 	}
