@@ -167,6 +167,7 @@ func TestADeadLetterHoldsItsKeyAndACancelledTaskLosesItsPlace(t *testing.T) {
 		check(t, q.Cancel(t.Context(), "b"))
 		q.DrainAll()
 		mentions(t, q.Task("c").Waiting, `behind "a" under ordering key "k", which is dead-lettered`)
+		equal(t, "the neighbours", []string{q.Task("c").Behind, q.Task("c").Next, q.Task("e").Next}, []string{"a", "d", ""})
 
 		broken.Delete("a")
 		check(t, q.Replay(t.Context(), "b"))

@@ -76,6 +76,7 @@ type Task struct {
 	After    []string `json:"after,omitzero"`
 	Children []string `json:"children,omitzero"` // the tasks that come after it
 	Behind   string   `json:"behind,omitzero"`   // the task ahead of it under its ordering key
+	Next     string   `json:"next,omitzero"`     // and the one behind it that waits for it
 	History  []Entry  `json:"history,omitzero"`
 }
 
@@ -153,6 +154,9 @@ func (q *Queue) addLinks(ctx context.Context, t *task.Task, v *Task) (err error)
 			return err
 		}
 	}
+	if v.Next, err = q.nextInLine(ctx, t); err != nil {
+		return err
+	}
 	if v.Children, err = ids(true); err != nil || t.State != Blocked || t.Trail.Behind == 0 {
 		return err
 	}
@@ -161,6 +165,20 @@ func (q *Queue) addLinks(ctx context.Context, t *task.Task, v *Task) (err error)
 		v.Behind = ahead[0].ID()
 	}
 	return err
+}
+
+// nextInLine looks for the task behind t among the first that it holds up.
+func (q *Queue) nextInLine(ctx context.Context, t *task.Task) (id string, err error) {
+	if t.Terms.OrderingKey == "" || t.State == Succeeded {
+		return "", nil
+	}
+	page, err := q.ledger.Store.Scan(ctx, store.Query{States: []State{Blocked}, Blocker: t.Seq, Limit: 1000})
+	for _, other := range page.Tasks {
+		if other.Trail.Behind == t.Seq {
+			return other.ID(), nil
+		}
+	}
+	return "", err
 }
 
 // Wait waits for a task to end, in whichever process, and returns it as [Queue.Get] does.

@@ -92,7 +92,7 @@ func TestATaskShowsItsPastAndItsLinks(t *testing.T) {
 		weir.Spec{ID: "notify", Type: "good", OrderingKey: "account-7"})
 	s.DrainAll()
 	s.get("task?id=export").says("Why it was dead-lettered disk full", "#1 failed", "#2 failed", "What waits for it report blocked")
-	s.get("task?id=report").says("What it waits for export dead-lettered", "replay that to continue", "Ordering key account-7", "Tenant acme")
+	s.get("task?id=report").says("What it waits for export dead-lettered", "replay that to continue", "Ordering key account-7", "Tenant acme", "What waits for it notify blocked")
 	s.get("task?id=notify").says("What it waits for report blocked")
 }
 

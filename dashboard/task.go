@@ -46,11 +46,7 @@ func (d *dashboard) task(v *view) (taskPage, error) {
 	v.Title = t.ID
 	data := taskPage{Task: t, Payload: jsonBlocks(t.Payload, roomForValue), Output: outputBlocks(t.Result, roomForValue)}
 	data.Timeline, data.Took = timelineOf(&t, v.Status.At)
-	waitsFor := t.After
-	if t.Behind != "" && !slices.Contains(waitsFor, t.Behind) {
-		waitsFor = slices.Insert(waitsFor, 0, t.Behind)
-	}
-	for i, ids := range [][]string{waitsFor, t.Children} {
+	for i, ids := range [][]string{withNeighbour(t.After, t.Behind), withNeighbour(t.Children, t.Next)} {
 		if len(ids) == 0 {
 			continue
 		}
@@ -61,6 +57,14 @@ func (d *dashboard) task(v *view) (taskPage, error) {
 		data.Links = append(data.Links, links{[]string{"What it waits for", "What waits for it"}[i], linked})
 	}
 	return data, nil
+}
+
+// withNeighbour adds a task's neighbour under its ordering key, if it has one.
+func withNeighbour(ids []string, neighbour string) []string {
+	if neighbour == "" || slices.Contains(ids, neighbour) {
+		return ids
+	}
+	return append([]string{neighbour}, ids...)
 }
 
 // linked puts first the tasks that have not succeeded, as those are what holds a chain up.

@@ -52,6 +52,7 @@ func (s *scan) wants(state task.State) bool {
 func (s *scan) selects(t *task.Task) bool {
 	q := &s.q
 	return s.wants(t.State) && t.Lane.Matches(q.Lane) && (q.Worker == "" || t.Worker == q.Worker) &&
+		(q.Blocker == 0 || t.Blocker == q.Blocker) &&
 		(q.Cause == "" || t.Cause == q.Cause) && (q.EndedBefore.IsZero() || t.EndedAt.Before(q.EndedBefore))
 }
 
@@ -70,6 +71,8 @@ func (s *scan) find(ctx context.Context) (seqs []int64, next int64, err error) {
 	switch {
 	case q.Cause != "":
 		seqs, err = s.walk(ctx, query(`select seq from weir.done where cause = $1`, q.Cause), true)
+	case q.Blocker != 0:
+		seqs, err = s.walk(ctx, query(`select seq from weir.waiting where blocker <> 0 and blocker = $1`, q.Blocker), true)
 	case slices.Equal(q.States, []task.State{task.Running}):
 		seqs, err = s.walk(ctx, s.running(), true)
 	case len(q.States) == 0 && q.Lane == task.Lane{}:

@@ -90,6 +90,9 @@ func (s *scan) searchState(state task.State, in scope) {
 		s.searchQueued(in)
 	case h == inRunning:
 		s.walk(`SELECT seq, lane, coalesce(worker = ?, 1) FROM weir_running WHERE`, in, rowsPerPage, optionalText(s.q.Worker))
+	case state == task.Blocked && s.q.Blocker != 0:
+		s.walk(`SELECT seq, lane, 1 FROM weir_waiting INDEXED BY weir_waiting_blocker WHERE state = 2 AND blocker = ? AND`,
+			in, rowsPerPage/4, s.q.Blocker)
 	case h == inWaiting:
 		s.walk(`SELECT seq, lane, 1 FROM weir_waiting WHERE state = ? AND`, in, rowsPerPage, state)
 	case h == inSucceeded:

@@ -69,6 +69,7 @@ func taskFields(t *weir.Task, now time.Time) []field {
 		field{"unique key", term.Plain(t.UniqueKey)},
 		field{"ordering key", term.Plain(t.OrderingKey)},
 		field{"behind", term.Plain(t.Behind)},
+		field{"next in line", term.Plain(t.Next)},
 		field{"after", someIDs(t.After) + textIf(t.RunAlways && t.After != nil, " (however they end)")},
 		field{"before", someIDs(t.Children)},
 		field{"enqueued", moment(t.EnqueuedAt, now)},

@@ -21,6 +21,7 @@ type Query struct {
 	Lane        task.Lane // a pattern for [task.Lane.Matches]
 	Worker      string    // with States = {Running}
 	Cause       string    // with States = {DeadLettered}
+	Blocker     int64     // with States = {Blocked}
 	EndedBefore time.Time // with only finished States
 
 	Newest bool  // falling order of seq

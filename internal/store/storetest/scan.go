@@ -11,6 +11,7 @@ import (
 
 var scanChecks = []check{
 	{"EveryFilterBothWays", everyFilter},
+	{"BlockedByOneTask", blockedByOneTask},
 	{"QueuedOverManyLanes", queuedOverManyLanes},
 	{"QueuedOverManyPriorities", queuedOverManyPriorities},
 	{"RareTasksAmongMany", rareTasksAmongMany},
@@ -18,7 +19,7 @@ var scanChecks = []check{
 
 func selects(q store.Query, t *task.Task) bool {
 	return (len(q.States) == 0 || slices.Contains(q.States, t.State)) && t.Lane.Matches(q.Lane) &&
-		(q.Worker == "" || t.Worker == q.Worker) && (q.Cause == "" || t.Cause == q.Cause) &&
+		(q.Worker == "" || t.Worker == q.Worker) && (q.Cause == "" || t.Cause == q.Cause) && (q.Blocker == 0 || t.Blocker == q.Blocker) &&
 		(q.EndedBefore.IsZero() || t.EndedAt.Before(q.EndedBefore))
 }
 
@@ -120,4 +121,15 @@ func rareTasksAmongMany(f *fixture) {
 	f.insert(all...)
 	f.scans(store.Query{Lane: task.Lane{Queue: "slow"}, Limit: 10}, all)
 	f.scans(store.Query{States: []task.State{task.Succeeded, task.Cancelled}, EndedBefore: at(5), Limit: 10}, all)
+}
+
+func blockedByOneTask(f *fixture) {
+	blockers, all := f.insert(queued(hooks, 0), queued(hooks, 0)), many(9, mail, statusIn(task.Blocked))
+	for i, t := range all {
+		t.Blocker = blockers[i%2].Seq
+	}
+	f.insert(all...)
+	for _, blocker := range blockers {
+		f.scans(store.Query{States: []task.State{task.Blocked}, Blocker: blocker.Seq, Limit: 2}, all)
+	}
 }

@@ -17,6 +17,7 @@ var transactionChecks = []check{
 	{"RollBackOnAnErrorOrPanic", rollBack},
 	{"LocksExclude", locksExclude},
 	{"LockTasksHoldsOffClaimsButNotInserts", lockTasksHoldsOffClaims},
+	{"LateLocksHoldOffOthersFromThenOn", lateLocks},
 	{"SnapshotsSeeOneMomentAndHoldUpNoOne", snapshotsSeeOneMoment},
 	{"CancelledCallsWriteNothing", cancelledCallsWriteNothing},
 	{"ClosedStoresSaySo", closedStoresSaySo},
@@ -108,6 +109,32 @@ func lockTasksHoldsOffClaims(f *fixture) {
 		return try(tx.Write(f.ctx, &store.Write{Changes: []task.Change{{Task: t, To: statusIn(task.Cancelled)}}})).err
 	}))
 	equal(f, "claimed", claimed().or(f).Claimed[0], nil)
+}
+
+func lateLocks(f *fixture) {
+	t, other := f.insert(queued(mail, 0))[0], f.reopen()
+	claim := store.Write{Claims: []store.Claim{upTo(1, mail)}, Owner: other.nextOwner()}
+	save := func(value string) error {
+		return other.store.Atomically(f.ctx, store.LockDocs, func(tx store.Tx) error { return try(tx.Write(f.ctx, new(doc("d", value)))).err })
+	}
+	var claimed func() result[store.Written]
+	var saver errgroup.Group
+	f.ok(f.store.Atomically(f.ctx, store.LockNothing, func(tx store.Tx) error {
+		try(tx.Write(f.ctx, &store.Write{Insert: []*task.Task{queued(hooks, 0)}})).or(f)
+		if f.store.ManyWriters() {
+			f.ok(save(`"early"`))
+		}
+		try(tx.Write(f.ctx, &store.Write{Locks: store.LockTasks | store.LockDocs})).or(f)
+		claimed = f.inBackground(other.store, claim)
+		saver.Go(func() error { return save(`"theirs"`) })
+		giveHeadStart()
+		w := doc("d", `"ours"`)
+		w.Changes = []task.Change{{Task: t, To: statusIn(task.Cancelled)}}
+		return try(tx.Write(f.ctx, &w)).err
+	}))
+	equal(f, "claimed", claimed().or(f).Claimed[0], nil)
+	f.ok(saver.Wait())
+	equal(f, "the last word", string(f.docs(store.DocQuery{})[0].Value), `"theirs"`)
 }
 
 // giveHeadStart lets a call in the background get as far as waiting. A test is
