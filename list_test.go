@@ -96,3 +96,36 @@ func TestCredentialsAreMasked(t *testing.T) {
 		equal(t, taskType, string(q.Task(receipt.ID).Payload), payloads[1])
 	}
 }
+
+func TestEveryDeadLetterAmongManySuccessesIsFoundAndReplayed(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		const tasks, dead = 6000, 1200 // more than any one page or transaction takes
+		note.Handle(q.Queue, func(_ context.Context, text string) error {
+			if last := text[len(text)-1]; last == '0' || last == '5' {
+				return weir.Permanent(errBroken)
+			}
+			return nil
+		})
+		addNumbered(t, q, tasks)
+		q.DrainAll()
+		groups, err := q.DeadLetters(t.Context(), 10)
+		check(t, err)
+		equal(t, "grouped", groups[0].Count, dead)
+		byCause := weir.Filter{States: []weir.State{weir.DeadLettered}, Cause: groups[0].Cause}
+		found := map[string]bool{}
+		for _, task := range q.Tasks(byCause) {
+			found[task.ID] = true
+		}
+		equal(t, "found", len(found), dead)
+
+		replayed, err := q.ReplayAll(t.Context(), byCause)
+		check(t, err)
+		equal(t, "replayed", replayed, dead)
+		ran := record(q, nil)
+		q.DrainAll()
+		counts, err := q.Counts(t.Context())
+		check(t, err)
+		equal(t, "runs", len(ran.read()), dead)
+		equal(t, "counts", counts, weir.Counts{weir.Succeeded: tasks})
+	}, weir.WithWorkers(256))
+}
