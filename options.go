@@ -113,11 +113,14 @@ func WithDeferLimit(d time.Duration) Option {
 }
 
 // WithMaxPayload sets the largest payload in bytes. The default is 1 MiB, and
-// a result may be as large as the larger of the two.
+// a result may be as large as the larger of the two. The most is 32 MiB.
 func WithMaxPayload(bytes int) Option {
 	return func(c *config) {
 		c.MaxPayload = bytes
 		c.check("maxPayload", atLeast(bytes, 1))
+		if bytes > task.LargestPayload {
+			c.check("maxPayload", fmt.Errorf("must be at most %d, not %d", task.LargestPayload, bytes))
+		}
 	}
 }
 

@@ -89,3 +89,6 @@ func (q *Queue) wake() {
 		q.worker.Wake()
 	}
 }
+
+// MaxPayload is the size in bytes of the largest payload that q takes. See [WithMaxPayload].
+func (q *Queue) MaxPayload() int { return q.ledger.Settings.MaxPayload }

@@ -94,7 +94,7 @@ func statusOfReceipt(receipt weir.Receipt) int {
 
 // admit reads a task from a client, who is not trusted as the operator is.
 func (a *API) admit(data []byte) (weir.Spec, error) {
-	spec, err := taskfile.Decode(data)
+	spec, err := taskfile.Decode(data, a.queue.MaxPayload())
 	if err != nil {
 		return spec, undecodable(data, err)
 	}

@@ -70,6 +70,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		{`"state":"queued"`, `"state":"retrying"`, "line 2:", `"dueAt"`},
 		{`"maxRetries"`, `"maxRetry"`, "line 2:", "maxRetry"},
 		{`"type":"t"`, `"type":"\u0000"`, "line 2:", "control character"},
+		{`"state":"queued"`, `"state":"queued","result":"` + strings.Repeat("x", task.LargestPayload) + `"`, "line 2:", "over the limit"},
 		{`"seq":2`, `"seq":1`, "line 3:", "rising order"},
 		{`{"key"`, `{"edge":{},"key"`, "line 4:", "one of"},
 		{`"records":3`, `"records":4`, "line 5:", "counts 4 records"},
@@ -77,7 +78,7 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 	} {
 		_, err := readAll(strings.NewReader(strings.Replace(sample(t), c.from, c.to, 1)))
 		if err == nil || !strings.HasPrefix(err.Error(), c.line) || !strings.Contains(err.Error(), c.cause) {
-			t.Errorf("with %s: got %v, want %s %s", c.to, err, c.line, c.cause)
+			t.Errorf("with %.80s: got %v, want %s %s", c.to, err, c.line, c.cause)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -32,7 +33,8 @@ func (r *Record) check() error {
 	case r.Alarm != nil:
 		return checkTime("at", r.Alarm.At, true)
 	case r.Doc != nil:
-		return cmp.Or(task.RequireName("name", r.Doc.Name, maxName), demand(r.Doc.Value != nil, "value", "is required"))
+		return cmp.Or(task.RequireName("name", r.Doc.Name, maxName), demand(r.Doc.Value != nil, "value", "is required"),
+			demand(len(r.Doc.Value) <= 2*task.LargestPayload, "value", "is too large"))
 	case r.Flow != nil:
 		return cmp.Or(task.RequireName("queue", r.Flow.Queue, task.MaxNameLength), r.Flow.checkCounts())
 	}
@@ -58,17 +60,18 @@ func (r *Task) check() (err error) {
 		IdempotencyKey: r.Terms.IdempotencyKey, UniqueKey: r.Terms.UniqueKey, OrderingKey: r.Terms.OrderingKey,
 		Backoff: r.Terms.Backoff, Trace: r.Terms.Trace,
 	}
-	if err := spec.Normalize(maxLine); err != nil {
+	if err := spec.Normalize(task.LargestPayload); err != nil {
 		return err
 	}
 	r.Payload = spec.Payload
-	if r.Result, err = task.CompactJSON(r.Result, maxLine); err != nil {
+	if r.Result, err = task.CompactJSON(r.Result, task.LargestPayload); err != nil {
 		return demand(false, "result", err.Error())
 	}
 	r.cleanText()
 	state := *r.State
 	return cmp.Or(
 		demand(r.Nonce > 0, "nonce", "must be positive"),
+		demand(!slices.ContainsFunc(r.History, func(e task.Entry) bool { return len(e.Output) > task.LargestPayload }), "history", "has an output that is too large"),
 		demand(r.TimeoutMs > 0, "timeoutMs", "must be positive"),
 		demand(min(r.Attempts, r.Terms.Parents, r.Trail.Crashes, r.Trail.Deferrals) >= 0 && r.Attempts < math.MaxInt32, "attempts", "or another count is out of range"),
 		task.RequireName("queue", r.Queue, task.MaxNameLength),
@@ -88,10 +91,10 @@ func (r *Task) cleanText() {
 		}
 	}
 	clean(task.MaxKeyLength, &r.Worker, &r.Cause)
-	clean(maxLine, &r.Trail.Error)
+	clean(task.DefaultMaxPayload, &r.Trail.Error)
 	for i := range r.History {
 		e := &r.History[i]
-		clean(maxLine, &e.Worker, &e.Error, &e.Stack, (*string)(&e.Outcome))
+		clean(task.DefaultMaxPayload, &e.Worker, &e.Error, &e.Stack, (*string)(&e.Outcome))
 	}
 }
 

@@ -7,6 +7,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -53,7 +54,7 @@ func (f *File) sections() []func() error {
 // Load reads and checks a file. If there is none and it is not required, the
 // result is the defaults. What is wrong within a file is an [*Error].
 func Load(path string, required bool) (*File, error) {
-	data, err := os.ReadFile(path)
+	data, err := readFile(path)
 	if errors.Is(err, fs.ErrNotExist) && !required {
 		return &File{}, nil
 	}
@@ -71,6 +72,22 @@ func Load(path string, required bool) (*File, error) {
 		return nil, err
 	}
 	return f, nil
+}
+
+// maxSize is small because parsing TOML takes time with the square of the number of keys.
+const maxSize = 256 << 10
+
+func readFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, maxSize+1))
+	if len(data) > maxSize {
+		return nil, fmt.Errorf("%s is over the limit of %d KiB", path, maxSize>>10)
+	}
+	return data, err
 }
 
 func (f *File) read() error {

@@ -62,6 +62,7 @@ func TestEncodings(t *testing.T) {
 func TestErrorsGiveLineAndKey(t *testing.T) {
 	for text, want := range map[string]string{
 		"\nwokers = 1":             `weir.toml, line 2: wokers: unknown key: did you mean "workers"?`,
+		"maxPayload = 100_000_000": "must be at most 33554432",
 		"max_payload = 1":          `did you mean "maxPayload"?`,
 		"grace = 30":               `grace: 30 has no unit`,
 		"grace = 30s":              `line 1: invalid TOML`,
@@ -153,5 +154,12 @@ timeout = "2s"`).Options()...)
 	}
 	if err := enqueue(weir.Spec{Payload: []byte("12345678901")}); !errors.As(err, new(*weir.InvalidError)) {
 		t.Errorf("a large payload: %v", err)
+	}
+}
+
+func TestAHugeFileIsRefused(t *testing.T) {
+	mustLoadText(t, strings.Repeat("#", maxSize))
+	if _, err := loadText(t, strings.Repeat("#", maxSize+1)); err == nil || !strings.Contains(err.Error(), "over the limit") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -90,7 +90,7 @@ func (f *File) lineOf(k key) int {
 		if expression.Kind == unstable.KeyValue {
 			names = table.with(names...)
 		} else {
-			table = names
+			table = names[:min(len(names), len(k))] // the rest cannot match, and would be copied for each key
 		}
 		if n := shared(names, k); n > most {
 			line, most = parser.Shape(start).Start.Line, n

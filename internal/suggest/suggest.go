@@ -16,9 +16,10 @@ func fold(name string) string { return separators.Replace(strings.ToLower(name))
 // Closest returns the name most like word, or "" if none is near enough to be a likely fix.
 func Closest(word string, names []string) string {
 	const longestWord = 100
-	if word = fold(word); len(word) > longestWord {
+	if len(word) > longestWord {
 		return ""
 	}
+	word = fold(word)
 	allowed := (len(word) + 2) / 3
 	best, least := "", allowed+1
 	for _, name := range names {

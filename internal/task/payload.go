@@ -10,6 +10,7 @@ import (
 // Limits on what can be enqueued.
 const (
 	DefaultMaxPayload = 1 << 20
+	LargestPayload    = 32 << 20 // a SQLite connection has 256 MiB, and holds a few copies of a value
 	MaxNesting        = 100
 	MaxIDLength       = 255
 	MaxKeyLength      = 1000

@@ -3,7 +3,6 @@ package taskfile
 import (
 	"bytes"
 	"fmt"
-	"math"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,11 +19,8 @@ type written struct {
 	TimeoutMs *int64 `json:"timeoutMs"`
 }
 
-// Decode reads and checks one task. It leaves the payload's size to the queue.
-// An error about a field is a [*weir.InvalidError].
-func Decode(data []byte) (weir.Spec, error) { return decode(data, math.MaxInt) }
-
-func decode(data []byte, maxPayload int) (weir.Spec, error) {
+// Decode reads and checks one task. An error about a field is a [*weir.InvalidError].
+func Decode(data []byte, maxPayload int) (weir.Spec, error) {
 	if err := checkBulk(data, maxPayload); err != nil {
 		return weir.Spec{}, err
 	}

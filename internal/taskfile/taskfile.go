@@ -66,7 +66,7 @@ func (f *file) next() (Item, error) {
 	}
 	line := f.source.advance(f.dec.InputOffset() - int64(len(value)))
 	f.source.advance(f.dec.InputOffset())
-	spec, err := decode(value, f.maxPayload)
+	spec, err := Decode(value, f.maxPayload)
 	if err != nil {
 		return Item{}, &Error{File: f.name, Line: line + linesBefore(value, err), Err: err}
 	}

@@ -161,7 +161,7 @@ func FuzzRead(f *testing.F) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			if again, err := Decode(written); err != nil || again.ID != item.Spec.ID || again.Digest() != item.Spec.Digest() {
+			if again, err := Decode(written, 1<<20); err != nil || again.ID != item.Spec.ID || again.Digest() != item.Spec.Digest() {
 				t.Fatalf("%s does not read back: %v", written, err)
 			}
 		}
