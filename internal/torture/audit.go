@@ -29,7 +29,9 @@ func (s *stage) readLog() (acknowledged map[string]bool, runs map[string][]run, 
 	log, err := os.ReadFile(s.log.Name())
 	acknowledged, runs = map[string]bool{}, map[string][]run{}
 	for line := range strings.Lines(string(log)) {
+		line, whole := strings.CutSuffix(strings.TrimSpace(line), " .")
 		switch f := strings.Fields(line); {
+		case !whole:
 		case len(f) == 2 && f[0] == "ack":
 			acknowledged[f[1]] = true
 		case len(f) == 4 && f[0] == "run":

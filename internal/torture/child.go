@@ -23,7 +23,7 @@ const (
 	dbVariable   = "WEIR_TORTURE_DB"
 )
 
-// The parts that a child can play. Each logs to standard output, a write a line, which a kill cannot lose.
+// The parts that a child can play. Each logs to standard output, unbuffered.
 const (
 	producer = "producer" // logs "ack ID" after each task is acknowledged
 	worker   = "worker"   // logs "run ID TURN PID" as each attempt starts
@@ -60,7 +60,7 @@ func open(ctx context.Context, db string) (weir.Store, error) {
 
 // produce enqueues for ever: plain tasks, chains and tasks in order under a key.
 func produce(ctx context.Context, q *weir.Queue) {
-	for ; ; time.Sleep(15 * time.Millisecond) {
+	for ; ; time.Sleep(40 * time.Millisecond) {
 		var options []weir.TaskOption
 		if rand.IntN(20) == 0 {
 			options = append(options, weir.OrderingKey(fmt.Sprint(rand.IntN(1000))))
@@ -72,16 +72,22 @@ func produce(ctx context.Context, q *weir.Queue) {
 			}
 		}
 		for _, receipt := range receipts {
-			fmt.Println("ack", receipt.ID)
+			_ = note(os.Stdout, "ack "+receipt.ID) // an acknowledgement that is not logged is only not audited
 		}
 	}
+}
+
+// note logs a line. A kill can cut a write short, so each has a line to itself and a full stop.
+func note(log io.Writer, line string) error {
+	_, err := io.WriteString(log, "\n"+line+" .")
+	return err
 }
 
 func newWorker(store weir.Store, log io.Writer) *weir.Queue {
 	q := weir.New(store, weir.WithWorkers(16), weir.WithBackoff(weir.BackoffPolicy{Base: 5 * time.Millisecond, Cap: 50 * time.Millisecond}))
 	chore.Handle(q, func(ctx context.Context, _ int) error {
 		job := weir.JobFrom(ctx)
-		if _, err := fmt.Fprintln(log, "run", job.ID(), job.Turn(), os.Getpid()); err != nil {
+		if err := note(log, fmt.Sprintf("run %s %d %d", job.ID(), job.Turn(), os.Getpid())); err != nil {
 			return err
 		}
 		time.Sleep(rand.N(10 * time.Millisecond))

@@ -45,7 +45,7 @@ func torture(ctx context.Context, p plan) (r report, err error) {
 	}
 	dice := rand.New(rand.NewPCG(p.seed, 0))
 	for r.kills < p.kills || p.tasks > 0 && s.count("ack ") < p.tasks {
-		if err := pace.Sleep(ctx, time.Duration(50+dice.IntN(200))*time.Millisecond); err != nil {
+		if err := pace.Sleep(ctx, time.Duration(30+dice.IntN(120))*time.Millisecond); err != nil {
 			return r, err
 		}
 		if err := s.strike(ctx, dice, &r); err != nil {

@@ -65,7 +65,7 @@ func TestTheLogIsSyncedBeforeATaskIsAcknowledged(t *testing.T) {
 		_ = cmd.Wait()
 	}()
 
-	wrote, synced, acked := regexp.MustCompile(`write\d*\(\d+<[^>]*-wal>`), regexp.MustCompile(`sync\(\d+<[^>]*-wal>`), regexp.MustCompile(`write\(1<.*"ack `)
+	wrote, synced, acked := regexp.MustCompile(`write\d*\(\d+<[^>]*-wal>`), regexp.MustCompile(`sync\(\d+<[^>]*-wal>`), regexp.MustCompile(`write\(1<.*ack `)
 	unsynced, pending, commits := false, false, 0
 	for lines := bufio.NewScanner(trace); commits < 20 && lines.Scan(); {
 		switch line := lines.Text(); {
