@@ -19,8 +19,10 @@ const (
 var lockOrder = [...]store.Lock{lockSetUp, store.LockDepth, store.LockDocs, store.LockTasks, lockFold}
 
 const (
-	// frozenAfter is how long a client may keep silent while it holds a lock.
+	// frozenAfter is how long a client may keep silent while it holds a lock that another wants.
 	frozenAfter = 3 * time.Second
+	// abandonedAfter is when the server ends it unasked. A busy machine can stall a client for seconds.
+	abandonedAfter = 10 * time.Second
 	// A key is given up on quickly, since whoever holds it may be a user's open transaction.
 	keyPatience = 20 * time.Millisecond
 	// A task that a guest holds is passed over, so this only bounds a rare race.

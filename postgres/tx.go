@@ -92,7 +92,7 @@ func (t *tx) take(locks store.Lock, limit time.Duration) []*statement {
 	statements = append(statements, setLocal("lock_timeout", t.patience()))
 	// A producer may be waiting for its input. It loses LockDepth only if another needs it.
 	if t.held&^store.LockDepth != 0 {
-		statements = append(statements, setLocal("idle_in_transaction_session_timeout", frozenAfter))
+		statements = append(statements, setLocal("idle_in_transaction_session_timeout", abandonedAfter))
 	}
 	return statements
 }

@@ -111,12 +111,14 @@ func TestAFrozenWorkerKeepsItsTaskUntilItDiesOnSQLite(t *testing.T) {
 	s.workerNamed("b")
 	// A freeze within a commit would keep the write lock, and so stop everything.
 	s.await("a is frozen outside a commit", func() bool {
-		a.signal(syscall.SIGCONT)
 		a.signal(syscall.SIGSTOP)
+		write := s.start("add", "--", "true")
 		select {
-		case <-s.start("add", "--", "true").ended:
+		case <-write.ended:
 			return true
-		case <-time.After(5 * time.Second):
+		case <-time.After(15 * time.Second):
+			a.signal(syscall.SIGCONT)
+			<-write.ended
 			return false
 		}
 	})
