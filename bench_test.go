@@ -17,7 +17,10 @@ func BenchmarkDrain(b *testing.B) {
 	spec, err := note.Spec(strings.Repeat("x", 98))
 	check(b, err)
 	_, err = q.EnqueueFrom(b.Context(), func(yield func(weir.Spec, error) bool) {
-		for i := 0; i < b.N && yield(spec, nil); i++ {
+		for range b.N {
+			if !yield(spec, nil) {
+				return
+			}
 		}
 	})
 	check(b, err)

@@ -31,9 +31,9 @@ func Example() {
 	ctx, stop := context.WithCancel(context.Background())
 	defer stop()
 	send := func(_ context.Context, e Email) error {
-		fmt.Println("sent to", e.To)
-		stop() // a service would use signal.NotifyContext
-		return nil
+		defer stop() // a service would use signal.NotifyContext
+		_, err := fmt.Println("sent to", e.To)
+		return err
 	}
 
 	store, err := sqlite.Open(ctx, path) // or postgres.Open(ctx, pool)

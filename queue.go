@@ -10,6 +10,7 @@ package weir
 
 import (
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -57,8 +58,8 @@ func New(s Store, options ...Option) *Queue {
 
 // chain wraps inner so that the first middleware is the outermost.
 func chain[F any, M ~func(F) F](inner F, middleware []M) F {
-	for i := len(middleware) - 1; i >= 0; i-- {
-		inner = middleware[i](inner)
+	for _, wrap := range slices.Backward(middleware) {
+		inner = wrap(inner)
 	}
 	return inner
 }

@@ -52,8 +52,8 @@ func (sh *shell) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// time runs a command that should end with status, and returns how many milliseconds it took.
-func (sh *shell) time(status int, stdin, program string, args ...string) float64 {
+// time runs a command and returns how many milliseconds it took.
+func (sh *shell) time(stdin, program string, args ...string) float64 {
 	if sh.err != nil {
 		return 0
 	}
@@ -61,15 +61,15 @@ func (sh *shell) time(status int, stdin, program string, args ...string) float64
 	cmd := sh.command(program, args...)
 	cmd.Stdin, cmd.Stderr = strings.NewReader(stdin), &stderr
 	began := time.Now()
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != status {
-		sh.err = errors.Join(fmt.Errorf("%s did not end with status %d: %s", args, status, &stderr), err)
+	if err := cmd.Run(); err != nil {
+		sh.err = fmt.Errorf("%s: %w: %s", args, err, &stderr)
 	}
 	return time.Since(began).Seconds() * 1000
 }
 
 // timeAndMemory asks GNU time for the peak: a child's own count starts at its parent's size.
 func (sh *shell) timeAndMemory(args ...string) (ms, mb float64) {
-	ms = sh.time(0, "", "time", append([]string{"-o", "peak", "-f", "%M", sh.bin}, args...)...)
+	ms = sh.time("", "time", append([]string{"-o", "peak", "-f", "%M", sh.bin}, args...)...)
 	return ms, sh.scan(filepath.Join(sh.dir, "peak"), "", 0) / 1024
 }
 
@@ -91,8 +91,8 @@ func mapAgainstXargs(ctx context.Context, l *lab, s system) ([]figure, error) {
 		fmt.Fprintln(&lines, i)
 	}
 	figures := []figure{
-		{name: xargs, unit: milliseconds, value: sh.time(0, lines.String(), "xargs", "-P4", "-n1", "true")},
-		{name: "map -- true", unit: milliseconds, base: xargs, value: sh.time(0, lines.String(), sh.bin, "map", "--count", "4", "--allow-exec", "--", "true")},
+		{name: xargs, unit: milliseconds, value: sh.time(lines.String(), "xargs", "-P4", "-n1", "true")},
+		{name: "map -- true", unit: milliseconds, base: xargs, value: sh.time(lines.String(), sh.bin, "map", "--count", "4", "--allow-exec", "--", "true")},
 	}
 	return figures, sh.err
 }
@@ -171,10 +171,10 @@ func readingCommands(ctx context.Context, l *lab, s system) (figures []figure, e
 	sh.drain(l, nil)
 	sh.err = errors.Join(sh.err, fill(ctx, q, l.scaled(25_000)))
 	sh.drain(l, weir.Permanent(errors.New("no such user")))
-	for _, args := range []string{"status", "inspect middle", "list", "list --state dead-lettered"} {
+	for _, args := range []string{"status", "inspect middle", "list --limit 50", "list --limit 50 --state dead-lettered"} {
 		times := make([]float64, 9)
 		for i := range times {
-			times[i] = sh.time(0, "", sh.bin, strings.Fields(args)...)
+			times[i] = sh.time("", sh.bin, strings.Fields(args)...)
 		}
 		figures = append(figures, figure{name: args + ", at 5 million", unit: milliseconds, value: median(times)})
 	}
@@ -185,7 +185,7 @@ func readingCommands(ctx context.Context, l *lab, s system) (figures []figure, e
 func idleWorker(ctx context.Context, l *lab, s system) ([]figure, error) {
 	const ticksPerSecond, utime, stime = 100, 11, 12
 	sh := newShell(ctx, l, s)
-	sh.time(0, `{"type":"other"}`, sh.bin, "enqueue", "-")
+	sh.time(`{"type":"other"}`, sh.bin, "enqueue", "-")
 	cmd := sh.command(sh.bin, "run-workers", "--watch")
 	if err := errors.Join(sh.err, cmd.Start()); err != nil {
 		return nil, err

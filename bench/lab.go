@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -42,8 +43,8 @@ func (l *lab) close() error {
 func (l *lab) later(fn func() error) { l.cleanups = append(l.cleanups, fn) }
 
 func (l *lab) clean() (err error) {
-	for i := len(l.cleanups) - 1; i >= 0; i-- {
-		err = errors.Join(err, l.cleanups[i]())
+	for _, cleanup := range slices.Backward(l.cleanups) {
+		err = errors.Join(err, cleanup())
 	}
 	l.cleanups = nil
 	return err

@@ -68,46 +68,54 @@ type result struct {
 	Base   string    `json:"ratioTo,omitzero"`
 }
 
-// measure takes the workloads and systems in turn within each run, so that a noisy spell falls on all.
-func (s suite) measure(ctx context.Context, l *lab) ([]result, error) {
-	var results []result
-	find := func(name, system string) int {
-		return slices.IndexFunc(results, func(r result) bool { return r.Name == name && r.System == system })
+type results []result
+
+func (rs results) find(name, system string) int {
+	return slices.IndexFunc(rs, func(r result) bool { return r.Name == name && r.System == system })
+}
+
+func (rs results) add(system string, f figure) results {
+	if rs.find(f.name, system) < 0 {
+		rs = append(rs, result{Name: f.name, System: system, Unit: f.unit, Base: f.base})
 	}
-	for range l.runs {
-		for _, w := range s.workloads {
-			for _, sys := range s.systems {
-				if !l.only.MatchString(w.name) || !l.systems.MatchString(sys.name) {
-					continue
-				}
-				figures, err := w.run(ctx, l, sys)
-				if err = errors.Join(err, l.clean()); err != nil {
-					return nil, fmt.Errorf("%s on %s: %w", w.name, sys.name, err)
-				}
-				for _, f := range figures {
-					name := cmp.Or(f.name, w.name)
-					if find(name, sys.name) < 0 {
-						results = append(results, result{Name: name, System: sys.name, Unit: f.unit, Base: f.base})
-					}
-					r := &results[find(name, sys.name)]
-					r.Runs = append(r.Runs, f.value)
-					r.Median = median(r.Runs)
-					fmt.Fprintf(os.Stderr, "%s, %s: %s %s\n", name, sys.name, number(f.value), f.unit)
-				}
+	r := &rs[rs.find(f.name, system)]
+	r.Runs = append(r.Runs, f.value)
+	r.Median = median(r.Runs)
+	return rs
+}
+
+// measure takes the workloads and systems in turn within each run, so that a noisy spell falls on all.
+func (s suite) measure(ctx context.Context, l *lab) (all results, _ error) {
+	workloads := slices.DeleteFunc(s.workloads, func(w workload) bool { return !l.only.MatchString(w.name) })
+	systems := slices.DeleteFunc(s.systems, func(sys system) bool { return !l.systems.MatchString(sys.name) })
+	for _, w := range slices.Repeat(workloads, l.runs) {
+		for _, sys := range systems {
+			figures, err := w.run(ctx, l, sys)
+			if err = errors.Join(err, l.clean()); err != nil {
+				return nil, fmt.Errorf("%s on %s: %w", w.name, sys.name, err)
+			}
+			for _, f := range figures {
+				f.name = cmp.Or(f.name, w.name)
+				all = all.add(sys.name, f)
+				fmt.Fprintf(os.Stderr, "%s, %s: %s %s\n", f.name, sys.name, number(f.value), f.unit)
 			}
 		}
 	}
-	for i := range results {
-		r := &results[i]
+	s.compare(all)
+	return all, nil
+}
+
+func (s suite) compare(all results) {
+	for i := range all {
+		r := &all[i]
 		name, system := r.Base, r.System
 		if name == "" && s.baseOf != nil {
 			name, system = s.baseOf(*r)
 		}
-		if base := find(name, system); base >= 0 && base != i {
-			r.Ratio, r.Base = r.Median/results[base].Median, name+" on "+system
+		if base := all.find(name, system); base >= 0 && base != i {
+			r.Ratio, r.Base = r.Median/all[base].Median, name+" on "+system
 		}
 	}
-	return results, nil
 }
 
 func median(values []float64) float64 {

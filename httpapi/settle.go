@@ -49,7 +49,7 @@ func (s *settlement) parse() (weir.Settlement, error) {
 			out.Err = weir.RetryAfter(delay, why)
 		}
 	case "snoozed":
-		out.Err = &task.Verdict{Ruling: task.Snooze, Delay: delay, Err: why} // without a delay it backs off
+		out.Err = &task.VerdictError{Ruling: task.Snooze, Delay: delay, Err: why} // without a delay it backs off
 	case "interrupted":
 		out.Interrupted = true
 	default:

@@ -130,23 +130,28 @@ func TestPlansMadeOnSmallTablesSuitLargeOnes(t *testing.T) {
 					populate(t, tx, rows)
 					must(tx.Write(t.Context(), claiming(250)))(t)
 				}
-				calls := everyCall(t, tx)
-				for _, name := range slices.Sorted(maps.Keys(calls)) {
-					before := rowsRead(t, tx)
-					check(t, calls[name]())
-					limit := int64(200)
-					if slices.Contains([]string{"oldest", "newest", "random", "outlook", "queued"}, name) {
-						limit += 4 * 250 // with no fresh view of the heads, these step over what was claimed
-					}
-					if read := rowsRead(t, tx) - before; read > limit {
-						t.Errorf("%s read %d rows (analyzed at %d)", name, read, analyzedAt)
-					}
-				}
+				wantFewRowsRead(t, tx, analyzedAt)
 			}
 			return errDone
 		})
 		if !errors.Is(err, errDone) {
 			t.Fatal(err)
+		}
+	}
+}
+
+func wantFewRowsRead(t *testing.T, tx *tx, analyzedAt int) {
+	t.Helper()
+	calls := everyCall(t, tx)
+	for _, name := range slices.Sorted(maps.Keys(calls)) {
+		before := rowsRead(t, tx)
+		check(t, calls[name]())
+		limit := int64(200)
+		if slices.Contains([]string{"oldest", "newest", "random", "outlook", "queued"}, name) {
+			limit += 4 * 250 // with no fresh view of the heads, these step over what was claimed
+		}
+		if read := rowsRead(t, tx) - before; read > limit {
+			t.Errorf("%s read %d rows (analyzed at %d)", name, read, analyzedAt)
 		}
 	}
 }

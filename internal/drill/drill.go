@@ -125,8 +125,8 @@ func (sc scenario) run(ctx context.Context, s Settings) (run Run, err error) {
 	summary, err := q.Drain(working)
 	calls := log{judged.stop(), timeout}
 	run = Run{Figure: sc.judge(calls), Counts: summary.Counts, Calls: len(calls.calls), SliceMs: (sc.limit / slicesInARun).Milliseconds()}
-	for i := range time.Duration(slicesInARun) {
-		part := calls.between(sc.limit*i/slicesInARun, sc.limit*(i+1)/slicesInARun)
+	for from, width := time.Duration(0), sc.limit/slicesInARun; len(run.Timeline) < slicesInARun; from += width {
+		part := calls.between(from, from+width)
 		run.Timeline = append(run.Timeline, Slice{Calls: len(part.calls), Failed: len(part.calls) - len(part.good().calls)})
 	}
 	return run, errors.Join(err, ctx.Err())

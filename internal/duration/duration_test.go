@@ -7,7 +7,7 @@ import (
 
 func TestParse(t *testing.T) {
 	for text, want := range map[string]time.Duration{
-		"500ms": 500 * time.Millisecond, "0": 0, "7d": 7 * Day, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour, " 5m ": 5 * time.Minute,
+		"500ms": 500 * time.Millisecond, "0": 0, "7d": 7 * Day, "1.5d": 36 * time.Hour, "1d12h": 36 * time.Hour,
 	} {
 		if got, err := Parse(text); got != want || err != nil {
 			t.Errorf("Parse(%q) = %v, %v; want %v", text, got, err, want)

@@ -40,11 +40,11 @@ func TestWhatAnErrorSaysOfADependency(t *testing.T) {
 		errors.New("boom"):                      Failed,
 		context.DeadlineExceeded:                Unavailable,
 		fmt.Errorf("get: %w", context.Canceled): NoEvidence,
-		&task.Verdict{Ruling: task.Permanent}:   NoEvidence,
-		&task.Verdict{Ruling: task.Snooze}:      NoEvidence,
-		&task.Verdict{Ruling: task.Overloaded}:  Overloaded,
-		&task.Verdict{Ruling: task.RetryAfter}:  Overloaded,
-		&task.Verdict{Ruling: task.Unavailable}: Unavailable,
+		&task.VerdictError{Ruling: task.Permanent}:   NoEvidence,
+		&task.VerdictError{Ruling: task.Snooze}:      NoEvidence,
+		&task.VerdictError{Ruling: task.Overloaded}:  Overloaded,
+		&task.VerdictError{Ruling: task.RetryAfter}:  Overloaded,
+		&task.VerdictError{Ruling: task.Unavailable}: Unavailable,
 	} {
 		equal(t, fmt.Sprint("the signal of ", err), ResultOf(err).Signal, want)
 	}

@@ -46,11 +46,12 @@ func (s *Scheduler) Fire(ctx context.Context, by time.Time) (fired bool, next ti
 		for ran := true; ran && failure == nil && f.Due(by); fired = fired || ran {
 			ran, failure = s.tick(ctx, f, by)
 		}
-		if errors.Is(failure, ErrNotFound) {
+		switch {
+		case errors.Is(failure, ErrNotFound):
 			delete(s.known, name)
-		} else if failure != nil {
+		case failure != nil:
 			err = errors.Join(err, fmt.Errorf("schedule %q: %w", name, failure))
-		} else if !f.Paused && f.Next.After(by) && (next.IsZero() || f.Next.Before(next)) {
+		case !f.Paused && f.Next.After(by) && (next.IsZero() || f.Next.Before(next)):
 			next = f.Next
 		}
 	}

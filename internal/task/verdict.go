@@ -18,14 +18,14 @@ const (
 	Unavailable                   // the dependency could not answer (502 to 504): fail, and send it less
 )
 
-// A Verdict is an error with a [Ruling].
-type Verdict struct {
+// A VerdictError is an error with a [Ruling].
+type VerdictError struct {
 	Ruling Ruling
 	Delay  time.Duration // for Snooze and RetryAfter
 	Err    error
 }
 
-func (v *Verdict) Error() string {
+func (v *VerdictError) Error() string {
 	if v.Err != nil {
 		return v.Err.Error()
 	}
@@ -35,11 +35,11 @@ func (v *Verdict) Error() string {
 	}[v.Ruling]
 }
 
-func (v *Verdict) Unwrap() error { return v.Err }
+func (v *VerdictError) Unwrap() error { return v.Err }
 
 // RulingOf finds the ruling in err, or zero. A timeout is Unavailable.
 func RulingOf(err error) (Ruling, time.Duration) {
-	if v, ok := errors.AsType[*Verdict](err); ok {
+	if v, ok := errors.AsType[*VerdictError](err); ok {
 		return v.Ruling, v.Delay
 	}
 	if errors.Is(err, context.DeadlineExceeded) {

@@ -59,7 +59,7 @@ func deferral(refused *guard.RefusedError, now time.Time) error {
 	if refused.Final {
 		return &OutcomeError{Outcome: task.Outcome{Kind: task.KindRejected, Error: refused.Reason}, Err: refused}
 	}
-	snooze := &task.Verdict{Ruling: task.Snooze, Err: refused}
+	snooze := &task.VerdictError{Ruling: task.Snooze, Err: refused}
 	if refused.Held && refused.Control != guard.ControlOutage && !refused.Until.IsZero() {
 		snooze.Delay = min(refused.Until.Sub(now), longestHoldDeferral)
 	}

@@ -189,7 +189,7 @@ func (j *Job) Finish(output []byte, err error) bool {
 func (j *Job) judge(output []byte, err error) (task.Outcome, guard.Result) {
 	output, bad := j.compact(output)
 	if err == nil && bad != nil { // running it again would only repeat its effects
-		err = &task.Verdict{Ruling: task.Permanent, Err: fmt.Errorf("it ran, but its result %w", bad)}
+		err = &task.VerdictError{Ruling: task.Permanent, Err: fmt.Errorf("it ran, but its result %w", bad)}
 	}
 	if err == nil {
 		return task.OutcomeOf(output, nil), guard.ResultOf(nil)
