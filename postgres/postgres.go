@@ -118,7 +118,7 @@ func open(ctx context.Context, config *pgxpool.Config, opts []Option) (*Store, e
 	}
 	s.startChores(context.WithoutCancel(ctx))
 	if err = s.setUp(ctx); err == nil {
-		err = s.synchronize(ctx)
+		err = s.synchronize(ctx, s.pool) // so that a process that only reads opens one connection
 	}
 	if err != nil {
 		s.close()

@@ -68,7 +68,7 @@ func (s *session) Beat(ctx context.Context, report []byte) (dead []string, err e
 				return err
 			}))
 	start := time.Now()
-	if err := s.store.synchronize(limited, statements...); err != nil {
+	if err := s.store.synchronize(limited, s.store.control, statements...); err != nil {
 		s.vigil = vigil{}
 		if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 			s.store.reconnect()

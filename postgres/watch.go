@@ -21,7 +21,7 @@ func (s *Store) notify(sender string) *statement {
 // whole cluster while it commits, so it is kept out of the transactions that
 // sync, and a busy producer sends few. If it fails, workers still poll.
 func (s *Store) announce(ctx context.Context) time.Duration {
-	if s.synchronize(ctx, s.notify(s.id)) != nil {
+	if s.synchronize(ctx, s.control, s.notify(s.id)) != nil {
 		return time.Second / 2
 	}
 	return 10 * time.Millisecond
@@ -82,7 +82,7 @@ func (s *Store) relay(ctx context.Context, conn *pgx.Conn) {
 
 // poll stands in for LISTEN, which would outlast a pooler's transaction. It notices only new tasks.
 func (s *Store) poll(ctx context.Context) {
-	for seen := s.lastSeq.Load(); pace.Sleep(ctx, 200*time.Millisecond) == nil && s.synchronize(ctx) == nil; {
+	for seen := s.lastSeq.Load(); pace.Sleep(ctx, 200*time.Millisecond) == nil && s.synchronize(ctx, s.control) == nil; {
 		if seq := s.lastSeq.Load(); seq != seen {
 			seen = seq
 			s.watchers.Signal()

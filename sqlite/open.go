@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/ncruces/go-sqlite3"
 
@@ -55,6 +56,9 @@ func Open(ctx context.Context, path string, opts ...Option) (*Store, error) {
 func locate(path string, o options) (string, error) {
 	if path == "" {
 		return "", errors.New("the path of the store is empty")
+	}
+	if path == ":memory:" || strings.HasPrefix(path, "file:") {
+		return "", fmt.Errorf("%s is not a plain path: a store is always a file, since it must outlast its process", path)
 	}
 	info, err := os.Stat(path)
 	switch missing := errors.Is(err, fs.ErrNotExist); {

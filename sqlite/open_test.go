@@ -24,6 +24,7 @@ func TestOpenRefusesWhatIsNoStore(t *testing.T) {
 	execute(t, userDB(t, ncruces, newer), SchemaSQL()+`UPDATE weir_meta SET format = 99`)
 	for path, why := range map[string]string{
 		"":                                 "is empty",
+		":memory:":                         "always a file",
 		dir:                                "is a directory",
 		text:                               "is not a SQLite database",
 		newer:                              "format 99, newer",
