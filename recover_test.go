@@ -99,3 +99,25 @@ func TestTasksThatWereInTwoCrashesRunApart(t *testing.T) {
 	equal(t, "succeeded", q.DrainAll().Counts[weir.Succeeded], 20)
 	equal(t, "the most at once", most.Load(), 1)
 }
+
+// shy is a store that refuses the first worker to join.
+type shy struct {
+	weir.Store
+	asked atomic.Bool
+}
+
+func (s *shy) Join(ctx context.Context, name string, report []byte) (store.Session, error) {
+	if !s.asked.Swap(true) {
+		return nil, errBroken
+	}
+	return s.Store.Join(ctx, name, report)
+}
+
+func TestRunRidesOutAStoreThatFailsAtTheStart(t *testing.T) {
+	t.Parallel()
+	q := weirtest.On(t, &shy{Store: teststore.SQLite(t)()})
+	record(q, nil)
+	add(t, q, "a")
+	running(t, q)
+	reaches(t, q, "a", weir.Succeeded)
+}

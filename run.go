@@ -39,7 +39,9 @@ type Summary struct {
 // and returns nil. It rides out failures of the store. A Queue has one Run or
 // Drain at a time; any number of processes may work one store.
 func (q *Queue) Run(ctx context.Context, options ...RunOption) error {
-	_, _, err := q.work(ctx, q.workerConfig(options))
+	config := q.workerConfig(options)
+	config.AwaitStore = true
+	_, _, err := q.work(ctx, config)
 	return err
 }
 

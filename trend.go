@@ -90,26 +90,30 @@ func (q *Queue) trendChore() worker.Chore {
 			return ledger.FlowPeriod, nil
 		}
 		return q.ledger.Periodically(ctx, "trend", ledger.FlowPeriod, func(ctx context.Context) error {
-			sampled = seen
-			return q.sampleDependencies(ctx)
+			n, err := q.sampleDependencies(ctx)
+			if n >= len(seen) { // or the worker has yet to report what it has seen
+				sampled = seen
+			}
+			return err
 		})
 	}}
 }
 
-func (q *Queue) sampleDependencies(ctx context.Context) error {
+// sampleDependencies returns how many it sampled.
+func (q *Queue) sampleDependencies(ctx context.Context) (int, error) {
 	scene, err := explain.Load(ctx, q.ledger)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	samples := map[string]Sample{}
 	for _, name := range foremostDependencies(scene.Workers) {
 		status, err := scene.Dependency(ctx, name)
 		if err != nil {
-			return err
+			return 0, err
 		}
 		samples[name] = (&Dependency{Status: status}).Sample(scene.Now.Truncate(time.Second))
 	}
-	return ledger.EditDoc(ctx, q.ledger.Store, trendDoc(scene.Now), func(m *trendMinute) error {
+	return len(samples), ledger.EditDoc(ctx, q.ledger.Store, trendDoc(scene.Now), func(m *trendMinute) error {
 		if start := scene.Now.Truncate(time.Minute); !m.Start.Equal(start) {
 			*m = trendMinute{Start: start, Samples: map[string][]Sample{}}
 		}

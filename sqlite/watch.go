@@ -3,7 +3,7 @@ package sqlite
 import "time"
 
 // pollInterval is how often a watched store looks for other connections' commits.
-const pollInterval = 25 * time.Millisecond
+const pollInterval = 32 * time.Millisecond
 
 // Watch signals on wake when there may be something new to do.
 func (s *Store) Watch(wake chan<- struct{}) (stop func()) { return s.watchers.Add(wake, s.poll) }

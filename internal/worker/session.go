@@ -55,6 +55,21 @@ func newName() string {
 	return fmt.Sprintf("%.24s-%d-%s", host, os.Getpid(), strings.ToLower(rand.Text()[:8]))
 }
 
+func (w *Worker) firstJoin(ctx context.Context, runner Runner) error {
+	for first := true; ; first = false {
+		err := w.join(ctx, runner)
+		if err == nil || !w.config.AwaitStore || errors.Is(err, store.ErrClosed) || ctx.Err() != nil {
+			return err
+		}
+		if first {
+			w.ledger.Settings.Log.WarnContext(ctx, "the store failed; trying again", "error", err)
+		}
+		if err := pace.Sleep(ctx, beatEvery); err != nil {
+			return err
+		}
+	}
+}
+
 func (w *Worker) join(ctx context.Context, runner Runner) error {
 	s := &w.session
 	s.since = w.ledger.Now()

@@ -44,6 +44,9 @@ type Config struct {
 	Queues []string // nil for all
 	Batch  string   // if set, only this batch
 
+	// AwaitStore makes Run wait for a store that fails at the start, instead of returning the error.
+	AwaitStore bool
+
 	// Drain makes Run return once nothing is left that could start within
 	// MaxWait. A negative MaxWait waits for everything that time alone will bring.
 	Drain   bool
@@ -110,7 +113,7 @@ func (w *Worker) Nudge() { pace.Signal(w.nudge) }
 // Run works until ctx ends or a drain is done, stops gracefully, and returns
 // what became of the attempts that it made.
 func (w *Worker) Run(ctx context.Context, runner Runner) (store.FlowCounts, error) {
-	if err := w.join(ctx, runner); err != nil {
+	if err := w.firstJoin(ctx, runner); err != nil {
 		if ctx.Err() != nil {
 			err = nil // stopped before it began
 		}
