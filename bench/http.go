@@ -14,9 +14,22 @@ import (
 	"github.com/weirqueue/weir/httptask"
 )
 
+// clients is how many HTTP requests are under way at once.
+const clients = 64
+
+func newClient(l *lab) *http.Client {
+	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
+	l.later(func() error { client.CloseIdleConnections(); return nil })
+	return client
+}
+
+// beside gives a rate, and the ceiling that it is compared with.
+func beside(base string, ceiling, rate float64) []figure {
+	return []figure{{name: base, unit: perSecond, value: ceiling, base: base}, {unit: perSecond, value: rate, base: base}}
+}
+
 // httpTasks compares http tasks with a bare loop that makes the same calls.
 func httpTasks(ctx context.Context, l *lab, s system) ([]figure, error) {
-	const slots, bareLoop = 64, "bare net/http loop"
 	server := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
 	defer server.Close()
 	n := l.scaled(60_000)
@@ -24,10 +37,9 @@ func httpTasks(ctx context.Context, l *lab, s system) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: slots}}
-	defer client.CloseIdleConnections()
+	client := newClient(l)
 	bare, err := l.rate(ctx, n, func() error {
-		return inParallel(slots, n, func(int) error {
+		return inParallel(clients, n, func(int) error {
 			resp, err := client.Post(server.URL, "application/json", bytes.NewReader(body))
 			if err != nil {
 				return err
@@ -38,7 +50,7 @@ func httpTasks(ctx context.Context, l *lab, s system) ([]figure, error) {
 	if err != nil {
 		return nil, err
 	}
-	q, _, err := freshWeir(ctx, l, s, slots)
+	q, _, err := freshWeir(ctx, l, s, clients)
 	if err != nil {
 		return nil, err
 	}
@@ -50,5 +62,5 @@ func httpTasks(ctx context.Context, l *lab, s system) ([]figure, error) {
 		return nil, err
 	}
 	rate, err := l.rate(ctx, n, func() error { return drainOf(ctx, q, n) })
-	return []figure{{name: bareLoop, unit: perSecond, value: bare, base: bareLoop}, {unit: perSecond, value: rate, base: bareLoop}}, err
+	return beside("bare net/http loop", bare, rate), err
 }

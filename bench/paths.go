@@ -75,7 +75,7 @@ func paths() suite {
 		s.workloads = append(s.workloads, workload{p.name, p.run})
 	}
 	s.workloads = append(s.workloads, workload{"four processes", fourProcesses}, workload{"started by another process, p50", otherProcess},
-		workload{"http tasks", httpTasks})
+		workload{"http tasks", httpTasks}, workload{"enqueue over HTTP", apiEnqueue}, workload{"remote workers", apiWork})
 	return s
 }
 
