@@ -1,6 +1,8 @@
 package sqlite
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/weirqueue/weir/internal/store"
@@ -22,31 +24,54 @@ func (x *txn) claimAll(claims []store.Claim, owner store.Owner, tally *store.Tal
 	return claimed
 }
 
-// claim chooses from the narrow table, then takes what it chose a run at a time.
+// claim chooses from the narrow table, and then reads the bodies of what it chose.
 func (x *txn) claim(c *store.Claim, owner store.Owner, tally *store.Tally) []*task.Task {
-	m := newMerge(x, c, tally)
-	picks := m.pick()
+	picks := newMerge(x, c, tally).pick()
 	slab := make([]task.Task, len(picks))
 	tasks := make([]*task.Task, len(picks))
-	for _, part := range m.taken {
-		for r := range x.query(`SELECT `+bodyColumns+`, payload, r.seq, attempts, trail
-			FROM weir_ready r CROSS JOIN weir_task t ON t.seq = r.seq WHERE `+inRun).within(part.run, part.span).rows {
-			seq := r.int(7)
-			i, _ := slices.BinarySearchFunc(picks, position{part.rank, seq}, m.compare)
-			t := &slab[i]
-			x.decodeBody(t, r)
-			t.Seq, t.Lane, t.Priority = seq, *part.names, int32(-part.rank)
-			t.State, t.Attempts = task.Running, int(r.int(8))
-			t.Worker, t.Round, t.StartedAt = owner.Worker, owner.Round, owner.At
-			x.fail(store.Unpack(r.raw(9), &t.Trail))
-			tasks[i] = t
-		}
-		x.query(`INSERT OR FAIL INTO weir_running SELECT seq, lane, ?, ?, 0, ?, attempts, trail, NULL FROM weir_ready r WHERE `+inRun,
-			owner.Worker, owner.Round, owner.At).within(part.run, part.span).exec()
-		n := int64(x.query(`DELETE FROM weir_ready AS r WHERE `+inRun).within(part.run, part.span).exec())
-		counts := tally.Of(part.names)
-		counts[task.Queued] -= n
-		counts[task.Running] += n
+	var from []keyedSet[run]
+	var to []keyedSet[tenure]
+	for i, p := range picks {
+		t := &slab[i]
+		t.Seq, t.Lane, t.Priority = p.seq, *p.names, int32(-p.rank)
+		t.State, t.Worker, t.Round, t.StartedAt = task.Running, owner.Worker, owner.Round, owner.At
+		tasks[i] = t
+		from = addMember(from, run{p.lane, p.tier, p.rank}, p.seq)
+		to = addMember(to, placement{t, &t.Status, p.lane}.tenure(), p.seq)
+		p.counts[task.Queued]--
+		p.counts[task.Running]++
 	}
+	x.leaveReady(from)
+	runningInserter.insert(x, to)
+	x.readClaimed(slices.SortedFunc(slices.Values(tasks), func(a, b *task.Task) int { return cmp.Compare(a.Seq, b.Seq) }))
 	return tasks
+}
+
+// readClaimed fills in the bodies and extras of tasks that are in order of seq.
+func (x *txn) readClaimed(tasks []*task.Task) {
+	for part := range stretches(tasks, consecutive) {
+		first, last := part[0].Seq, part[len(part)-1].Seq
+		read := 0
+		for r := range x.query(`SELECT `+bodyColumns+`, payload FROM weir_task WHERE seq BETWEEN ? AND ? ORDER BY seq`, first, last).rows {
+			x.decodeBody(part[read], r)
+			read++
+		}
+		if read < len(part) {
+			x.fail(fmt.Errorf("the database is damaged: one of the queued tasks %d to %d has no body", first, last))
+		}
+	}
+	// Few have an extra, so each seek passes over all the tasks before the row that it finds.
+	for len(tasks) > 0 {
+		rest := tasks[:0]
+		for r := range x.query(`SELECT seq, attempts, trail FROM weir_extra WHERE seq >= ? ORDER BY seq`, tasks[0].Seq).rows {
+			i, found := slices.BinarySearchFunc(tasks, r.int(0), func(t *task.Task, seq int64) int { return cmp.Compare(t.Seq, seq) })
+			if !found {
+				rest = tasks[i:]
+				break
+			}
+			tasks[i].Attempts = int(r.int(1))
+			x.fail(store.Unpack(r.raw(2), &tasks[i].Trail))
+		}
+		tasks = rest
+	}
 }

@@ -21,9 +21,9 @@ type inserter[T any] struct {
 // under plain INSERT, SQLite journals each page that a multi-row statement touches.
 func newInserter[T any](sql string, bind func(call, T) call, blob func(T) []byte) *inserter[T] {
 	in := &inserter[T]{bind: bind, blob: blob}
-	_, values, _ := strings.Cut(sql, " VALUES ")
+	values := sql[strings.Index(sql, "(?") : strings.Index(sql, "?)")+2]
 	for i, n := range rowsAtOnce {
-		in.sql[i] = sql + strings.Repeat(","+values, n-1)
+		in.sql[i] = strings.Replace(sql, values, values+strings.Repeat(","+values, n-1), 1)
 	}
 	return in
 }

@@ -59,6 +59,7 @@ var (
 	noSeqs  = span{math.MaxInt64, 0}
 )
 
+func (s span) has(seq int64) bool  { return s.low <= seq && seq <= s.high }
 func (s span) join(t span) span    { return span{min(s.low, t.low), max(s.high, t.high)} }
 func (s span) overlap(t span) span { return span{max(s.low, t.low), min(s.high, t.high)} }
 

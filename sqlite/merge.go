@@ -3,6 +3,7 @@ package sqlite
 import (
 	"cmp"
 	"container/heap"
+	"iter"
 	"math"
 	"math/rand/v2"
 
@@ -13,22 +14,21 @@ import (
 // A position is where a task stands on its track.
 type position struct{ rank, seq int64 }
 
-// A portion is what a claim takes from one run: every task in the span.
-type portion struct {
-	run
-	span
-	names *task.Lane
+// A pick is a task that a claim has chosen.
+type pick struct {
+	*feed
+	position
 }
 
 // A feed reads one track ahead of a merge, twice as far each time.
 type feed struct {
-	names   *task.Lane
-	lane    int64
-	tier    task.Tier
-	ahead   []position
-	last    position // the last one read
-	batch   int
-	portion int // its latest in merge.taken, or -1
+	names  *task.Lane
+	counts *task.Counts // its lane's, in the tally
+	lane   int64
+	tier   task.Tier
+	ahead  []position
+	last   position // the last one read
+	batch  int
 }
 
 // A merge finds a claim's best tasks. It is a heap of the feeds that have any left.
@@ -36,7 +36,6 @@ type merge struct {
 	x     *txn
 	claim *store.Claim
 	feeds []*feed
-	taken []portion
 }
 
 func newMerge(x *txn, c *store.Claim, tally *store.Tally) *merge {
@@ -45,8 +44,8 @@ func newMerge(x *txn, c *store.Claim, tally *store.Tally) *merge {
 	for i := range c.Tracks {
 		track, f := &c.Tracks[i], &slab[i]
 		*f = feed{
-			names: &track.Lane, lane: tally.ID(&track.Lane), tier: track.Tier,
-			last: position{rank: math.MinInt64}, batch: max(1, c.Limit/len(c.Tracks)), portion: -1,
+			names: &track.Lane, counts: tally.Of(&track.Lane), lane: tally.ID(&track.Lane), tier: track.Tier,
+			last: position{rank: math.MinInt64}, batch: max(1, c.Limit/len(c.Tracks)),
 		}
 		if c.Limit > 0 && m.refill(f, c.Limit) {
 			m.feeds = append(m.feeds, f)
@@ -56,16 +55,16 @@ func newMerge(x *txn, c *store.Claim, tally *store.Tally) *merge {
 	return m
 }
 
-// pick returns the chosen positions, the best first, and leaves them by run in m.taken.
-func (m *merge) pick() []position {
+// pick returns the chosen tasks, the best first.
+func (m *merge) pick() []pick {
 	limit := m.claim.Limit
 	if m.claim.Pick == store.PickRandom {
 		limit = 1
 	}
-	var picks []position
+	picks := make([]pick, 0, max(0, min(limit, 1024)))
 	for len(m.feeds) > 0 {
 		f := m.feeds[0]
-		picks = append(picks, m.take(f))
+		picks, f.ahead = append(picks, pick{f, f.ahead[0]}), f.ahead[1:]
 		switch {
 		case len(picks) == limit:
 			return picks
@@ -76,18 +75,6 @@ func (m *merge) pick() []position {
 		}
 	}
 	return picks
-}
-
-func (m *merge) take(f *feed) position {
-	p := f.ahead[0]
-	f.ahead = f.ahead[1:]
-	if f.portion < 0 || m.taken[f.portion].rank != p.rank {
-		f.portion = len(m.taken)
-		m.taken = append(m.taken, portion{run{f.lane, f.tier, p.rank}, noSeqs, f.names})
-	}
-	part := &m.taken[f.portion]
-	part.span = part.join(span{p.seq, p.seq})
-	return p
 }
 
 // refill reads up to wanted more of a track, and reports whether there were any.
@@ -105,9 +92,8 @@ func (m *merge) refill(f *feed, wanted int) bool {
 	return len(f.ahead) > 0
 }
 
-func (m *merge) read(f *feed, c call, n int) {
-	for r := range c.rows {
-		p := r.position()
+func (m *merge) read(f *feed, from iter.Seq[position], n int) {
+	for p := range from {
 		if -p.rank < int64(m.claim.MinPriority) {
 			break
 		}
@@ -122,43 +108,61 @@ func (m *merge) readNewest(f *feed, n int) {
 	if m.read(f, m.x.before(f, f.last), n); len(f.ahead) > 0 {
 		return
 	}
-	if next, ok := m.x.after(f, position{f.last.rank, allSeqs.high}).first(); ok {
-		m.read(f, m.x.before(f, position{next, allSeqs.high}), n)
+	if next, ok := firstOf(m.x.after(f, position{f.last.rank + 1, 0})); ok {
+		m.read(f, m.x.before(f, position{next.rank, allSeqs.high}), n)
 	}
 }
 
 // anywhere picks a task by seeking to a random rank, then to a random seq in that run.
 func (x *txn) anywhere(f *feed) []position {
-	seek := func(c call) (p position, ok bool) {
-		for r := range c.rows {
-			return r.position(), true
-		}
-		return p, false
-	}
 	between := func(low, high int64) int64 { return low + rand.Int64N(max(high-low, 0)+1) }
-	first, ok := seek(x.after(f, f.last))
+	first, ok := firstOf(x.after(f, f.last))
 	if !ok {
 		return nil
 	}
-	last, _ := seek(x.query(onTrack+` ORDER BY rank DESC, seq DESC`, f.lane, f.tier))
-	first, _ = seek(x.after(f, position{rank: between(first.rank, last.rank)}))
-	last, _ = seek(x.before(f, position{first.rank, allSeqs.high}))
-	p, _ := seek(x.after(f, position{first.rank, between(first.seq, last.seq) - 1}))
+	worst, _ := x.query(onTrack+` ORDER BY rank DESC`, f.lane, f.tier).first()
+	first, _ = firstOf(x.after(f, position{rank: between(first.rank, worst)}))
+	last, _ := firstOf(x.before(f, position{first.rank, allSeqs.high}))
+	p, _ := firstOf(x.after(f, position{first.rank, between(first.seq, last.seq) - 1}))
 	return []position{p}
 }
 
-const onTrack = `SELECT rank, seq FROM weir_ready WHERE lane = ? AND tier = ?`
-
-func (r row) position() position { return position{r.int(0), r.int(1)} }
-
-// after selects the rest of a track.
-func (x *txn) after(f *feed, p position) call {
-	return x.query(onTrack+` AND (rank, seq) > (?, ?) ORDER BY rank, seq`, f.lane, f.tier, p.rank, p.seq)
+func firstOf(positions iter.Seq[position]) (position, bool) {
+	for p := range positions {
+		return p, true
+	}
+	return position{}, false
 }
 
-// before selects the start of a run, backwards.
-func (x *txn) before(f *feed, p position) call {
-	return x.query(onTrack+` AND rank = ? AND seq < ? ORDER BY seq DESC`, f.lane, f.tier, p.rank, p.seq)
+const onTrack = `SELECT rank, seq, members FROM weir_ready WHERE lane = ? AND tier = ?`
+
+// after yields the rest of a track.
+func (x *txn) after(f *feed, p position) iter.Seq[position] {
+	c := x.query(onTrack+` AND (rank, seq) >= (?, ?) ORDER BY rank, seq`, f.lane, f.tier, p.rank, setOf(p.seq).base)
+	return c.positions(p.rank, span{p.seq + 1, allSeqs.high}, false)
+}
+
+// before yields the start of a run, backwards.
+func (x *txn) before(f *feed, p position) iter.Seq[position] {
+	c := x.query(onTrack+` AND rank = ? AND seq < ? ORDER BY seq DESC`, f.lane, f.tier, p.rank, p.seq)
+	return c.positions(p.rank, span{allSeqs.low, p.seq - 1}, true)
+}
+
+// positions yields the members of the rows, and of one rank only those in a span.
+func (c call) positions(rank int64, ofRank span, falling bool) iter.Seq[position] {
+	return func(yield func(position) bool) {
+		for r := range c.rows {
+			at, within := r.int(0), allSeqs
+			if at == rank {
+				within = ofRank
+			}
+			for seq := range r.set(1).seqs(within, falling) {
+				if !yield(position{at, seq}) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // compare puts the better position first.

@@ -29,6 +29,7 @@ type scan struct {
 type scope struct {
 	span
 	lanes map[int64]bool // nil for any
+	sets  bool           // the source's rows are sets, which may start before the span
 }
 
 func (x *txn) scan(q store.Query) store.Page {
@@ -48,7 +49,7 @@ func (s *scan) search() {
 	if len(s.q.States) > 0 {
 		states = slices.DeleteFunc(states, func(state task.State) bool { return !slices.Contains(s.q.States, state) })
 	} else if anyLane {
-		s.walk(`SELECT seq, 0, 1 FROM weir_task WHERE`, scope{span: allSeqs}, s.q.Limit)
+		s.walk(`SELECT seq, 1, 0, 1 FROM weir_task WHERE`, scope{span: allSeqs}, s.q.Limit)
 		return
 	}
 	scopes := slices.Repeat([]scope{{span: allSeqs}}, len(states))
@@ -66,7 +67,7 @@ func (s *scan) search() {
 func (s *scan) scopesOf(states []task.State) []scope {
 	scopes := make([]scope, len(states))
 	for i := range scopes {
-		scopes[i] = scope{noSeqs, map[int64]bool{}}
+		scopes[i] = scope{span: noSeqs, lanes: map[int64]bool{}}
 	}
 	for r := range s.x.query(`SELECT id, low_seq, high_seq, ` + countColumns + ` FROM weir_lane WHERE ` + laneMatches).
 		matching(s.q.Lane).rows {
@@ -89,27 +90,28 @@ func (s *scan) searchState(state task.State, in scope) {
 	case h == inReady:
 		s.searchQueued(in)
 	case h == inRunning:
-		s.walk(`SELECT seq, lane, coalesce(worker = ?, 1) FROM weir_running WHERE`, in, rowsPerPage, optionalText(s.q.Worker))
+		in.sets = true
+		s.walk(`SELECT seq, members, lane, coalesce(worker = ?, 1) FROM weir_running WHERE`, in, rowsPerPage, optionalText(s.q.Worker))
 	case state == task.Blocked && s.q.Blocker != 0:
-		s.walk(`SELECT seq, lane, 1 FROM weir_waiting INDEXED BY weir_waiting_blocker WHERE state = 2 AND blocker = ? AND`,
+		s.walk(`SELECT seq, 1, lane, 1 FROM weir_waiting INDEXED BY weir_waiting_blocker WHERE state = 2 AND blocker = ? AND`,
 			in, rowsPerPage/4, s.q.Blocker)
 	case h == inWaiting:
-		s.walk(`SELECT seq, lane, 1 FROM weir_waiting WHERE state = ? AND`, in, rowsPerPage, state)
+		s.walk(`SELECT seq, 1, lane, 1 FROM weir_waiting WHERE state = ? AND`, in, rowsPerPage, state)
 	case h == inSucceeded:
-		s.walk(`SELECT seq, lane, ended < ? FROM weir_succeeded WHERE`, in, rowsPerPage, endedBefore)
+		s.walk(`SELECT seq, 1, lane, ended < ? FROM weir_succeeded WHERE`, in, rowsPerPage, endedBefore)
 	case state == task.DeadLettered && s.q.Cause != "":
-		s.walk(`SELECT seq, lane, ended < ? FROM weir_failed INDEXED BY weir_failed_cause WHERE state = 6 AND cause = ? AND`,
+		s.walk(`SELECT seq, 1, lane, ended < ? FROM weir_failed INDEXED BY weir_failed_cause WHERE state = 6 AND cause = ? AND`,
 			in, rowsPerPage/4, endedBefore, s.q.Cause)
 	default:
-		s.walk(`SELECT seq, lane, ended < ? FROM weir_failed WHERE state = ? AND`, in, rowsPerPage, endedBefore, state)
+		s.walk(`SELECT seq, 1, lane, ended < ? FROM weir_failed WHERE state = ? AND`, in, rowsPerPage, endedBefore, state)
 	}
 }
 
 // searchQueued has two ways, as weir_ready is not in order of seq. Merging its
 // runs costs a seek for each; probing it for every task is quick where most are queued.
 func (s *scan) searchQueued(in scope) {
-	const probe = `SELECT seq, lane, EXISTS (SELECT 1 FROM weir_ready r
-		WHERE r.lane = t.lane AND r.rank = -t.priority AND r.seq = t.seq AND ` + everyTier + `) FROM weir_task t WHERE`
+	const probe = `SELECT seq, 1, lane, EXISTS (SELECT 1 FROM weir_ready r
+		WHERE r.lane = t.lane AND r.rank = -t.priority AND r.seq = t.seq & ~63 AND members & (1 << (t.seq & 63)) AND ` + everyTier + `) FROM weir_task t WHERE`
 	start := *s
 	if len(in.lanes) > manyLanes {
 		if s.walk(probe, in, max(probesPerPage/4, 4*s.q.Limit)); len(s.found) == s.q.Limit {
@@ -126,13 +128,14 @@ func (s *scan) searchQueued(in scope) {
 // mergeRuns reports false if there are too many.
 func (s *scan) mergeRuns(in scope) bool {
 	budget := 3*len(in.lanes) + sparePerPage
+	in.sets = true
 	for lane := range in.lanes {
 		for r, lowest := range s.x.runs(lane, lane, false) {
 			if budget--; budget < 0 {
 				return false
 			}
 			if lowest <= s.window.high {
-				s.gather(`SELECT seq, lane, 1 FROM weir_ready WHERE lane = ? AND tier = ? AND rank = ? AND`,
+				s.gather(`SELECT seq, members, lane, 1 FROM weir_ready WHERE lane = ? AND tier = ? AND rank = ? AND`,
 					in, s.q.Limit, r.lane, r.tier, r.rank)
 			}
 			if len(s.found) >= 2*s.q.Limit {
@@ -149,23 +152,31 @@ func (s *scan) walk(source string, in scope, budget int, args ...any) {
 	s.trim()
 }
 
-// gather looks at up to budget rows of a source. That is the start of a query
-// for the seq, the lane and whether the task is wanted.
+// gather looks at about budget rows of a source. That is the start of a query for
+// a set's seq and members (1 for a lone task), its lane and whether it is wanted.
 func (s *scan) gather(source string, in scope, budget int, args ...any) {
 	sql := source + ` seq BETWEEN ? AND ? ORDER BY seq`
 	if s.q.Newest {
 		sql += ` DESC`
 	}
-	window, room := s.window.overlap(in.span), s.q.Limit
-	for r := range s.x.query(sql, args...).with(window.low, window.high).rows {
-		if r.int(2) != 0 && (in.lanes == nil || in.lanes[r.int(1)]) {
-			s.found = append(s.found, r.int(0))
-			room--
-		}
-		if budget--; budget <= 0 || room <= 0 {
-			s.cut(r.int(0))
+	window, full := s.window.overlap(in.span), len(s.found)+s.q.Limit
+	low, last := window.low, int64(-1)
+	if in.sets {
+		low = setOf(low).base
+	}
+	for r := range s.x.query(sql, args...).with(low, window.high).rows {
+		tasks := r.set(0)
+		if tasks.base != last && last >= 0 && (budget <= 0 || len(s.found) >= full) {
+			if !s.q.Newest {
+				last = tasks.base - 1
+			}
+			s.cut(last)
 			break
 		}
+		if r.int(3) != 0 && (in.lanes == nil || in.lanes[r.int(2)]) {
+			s.found = slices.AppendSeq(s.found, tasks.seqs(window, false))
+		}
+		last, budget = tasks.base, budget-1
 	}
 }
 
@@ -181,7 +192,7 @@ func (s *scan) cut(seq int64) {
 
 // trim keeps the first page of what was found within the window.
 func (s *scan) trim() {
-	s.found = slices.DeleteFunc(s.found, func(seq int64) bool { return seq < s.window.low || seq > s.window.high })
+	s.found = slices.DeleteFunc(s.found, func(seq int64) bool { return !s.window.has(seq) })
 	slices.Sort(s.found)
 	if s.q.Newest {
 		slices.Reverse(s.found)

@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -38,21 +39,23 @@ type placement struct {
 	lane   int64
 }
 
+func (p placement) home() home     { return homeOf[p.status.State] }
 func (p placement) result() []byte { return p.status.Result }
 
-var statusInserters = [homeCount]*inserter[placement]{
-	inReady: newInserter(`INSERT OR FAIL INTO weir_ready VALUES (?,?,?,?,?,?)`, func(c call, p placement) call {
-		t, s := p.task, p.status
-		return c.with(p.lane, t.Tier(s), rankOf(t), t.Seq, s.Attempts, store.Pack(&s.Trail))
-	}, nil),
+// hasExtra reports whether a queued or running task has a row in weir_extra.
+func (p placement) hasExtra() bool {
+	s := p.status
+	return s.Attempts != 0 || s.Flags != 0 || !s.Trail.IsZero()
+}
+
+// rowInserters write the row that a task has to itself.
+var rowInserters = [homeCount]*inserter[placement]{
+	inReady:   extraInserter,
+	inRunning: extraInserter,
 	inWaiting: newInserter(`INSERT OR FAIL INTO weir_waiting VALUES (?,?,?,?,?,?,?,?,?)`, func(c call, p placement) call {
 		t, s := p.task, p.status
 		return c.with(s.State, t.Seq, p.lane, t.Tier(s), rankOf(t), s.Due, s.Blocker, s.Attempts, store.Pack(&s.Trail))
 	}, nil),
-	inRunning: newInserter(`INSERT OR FAIL INTO weir_running VALUES (?,?,?,?,?,?,?,?,?)`, func(c call, p placement) call {
-		s := p.status
-		return c.with(p.task.Seq, p.lane, s.Worker, s.Round, s.Flags, s.StartedAt, s.Attempts, store.Pack(&s.Trail), s.Result)
-	}, placement.result),
 	inSucceeded: newInserter(`INSERT OR FAIL INTO weir_succeeded VALUES (?,?,?,?,?,?,?,?)`, func(c call, p placement) call {
 		s := p.status
 		return c.with(p.task.Seq, p.lane, s.Worker, s.StartedAt, s.EndedAt, s.Attempts, store.Pack(&s.Trail), s.Result)
@@ -63,58 +66,101 @@ var statusInserters = [homeCount]*inserter[placement]{
 	}, nil),
 }
 
-// place writes the status rows of tasks that have none.
+var extraInserter = newInserter(`INSERT OR FAIL INTO weir_extra VALUES (?,?,?,?)`, func(c call, p placement) call {
+	s := p.status
+	return c.with(p.task.Seq, s.Attempts, store.Pack(&s.Trail), s.Result)
+}, placement.result)
+
+// byHome keeps the order within each home.
+func byHome(all []placement) (homes [homeCount][]placement) {
+	for alike := range stretches(all, func(a, b placement) bool { return a.home() == b.home() }) {
+		if h := alike[0].home(); homes[h] == nil {
+			homes[h] = slices.Clip(alike)
+		} else {
+			homes[h] = append(homes[h], alike...)
+		}
+	}
+	return homes
+}
+
+// withRows leaves out the tasks that are only members of a set.
+func withRows(h home, all []placement) (some []placement) {
+	if h != inReady && h != inRunning {
+		return all
+	}
+	for _, p := range all {
+		if p.hasExtra() {
+			some = append(some, p)
+		}
+	}
+	return some
+}
+
+// place writes the statuses of tasks that have none.
 func (x *txn) place(all []placement) {
-	sameHome := func(a, b placement) bool { return homeOf[a.status.State] == homeOf[b.status.State] }
-	for alike := range stretches(all, sameHome) {
-		statusInserters[homeOf[alike[0].status.State]].insert(x, alike)
+	homes := byHome(all)
+	readyInserter.insert(x, setsOf(homes[inReady], placement.run))
+	runningInserter.insert(x, setsOf(homes[inRunning], placement.tenure))
+	for h, placements := range homes {
+		rowInserters[h].insert(x, withRows(home(h), placements))
 	}
 }
 
-// displace deletes the status rows of tasks, which must be as they were read.
+// displace deletes the statuses of tasks, which must be as they were read.
 func (x *txn) displace(tasks []*task.Task, tally *store.Tally) {
-	for alike := range stretches(tasks, adjacent) {
-		t, last := alike[0], alike[len(alike)-1]
-		if x.deleteStatuses(t, last.Seq, tally.ID(&t.Lane)) != len(alike) {
-			x.fail(store.ErrConflict)
+	all := make([]placement, len(tasks))
+	for i, t := range tasks {
+		all[i] = placement{t, &t.Status, tally.ID(&t.Lane)}
+	}
+	homes := byHome(all)
+	x.leaveReady(setsOf(homes[inReady], placement.run))
+	x.leaveRunning(setsOf(homes[inRunning], placement.tenure))
+	for h, placements := range homes {
+		if home(h) == inRunning { // only its ownership token shows that a task has gained no row since it was read
+			placements = withRows(inRunning, placements)
+		}
+		for alike := range stretches(placements, adjacent) {
+			x.deleteRows(alike)
 		}
 	}
 }
 
-// adjacent reports whether deleteStatuses can check b along with a.
-func adjacent(a, b *task.Task) bool {
-	return b.Seq == a.Seq+1 && a.State == b.State && a.Lane == b.Lane && a.Priority == b.Priority &&
-		a.Worker == b.Worker && a.Round == b.Round && a.Flags == b.Flags
+// adjacent reports whether deleteRows can check b along with a.
+func adjacent(a, b placement) bool {
+	return b.task.Seq == a.task.Seq+1 && a.status.State == b.status.State && a.lane == b.lane
 }
 
-// deleteStatuses deletes those from t up to seq last that are like t. The lane
-// is among the conditions because the counts would go wrong if it had changed.
-func (x *txn) deleteStatuses(t *task.Task, last, lane int64) int {
-	const span = ` WHERE seq BETWEEN ? AND ? AND lane = ?`
-	switch homeOf[t.State] {
-	case inRunning:
-		return x.exec(`DELETE FROM weir_running`+span+` AND worker = ? AND round = ? AND flags = ?`,
-			t.Seq, last, lane, t.Worker, t.Round, t.Flags)
-	case inReady:
-		return x.exec(`DELETE FROM weir_ready`+span+` AND rank = ? AND `+everyTier, t.Seq, last, lane, rankOf(t))
+// deleteRows has the lane among its conditions because the counts would go wrong if that had changed.
+func (x *txn) deleteRows(alike []placement) {
+	const span = ` WHERE seq BETWEEN ? AND ?`
+	p, deleted := alike[0], len(alike)
+	first, last := p.task.Seq, alike[len(alike)-1].task.Seq
+	switch p.home() {
 	case inWaiting:
-		return x.exec(`DELETE FROM weir_waiting`+span+` AND state = ?`, t.Seq, last, lane, t.State)
+		deleted = x.exec(`DELETE FROM weir_waiting`+span+` AND lane = ? AND state = ?`, first, last, p.lane, p.status.State)
 	case inFailed:
-		return x.exec(`DELETE FROM weir_failed`+span+` AND state = ?`, t.Seq, last, lane, t.State)
+		deleted = x.exec(`DELETE FROM weir_failed`+span+` AND lane = ? AND state = ?`, first, last, p.lane, p.status.State)
+	case inSucceeded:
+		deleted = x.exec(`DELETE FROM weir_succeeded`+span+` AND lane = ?`, first, last, p.lane)
 	default:
-		return x.exec(`DELETE FROM weir_succeeded`+span, t.Seq, last, lane)
+		x.exec(`DELETE FROM weir_extra`+span, first, last)
+	}
+	if deleted != len(alike) {
+		x.fail(store.ErrConflict)
 	}
 }
 
 // findStatus selects the state, attempts and trail of t, then what else the home keeps.
 func (x *txn) findStatus(t *task.Task, lane int64, h home, detail store.Detail) call {
+	const member = ` r LEFT JOIN weir_extra e ON e.seq = ?1 WHERE r.seq = ?2 AND members & ?3 AND lane = ?4`
+	one := setOf(t.Seq)
 	switch h {
 	case inRunning:
-		return x.query(`SELECT 3, attempts, trail, worker, started, round, flags, CASE WHEN ? THEN result END
-			FROM weir_running WHERE seq = ?`, int(detail), t.Seq)
+		return x.query(`SELECT 3, attempts, trail, worker, started, round, flags, CASE WHEN ?5 THEN result END FROM weir_running`+member,
+			t.Seq, one.base, int64(one.members), lane, int(detail))
 	case inReady:
-		return x.query(`SELECT 0, attempts, trail FROM weir_ready WHERE lane = ? AND rank = ? AND seq = ? AND `+everyTier,
-			lane, rankOf(t), t.Seq)
+		return x.query(`SELECT 0, attempts, trail FROM weir_ready`+member+` AND rank = ?5 AND `+everyTier,
+			t.Seq, one.base, int64(one.members), lane, rankOf(t))
 	case inWaiting:
 		return x.query(`SELECT state, attempts, trail, due, blocker FROM weir_waiting WHERE state IN (1, 2, 4) AND seq = ?`, t.Seq)
 	case inFailed:

@@ -29,7 +29,7 @@ func (x *txn) insertTasks(tasks []*task.Task, tally *store.Tally) {
 
 func (x *txn) deleteTasks(tasks []*task.Task, tally *store.Tally) {
 	x.displace(tasks, tally)
-	for part := range stretches(tasks, func(a, b *task.Task) bool { return b.Seq == a.Seq+1 }) {
+	for part := range stretches(tasks, consecutive) {
 		first, last := part[0].Seq, part[len(part)-1].Seq
 		x.exec(`DELETE FROM weir_task WHERE seq BETWEEN ? AND ?`, first, last)
 		x.exec(`DELETE FROM weir_history WHERE seq BETWEEN ? AND ?`, first, last)
@@ -37,6 +37,8 @@ func (x *txn) deleteTasks(tasks []*task.Task, tally *store.Tally) {
 		x.exec(`UPDATE weir_meta SET deleted_seq = ?1 WHERE deleted_seq < ?1`, last)
 	}
 }
+
+func consecutive(a, b *task.Task) bool { return b.Seq == a.Seq+1 }
 
 // bodyColumns come first in a row for decodeBody, with the payload after them.
 const bodyColumns = `nonce, name, max_retries, timeout_ns, enqueued, terms`

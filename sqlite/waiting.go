@@ -25,7 +25,9 @@ func (x *txn) promote(by time.Time, tally *store.Tally) {
 	}
 	if n > 0 {
 		const promoted = timed + ` AND (due, seq) <= (?, ?)`
-		x.exec(`INSERT OR FAIL INTO weir_ready SELECT lane, tier, rank, seq, attempts, trail FROM `+promoted, lastDue, lastSeq)
+		x.exec(`INSERT OR FAIL INTO weir_ready SELECT lane, tier, rank, seq & ~63, 1 << (seq & 63) FROM `+promoted+joinMembers, lastDue, lastSeq)
+		x.exec(`INSERT OR FAIL INTO weir_extra SELECT seq, attempts, trail, NULL FROM `+promoted+` AND (attempts <> 0 OR trail IS NOT NULL)`,
+			lastDue, lastSeq)
 		x.exec(`DELETE FROM `+promoted, lastDue, lastSeq)
 	}
 }

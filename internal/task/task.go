@@ -77,6 +77,9 @@ type Trail struct {
 	Behind     int64     `json:"behind,omitzero"`  // the seq ahead of it there
 }
 
+// IsZero reports whether the task has no past.
+func (t *Trail) IsZero() bool { return *t == Trail{} }
+
 // Flags are facts about a running task. The numbers are stored.
 type Flags uint8
 

@@ -28,8 +28,8 @@ CREATE TABLE weir_lane (
     batch         TEXT NOT NULL
 );
 
--- A task's body is written once. Its status is a narrow row in just one of the
--- five tables that follow, so working a task rewrites few pages.
+-- A task's body is written once. Its status is in just one of five narrow tables
+-- (ready, running, waiting, succeeded, failed), so working a task rewrites few pages.
 CREATE TABLE weir_task (
     seq         INTEGER PRIMARY KEY,
     lane        INTEGER NOT NULL,
@@ -43,16 +43,37 @@ CREATE TABLE weir_task (
     payload     BLOB
 );
 
+-- A row of the next two tables stands for up to 64 tasks that are alike. Its seq is a
+-- multiple of 64, and bit n of members is set if the task whose seq is n higher is one.
+
 -- Queued tasks, in the order that they are claimed. A rank is a negated priority.
 CREATE TABLE weir_ready (
-    lane     INTEGER NOT NULL,
-    tier     INTEGER NOT NULL,
-    rank     INTEGER NOT NULL,
-    seq      INTEGER NOT NULL,
-    attempts INTEGER NOT NULL,
-    trail    BLOB,
+    lane    INTEGER NOT NULL,
+    tier    INTEGER NOT NULL,
+    rank    INTEGER NOT NULL,
+    seq     INTEGER NOT NULL,
+    members INTEGER NOT NULL,
     PRIMARY KEY (lane, tier, rank, seq)
 ) WITHOUT ROWID;
+
+CREATE TABLE weir_running (
+    seq     INTEGER NOT NULL,
+    lane    INTEGER NOT NULL,
+    round   INTEGER NOT NULL,
+    flags   INTEGER NOT NULL,
+    worker  TEXT NOT NULL,
+    started INTEGER NOT NULL,
+    members INTEGER NOT NULL,
+    PRIMARY KEY (seq, lane, round, flags, worker)
+) WITHOUT ROWID;
+
+-- What a queued or running task has of its own. One that has nothing has no row.
+CREATE TABLE weir_extra (
+    seq      INTEGER PRIMARY KEY,
+    attempts INTEGER NOT NULL,
+    trail    BLOB,
+    result   BLOB
+);
 
 -- Scheduled, blocked and retrying tasks.
 CREATE TABLE weir_waiting (
@@ -70,18 +91,6 @@ CREATE TABLE weir_waiting (
 CREATE INDEX weir_waiting_due ON weir_waiting (due, seq) WHERE state <> 2;
 CREATE INDEX weir_waiting_lane ON weir_waiting (lane, due) WHERE state <> 2;
 CREATE INDEX weir_waiting_blocker ON weir_waiting (blocker) WHERE state = 2;
-
-CREATE TABLE weir_running (
-    seq      INTEGER PRIMARY KEY,
-    lane     INTEGER NOT NULL,
-    worker   TEXT NOT NULL,
-    round    INTEGER NOT NULL,
-    flags    INTEGER NOT NULL,
-    started  INTEGER NOT NULL,
-    attempts INTEGER NOT NULL,
-    trail    BLOB,
-    result   BLOB
-);
 
 CREATE TABLE weir_succeeded (
     seq      INTEGER PRIMARY KEY,

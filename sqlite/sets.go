@@ -1,0 +1,128 @@
+package sqlite
+
+import (
+	"iter"
+	"math/bits"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// setSize is how many consecutive seqs a row of weir_ready or weir_running covers.
+const setSize = 64
+
+// A set is the tasks of one such row, so that one statement moves them all.
+type set struct {
+	base    int64 // a multiple of setSize
+	members uint64
+}
+
+func setOf(seq int64) set { return set{seq &^ (setSize - 1), 1 << (seq & (setSize - 1))} }
+
+func (r row) set(col int) set { return set{r.int(col), uint64(r.int(col + 1))} }
+
+func (s set) lowest() int64  { return s.base + int64(bits.TrailingZeros64(s.members)) }
+func (s set) highest() int64 { return s.base + int64(bits.Len64(s.members)) - 1 }
+
+// seqs yields the members that lie within a span, rising or falling.
+func (s set) seqs(within span, falling bool) iter.Seq[int64] {
+	return func(yield func(int64) bool) {
+		for s.members != 0 {
+			seq := s.lowest()
+			if falling {
+				seq = s.highest()
+			}
+			if s.members &^= 1 << (seq - s.base); within.has(seq) && !yield(seq) {
+				return
+			}
+		}
+	}
+}
+
+// A run is the queued tasks of one track and rank. They lie together in weir_ready, in order of seq.
+type run struct {
+	lane int64
+	tier task.Tier
+	rank int64
+}
+
+// A tenure is what running tasks must have in common to share a row.
+type tenure struct {
+	lane, round int64
+	flags       task.Flags
+	worker      string
+	started     int64
+}
+
+func (p placement) run() run { return run{p.lane, p.task.Tier(p.status), rankOf(p.task)} }
+
+func (p placement) tenure() tenure {
+	s := p.status
+	return tenure{p.lane, s.Round, s.Flags, s.Worker, s.StartedAt.UnixMicro()}
+}
+
+// A keyedSet is a row of weir_ready or weir_running, or some of its members.
+type keyedSet[K run | tenure] struct {
+	key K
+	set
+}
+
+// addMember puts a task in one of sets. Tasks that come in order of seq make the fewest.
+func addMember[K run | tenure](sets []keyedSet[K], key K, seq int64) []keyedSet[K] {
+	one := setOf(seq)
+	for i := len(sets) - 1; i >= 0 && sets[i].base == one.base; i-- {
+		if sets[i].key == key {
+			sets[i].members |= one.members
+			return sets
+		}
+	}
+	return append(sets, keyedSet[K]{key, one})
+}
+
+func setsOf[K run | tenure](placements []placement, keyOf func(placement) K) (sets []keyedSet[K]) {
+	for _, p := range placements {
+		sets = addMember(sets, keyOf(p), p.task.Seq)
+	}
+	return sets
+}
+
+const joinMembers = ` ON CONFLICT DO UPDATE SET members = members | excluded.members`
+
+var (
+	readyInserter = newInserter(`INSERT OR FAIL INTO weir_ready VALUES (?,?,?,?,?)`+joinMembers, func(c call, s keyedSet[run]) call {
+		return c.with(s.key.lane, s.key.tier, s.key.rank, s.base, int64(s.members))
+	}, nil)
+	runningInserter = newInserter(`INSERT OR FAIL INTO weir_running VALUES (?,?,?,?,?,?,?)`+joinMembers, func(c call, s keyedSet[tenure]) call {
+		return c.with(s.base, s.key.lane, s.key.round, s.key.flags, s.key.worker, s.key.started, int64(s.members))
+	}, nil)
+)
+
+// The two ways to take the members ?1 out of a row: where it has no others, and where it has.
+const (
+	allMembers  = ` WHERE members = ?1 AND seq = ?2 AND `
+	someMembers = ` SET members = members & ~?1 WHERE members & ?1 = ?1 AND seq = ?2 AND `
+)
+
+func (x *txn) leaveReady(sets []keyedSet[run]) {
+	const key = `lane = ?3 AND tier = ?4 AND rank = ?5`
+	for _, s := range sets {
+		x.leave(s.set, `DELETE FROM weir_ready`+allMembers+key, `UPDATE OR FAIL weir_ready`+someMembers+key,
+			s.key.lane, s.key.tier, s.key.rank)
+	}
+}
+
+func (x *txn) leaveRunning(sets []keyedSet[tenure]) {
+	const key = `lane = ?3 AND round = ?4 AND flags = ?5 AND worker = ?6`
+	for _, s := range sets {
+		x.leave(s.set, `DELETE FROM weir_running`+allMembers+key, `UPDATE OR FAIL weir_running`+someMembers+key,
+			s.key.lane, s.key.round, s.key.flags, s.key.worker)
+	}
+}
+
+// leave fails unless all of s is in the row with the key.
+func (x *txn) leave(s set, all, some string, key ...any) {
+	try := func(sql string) bool { return x.query(sql, int64(s.members), s.base).with(key...).exec() > 0 }
+	if !try(all) && !try(some) {
+		x.fail(store.ErrConflict)
+	}
+}
