@@ -22,6 +22,7 @@ type conn struct {
 	*sqlite3.Conn
 	prepared map[string]*sqlite3.Stmt
 	names    map[int64]task.Lane
+	log      *logFile // the writer's, once it is set up
 }
 
 // fileURI names a database. With modeof, its journals get the file's own permissions.
@@ -33,11 +34,11 @@ func fileURI(path string) string {
 // connect opens a file that exists. While another connection has it locked,
 // SQLite asks retry whether to try again.
 func connect(path string, retry func(ctx context.Context, tries int) bool) (*conn, error) {
-	db, err := sqlite3.OpenFlags(fileURI(path), sqlite3.OPEN_READWRITE|sqlite3.OPEN_URI)
+	db, err := sqlite3.OpenFlags(fileURI(path)+"&vfs="+gatheringVFS, sqlite3.OPEN_READWRITE|sqlite3.OPEN_URI)
 	if err != nil {
 		return nil, err
 	}
-	c := &conn{db, map[string]*sqlite3.Stmt{}, map[int64]task.Lane{}}
+	c := &conn{Conn: db, prepared: map[string]*sqlite3.Stmt{}, names: map[int64]task.Lane{}}
 	// Without this guarantee, SQLite prepares some statements anew whenever they are bound.
 	_, err = db.Config(sqlite3.DBCONFIG_ENABLE_QPSG, true)
 	if err = errors.Join(err, db.BusyHandler(retry)); err != nil {
@@ -80,6 +81,10 @@ func (c *conn) transact(ctx context.Context, begin string, fn func(*txn)) *txn {
 	}
 	x.fail(ctx.Err())
 	c.SetInterrupt(context.Background()) // so that a commit is never in doubt
+	if c.log != nil {
+		c.log.gathering = true
+		defer c.log.stopGathering()
+	}
 	x.exec(`COMMIT`)
 	return x
 }

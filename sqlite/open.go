@@ -112,7 +112,7 @@ func (s *Store) setUp(ctx context.Context, c *conn, o options) error {
 	if info, err := os.Stat(s.path); err == nil {
 		_ = os.Chmod(s.path+"-shm", info.Mode())
 	}
-	return nil
+	return c.findLog()
 }
 
 // useLog turns on write-ahead logging. When several do so at once, SQLite

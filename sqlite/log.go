@@ -1,0 +1,91 @@
+package sqlite
+
+import (
+	"github.com/ncruces/go-sqlite3"
+	"github.com/ncruces/go-sqlite3/vfs"
+)
+
+// gatheringVFS is the name of the operating system's files, with a [logFile] for the write-ahead log.
+const gatheringVFS = "weir"
+
+func init() { vfs.Register(gatheringVFS, files{vfs.Find("os").(vfs.VFSFilename)}) }
+
+type files struct{ vfs.VFSFilename }
+
+func (fs files) OpenFilename(name *vfs.Filename, flags vfs.OpenFlag) (vfs.File, vfs.OpenFlag, error) {
+	f, opened, err := fs.VFSFilename.OpenFilename(name, flags)
+	if err == nil && flags&vfs.OPEN_WAL != 0 {
+		f = &logFile{File: f}
+	}
+	return f, opened, err
+}
+
+// A logFile joins the writes of a commit, of which SQLite makes two for each page.
+// They reach the file before the sync that ends the commit, and so before anyone may read them.
+type logFile struct {
+	vfs.File
+	gathering bool // only during a commit, as no sync need follow other writes
+	pending   []byte
+	at        int64
+}
+
+// findLog lets the commits of c be gathered. It needs synchronous = FULL, under which a sync ends each.
+func (c *conn) findLog() error {
+	file, err := c.FileControl("main", sqlite3.FCNTL_JOURNAL_POINTER)
+	c.log, _ = file.(*logFile)
+	return err
+}
+
+// stopGathering drops what a failed commit has left: another process may have the lock by now.
+func (f *logFile) stopGathering() { f.gathering, f.pending = false, f.pending[:0] }
+
+func (f *logFile) WriteAt(p []byte, at int64) (int, error) {
+	const mostPending = 256 << 10
+	if !f.gathering {
+		return f.File.WriteAt(p, at)
+	}
+	if at != f.at+int64(len(f.pending)) || len(f.pending) >= mostPending {
+		if err := f.flush(); err != nil {
+			return 0, err
+		}
+		f.at = at
+	}
+	f.pending = append(f.pending, p...)
+	return len(p), nil
+}
+
+func (f *logFile) flush() (err error) {
+	if len(f.pending) > 0 {
+		_, err = f.File.WriteAt(f.pending, f.at)
+		f.at, f.pending = f.at+int64(len(f.pending)), f.pending[:0]
+	}
+	return err
+}
+
+func (f *logFile) Sync(flags vfs.SyncFlag) error {
+	if err := f.flush(); err != nil {
+		return err
+	}
+	return f.File.Sync(flags)
+}
+
+func (f *logFile) ReadAt(p []byte, at int64) (int, error) {
+	if err := f.flush(); err != nil {
+		return 0, err
+	}
+	return f.File.ReadAt(p, at)
+}
+
+func (f *logFile) Size() (int64, error) {
+	if err := f.flush(); err != nil {
+		return 0, err
+	}
+	return f.File.Size()
+}
+
+func (f *logFile) Truncate(size int64) error {
+	if err := f.flush(); err != nil {
+		return err
+	}
+	return f.File.Truncate(size)
+}
