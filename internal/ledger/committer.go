@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/weirqueue/weir/internal/pace"
@@ -20,26 +21,28 @@ const busyRetry = 20 * time.Millisecond
 type committer struct {
 	mu      sync.Mutex
 	writing bool
-	waiting []*order
+	next    *party       // or nil
+	waiting atomic.Int64 // how many orders that has, to be read without the lock
+}
+
+// A party is the orders that share a commit.
+type party struct {
+	orders []*order
+	done   chan struct{}
+	woken  *pace.Muster
 }
 
 // submit adds one order, in a commit that others may share.
 func (l *Ledger) submit(ctx context.Context, o *order) error {
 	c := &l.committer
-	c.mu.Lock()
-	if c.writing {
-		o.done = make(chan struct{})
-		c.waiting = append(c.waiting, o)
-		c.mu.Unlock()
-		if err := c.await(ctx, o); err != nil {
+	if p := c.join(o); p != nil {
+		if err := c.await(ctx, p, o); err != nil {
 			return err
 		}
 	} else {
-		c.writing = true
-		c.mu.Unlock()
 		l.commit(ctx, []*order{o})
-		if batch := c.next(); batch != nil {
-			go l.commitBatches(context.WithoutCancel(ctx), batch)
+		if p := c.take(); p != nil {
+			go l.commitParties(context.WithoutCancel(ctx), p)
 		}
 	}
 	// An order whose key is in a user's open transaction waits alone, and holds up no one.
@@ -53,48 +56,61 @@ func (l *Ledger) submit(ctx context.Context, o *order) error {
 	return o.refusal()
 }
 
-func (c *committer) await(ctx context.Context, o *order) error {
+// join puts o in the next party or, if the committer is idle, returns nil and leaves the writing to the caller.
+func (c *committer) join(o *order) *party {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.writing {
+		c.writing = true
+		return nil
+	}
+	if c.next == nil {
+		c.next = &party{done: make(chan struct{}), woken: pace.NewMuster()}
+	}
+	c.next.orders = append(c.next.orders, o)
+	c.next.woken.Expect(1)
+	c.waiting.Add(1)
+	return c.next
+}
+
+func (c *committer) await(ctx context.Context, p *party, o *order) error {
+	defer p.woken.Arrive()
 	select {
-	case <-o.done:
+	case <-p.done:
 		return nil
 	case <-ctx.Done():
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if i := slices.Index(c.waiting, o); i >= 0 {
-		c.waiting = slices.Delete(c.waiting, i, i+1)
-		return context.Cause(ctx)
+	if p != c.next {
+		return fmt.Errorf("the task may yet be added, as its commit was under way: %w", context.Cause(ctx))
 	}
-	return fmt.Errorf("the task may yet be added, as its commit was under way: %w", context.Cause(ctx))
+	p.orders = slices.DeleteFunc(p.orders, func(other *order) bool { return other == o })
+	if c.waiting.Add(-1) == 0 {
+		c.next = nil
+	}
+	return context.Cause(ctx)
 }
 
-// next takes the waiting orders or, if there are none, leaves the committer idle.
-func (c *committer) next() []*order {
+// take returns the next party or, if there is none, leaves the committer idle.
+func (c *committer) take() *party {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.waiting) == 0 {
-		c.writing = false
-		return nil
-	}
-	batch := c.waiting
-	c.waiting = make([]*order, 0, len(batch))
-	return batch
+	p := c.next
+	c.next, c.writing = nil, p != nil
+	c.waiting.Store(0)
+	return p
 }
 
-func (c *committer) pending() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.waiting)
-}
+func (c *committer) pending() int { return int(c.waiting.Load()) }
 
-func (l *Ledger) commitBatches(ctx context.Context, batch []*order) {
+func (l *Ledger) commitParties(ctx context.Context, p *party) {
 	c := &l.committer
-	for ; batch != nil; batch = c.next() {
-		l.commit(ctx, batch)
-		expected := len(batch) + c.pending()
-		for _, o := range batch {
-			close(o.done)
-		}
+	for ; p != nil; p = c.take() {
+		l.commit(ctx, p.orders)
+		expected := len(p.orders) + c.pending()
+		close(p.done)
+		p.woken.Wait()
 		pace.Gather(c.pending, expected)
 	}
 }

@@ -13,7 +13,6 @@ import (
 type order struct {
 	drafts []*Draft
 	err    error // an *ItemError if it was refused
-	done   chan struct{}
 }
 
 // A holding is a key and the task that holds it.

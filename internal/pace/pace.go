@@ -3,7 +3,6 @@ package pace
 
 import (
 	"context"
-	"runtime"
 	"time"
 )
 
@@ -16,25 +15,6 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
-	}
-}
-
-// Gather yields the processor while count keeps rising towards most. Goroutines
-// that were just woken then join the coming commit instead of needing their own.
-func Gather(count func() int, most int) {
-	const (
-		patience = 50 * time.Microsecond // about what waking another processor takes
-		longest  = time.Millisecond
-	)
-	began := time.Now()
-	for seen, newsAt := -1, time.Duration(0); ; runtime.Gosched() {
-		n, waited := count(), time.Since(began)
-		if n != seen {
-			seen, newsAt = n, waited
-		}
-		if n >= most || waited-newsAt > patience || waited > longest {
-			return
-		}
 	}
 }
 

@@ -1,11 +1,17 @@
 package worker
 
-import "sync"
+import (
+	"sync"
+
+	"github.com/weirqueue/weir/internal/pace"
+)
 
 // A crew is the goroutines that run jobs. Every job starts at once, but a
 // goroutine is called in only when the last has taken a job and more are waiting.
 // Quick jobs then share a few goroutines whose stacks are already grown.
 type crew struct {
+	taken *pace.Muster
+
 	mu      sync.Mutex
 	waiting []*Job
 	called  bool            // a goroutine is on its way to waiting
@@ -14,10 +20,12 @@ type crew struct {
 }
 
 func (c *crew) run(jobs []*Job) {
+	c.taken.Expect(len(jobs))
 	c.mu.Lock()
-	defer c.mu.Unlock()
 	c.waiting = append(c.waiting, jobs...)
 	c.call()
+	c.mu.Unlock()
+	c.taken.Wait()
 }
 
 // call needs c.mu held.
@@ -38,6 +46,7 @@ func (c *crew) serve() {
 	bell := make(chan struct{}, 1)
 	for called := true; called; _, called = <-bell {
 		for j := c.take(true, bell); j != nil; j = c.take(false, bell) {
+			c.taken.Arrive()
 			j.run()
 		}
 	}

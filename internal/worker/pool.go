@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -32,7 +33,7 @@ type Pool struct {
 // NewPool returns a runner for w. What handlers and slots return may change;
 // the caller then wakes w.
 func NewPool(w *Worker, handlers func() map[string]*Handler, slots func() int) *Pool {
-	return &Pool{handlers: handlers, slots: slots, nudge: w.Nudge, open: map[string]*batch{}}
+	return &Pool{handlers: handlers, slots: slots, nudge: w.Nudge, open: map[string]*batch{}, crew: crew{taken: pace.NewMuster()}}
 }
 
 // Close ends the idle goroutines, once the worker has stopped.
