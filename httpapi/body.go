@@ -55,9 +55,19 @@ func readAs[T any](a *API, w http.ResponseWriter, r *http.Request) (v T, err err
 }
 
 // decode reads an object by the rules of a task file.
-func decode[T any](data []byte) (T, error) {
-	v, err := strictjson.Decode[T](data, "")
+func decode[T any](data []byte) (v T, err error) {
+	if err = strictjson.Measure(data, checkLength); err == nil {
+		v, err = strictjson.Decode[T](data, "")
+	}
 	return v, undecodable(data, err)
+}
+
+// checkLength refuses a long list undecoded. A result is kept as text.
+func checkLength(f *strictjson.Field) error {
+	if f.Commas >= maxBatch && f.Name != "result" {
+		return task.Invalidf(f.Name, "has more than %d items", maxBatch)
+	}
+	return nil
 }
 
 // undecodable tells what is not JSON from what only has the wrong content.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 func sample(t testing.TB) string {
@@ -70,7 +71,6 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		{`"state":"queued"`, `"state":"retrying"`, "line 2:", `"dueAt"`},
 		{`"maxRetries"`, `"maxRetry"`, "line 2:", "maxRetry"},
 		{`"type":"t"`, `"type":"\u0000"`, "line 2:", "control character"},
-		{`"state":"queued"`, `"state":"queued","result":"` + strings.Repeat("x", task.LargestPayload) + `"`, "line 2:", "over the limit"},
 		{`"seq":2`, `"seq":1`, "line 3:", "rising order"},
 		{`{"key"`, `{"edge":{},"key"`, "line 4:", "one of"},
 		{`"records":3`, `"records":4`, "line 5:", "counts 4 records"},
@@ -80,6 +80,34 @@ func TestErrorsNameTheLineAndTheCause(t *testing.T) {
 		if err == nil || !strings.HasPrefix(err.Error(), c.line) || !strings.Contains(err.Error(), c.cause) {
 			t.Errorf("with %.80s: got %v, want %s %s", c.to, err, c.line, c.cause)
 		}
+	}
+}
+
+func TestALineThatCannotFitIsRefusedBeforeItsEnd(t *testing.T) {
+	header, _, _ := strings.Cut(sample(t), "\n")
+	for _, c := range []struct {
+		start, rest, cause string
+		within             int64
+	}{
+		{`{"task":{"result":"`, "x", `"result" is over the limit`, task.LargestPayload},
+		{`{"task":{"history":[{"output":[`, "1,", "an entry that is too large", 40 << 20},
+		{`{"task":{"history":[`, "{},", "has entries without", 0},
+		{`{"task":{"id":`, " ", `"id" is over the limit`, 8 << 20},
+		{"", "x", "not JSON", 8 << 20},
+	} {
+		rest := testenv.Endless(c.rest)
+		_, err := readAll(io.MultiReader(strings.NewReader(header+"\n"+c.start), rest))
+		if err == nil || !strings.HasPrefix(err.Error(), "line 2:") || !strings.Contains(err.Error(), c.cause) || rest.Given > c.within+2<<20 {
+			t.Errorf("%s%s…: got %v after %d bytes, want %s", c.start, c.rest, err, rest.Given, c.cause)
+		}
+	}
+}
+
+func TestALongLineIsReadWhole(t *testing.T) {
+	payload := `"` + strings.Repeat("x", 3<<20) + `"`
+	records, err := readAll(strings.NewReader(strings.Replace(sample(t), `[1]`, payload, 1)))
+	if err != nil || len(records) != 3 || string(records[0].Task.Payload) != payload {
+		t.Errorf("got %d records and %v", len(records), err)
 	}
 }
 

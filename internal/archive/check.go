@@ -11,8 +11,11 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// maxName is the longest name of a key or a document that a store takes.
-const maxName = 1500
+const (
+	// maxName is the longest name of a key or a document that a store takes.
+	maxName    = 1500
+	largestDoc = 2 * task.LargestPayload
+)
 
 // check refuses what a store could not hold, or a worker could not run.
 func (r *Record) check() error {
@@ -33,8 +36,7 @@ func (r *Record) check() error {
 	case r.Alarm != nil:
 		return checkTime("at", r.Alarm.At, true)
 	case r.Doc != nil:
-		return cmp.Or(task.RequireName("name", r.Doc.Name, maxName), demand(r.Doc.Value != nil, "value", "is required"),
-			demand(len(r.Doc.Value) <= 2*task.LargestPayload, "value", "is too large"))
+		return cmp.Or(task.RequireName("name", r.Doc.Name, maxName), demand(r.Doc.Value != nil, "value", "is required"))
 	case r.Flow != nil:
 		return cmp.Or(task.RequireName("queue", r.Flow.Queue, task.MaxNameLength), r.Flow.checkCounts())
 	}

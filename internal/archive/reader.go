@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/weirqueue/weir/internal/strictjson"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -31,7 +32,7 @@ var strict = json.JoinOptions(verbatim, json.RejectUnknownMembers(true))
 type Reader struct {
 	Header Header
 
-	lines     *bufio.Scanner
+	in        *bufio.Reader
 	line      int
 	records   int
 	lastSeq   int64
@@ -40,11 +41,8 @@ type Reader struct {
 
 // NewReader reads the header.
 func NewReader(from io.Reader) (*Reader, error) {
-	const longestHeader = 1024
-	in := bufio.NewReaderSize(from, longestHeader)
-	first, err := in.ReadSlice('\n')
-	r := &Reader{lines: bufio.NewScanner(in), line: 1}
-	r.lines.Buffer(make([]byte, 64<<10), maxLine)
+	r := &Reader{in: bufio.NewReaderSize(from, strictjson.Long), line: 1}
+	first, err := r.in.ReadSlice('\n')
 	h := &r.Header
 	switch {
 	case err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull):
@@ -124,17 +122,17 @@ func (r *Reader) end(e *End) error {
 
 // scan returns the next line that is not blank, or nil.
 func (r *Reader) scan() ([]byte, error) {
-	for r.lines.Scan() {
-		if r.line++; r.lines.Err() != nil {
-			break // what was read before the failure is no line
+	for {
+		line, err := readLine(r.in)
+		atEnd := err == io.EOF //nolint:errorlint // a wrapped EOF is a failure
+		if atEnd && len(line) == 0 {
+			return nil, nil
 		}
-		if data := bytes.TrimSpace(r.lines.Bytes()); len(data) > 0 {
+		if r.line++; err != nil && !atEnd {
+			return nil, err
+		}
+		if data := bytes.TrimSpace(line); len(data) > 0 {
 			return data, nil
 		}
 	}
-	if errors.Is(r.lines.Err(), bufio.ErrTooLong) {
-		r.line++
-		return nil, fmt.Errorf("this line is over the limit of %d MiB", maxLine>>20)
-	}
-	return nil, r.lines.Err()
 }

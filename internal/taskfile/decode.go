@@ -1,11 +1,6 @@
 package taskfile
 
 import (
-	"bytes"
-	"fmt"
-
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/exectask"
 	"github.com/weirqueue/weir/httptask"
@@ -21,7 +16,7 @@ type written struct {
 
 // Decode reads and checks one task. An error about a field is a [*weir.InvalidError].
 func Decode(data []byte, maxPayload int) (weir.Spec, error) {
-	if err := checkBulk(data, maxPayload); err != nil {
+	if err := strictjson.Measure(data, sizeCheck(maxPayload)); err != nil {
 		return weir.Spec{}, err
 	}
 	w, err := strictjson.Decode[written](data, "")
@@ -46,26 +41,21 @@ func Decode(data []byte, maxPayload int) (weir.Spec, error) {
 	return spec, err
 }
 
-// checkBulk refuses a long task by counting, without keeping, what is in it:
-// decoded, short values take many times their length in memory.
-func checkBulk(data []byte, maxPayload int) error {
-	if len(data) < 2*task.MaxParents {
+// sizeCheck refuses a field that is past its limit, before it has been decoded or even read whole.
+func sizeCheck(maxPayload int) func(*strictjson.Field) error {
+	return func(f *strictjson.Field) error {
+		size, limit := f.Size, strictjson.Long
+		switch f.Name {
+		case "payload":
+			limit = maxPayload
+		case "after":
+			if size = f.ItemSize; f.Commas >= task.MaxParents {
+				return task.Invalidf(f.Name, "has more than %d ids", task.MaxParents)
+			}
+		}
+		if size > limit {
+			return f.TooLarge(limit)
+		}
 		return nil
 	}
-	dec := jsontext.NewDecoder(bytes.NewBuffer(data), task.AnyPayload)
-	var field string
-	var tokens int
-	for token, err := dec.ReadToken(); err == nil; token, err = dec.ReadToken() {
-		if dec.StackDepth() == 1 {
-			field, tokens = token.String(), 0 // the last before a nested value is its name
-			continue
-		}
-		switch tokens++; {
-		case field == "after" && tokens > 1+task.MaxParents:
-			return &weir.InvalidError{Field: field, Problem: fmt.Sprintf("has more than %d ids", task.MaxParents)}
-		case field == "payload" && tokens > maxPayload: // each is a byte or more
-			return &weir.InvalidError{Field: field, Problem: fmt.Sprintf("is over the limit of %d bytes", maxPayload)}
-		}
-	}
-	return nil // decoding finds what else is wrong
 }

@@ -7,6 +7,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/weirqueue/weir/internal/strictjson"
 )
 
 // room is what a task's text may take beside its payload: enough for a long
@@ -23,7 +25,9 @@ type source struct {
 	ahead      bytes.Buffer // what has been read past offset
 	offset     int64
 	line       int
-	err        error // why reading failed, without the decoder's words around it
+	meter      strictjson.Meter // of the task that is being read, once it is long
+	measured   int              // how much of ahead that has seen
+	err        error            // why reading failed, without the decoder's words around it
 }
 
 func newSource(r io.Reader, maxPayload int) *source {
@@ -31,8 +35,7 @@ func newSource(r io.Reader, maxPayload int) *source {
 }
 
 func (s *source) Read(p []byte) (n int, err error) {
-	if s.ahead.Len()-room > s.maxPayload {
-		s.err = fmt.Errorf("a task is over %d MiB long, and the limit for a payload is %d bytes", s.ahead.Len()>>20, s.maxPayload)
+	if s.err = s.measure(); s.err != nil {
 		return 0, s.err
 	}
 	if n, err = s.r.Read(p); err != io.EOF {
@@ -42,10 +45,25 @@ func (s *source) Read(p []byte) (n int, err error) {
 	return n, err
 }
 
+// measure checks what is ahead. The decoder reads only when it lacks the end of a task, so all of that is one task.
+func (s *source) measure() error {
+	ahead := s.ahead.Bytes()
+	switch {
+	case len(ahead) < strictjson.Long:
+		return nil
+	case len(ahead)-room > s.maxPayload:
+		return fmt.Errorf("a task is over %d MiB long, and the limit for a payload is %d bytes", len(ahead)>>20, s.maxPayload)
+	case s.measured == 0:
+		s.meter = strictjson.Meter{Depth: 1, Check: sizeCheck(s.maxPayload)}
+	}
+	ahead, s.measured = ahead[s.measured:], len(ahead)
+	return s.meter.Measure(ahead)
+}
+
 // advance moves on to an offset, and returns its line.
 func (s *source) advance(offset int64) int {
 	passed := s.ahead.Next(int(max(offset-s.offset, 0)))
-	s.offset += int64(len(passed))
+	s.offset, s.measured = s.offset+int64(len(passed)), 0
 	s.line += bytes.Count(passed, newline)
 	return s.line
 }

@@ -12,6 +12,8 @@ import (
 	"testing/iotest"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 // read gives each task as its line and its JSON.
@@ -108,37 +110,43 @@ func TestErrorsGiveLineAndField(t *testing.T) {
 	}
 }
 
-// endless is one byte, for ever.
-type endless byte
-
-func (e endless) Read(p []byte) (int, error) {
-	return copy(p, bytes.Repeat([]byte{byte(e)}, len(p))), nil
-}
-
-func TestInputThatNeverEndsIsRefused(t *testing.T) {
-	for want, rest := range map[string]io.Reader{
-		"line 2: a task is over 32 MiB long":          io.MultiReader(strings.NewReader(`"`), endless('x')),
-		"line 2: a task is nested more than 100 deep": endless('['),
-		"line 2: unexpected EOF":                      iotest.ErrReader(io.ErrUnexpectedEOF),
+func TestInputThatNeverEndsIsRefusedEarly(t *testing.T) {
+	for _, c := range []struct {
+		start, rest, want string
+		within            int64
+	}{
+		{`{"payload": "`, "x", `field "payload" is over the limit of 1000 bytes`, 2 << 20},
+		{`{"payload": [`, "1,", `field "payload" is over the limit of 1000 bytes`, 2 << 20},
+		{`{"payload": `, "[", "a task is nested more than 100 deep", 2 << 20},
+		{`{"id": "`, "x", `field "id" is over the limit`, 2 << 20},
+		{`{"after": [`, "1,", `field "after" has more than 1000000 ids`, 3 << 20},
+		{`{"after": ["`, "x", `field "after" is over the limit`, 2 << 20},
+		{`{"`, "x", "this is not JSON", 2 << 20},
+		{`{"payload": `, " ", "a task is over 32 MiB long", 33 << 20},
 	} {
-		_, err := read(io.MultiReader(strings.NewReader("{\"type\": \"a\"}\n{\"payload\": "), rest))
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
+		rest := testenv.Endless(c.rest)
+		_, err := read(io.MultiReader(strings.NewReader("{\"type\": \"a\"}\n"+c.start), rest))
+		if err == nil || !strings.Contains(err.Error(), "line 2: "+c.want) || rest.Given > c.within {
+			t.Errorf("%s%s…: got %v after %d bytes, want %s", c.start, c.rest, err, rest.Given, c.want)
 		}
 	}
 }
 
-func TestLongListsAreRefusedUnread(t *testing.T) {
-	list := func(field string, n int) io.Reader {
-		return strings.NewReader(`{"type": "a", "` + field + `": [` + strings.Repeat("1,", n-1) + `1]}`)
+func TestAFailedReadIsNoEnd(t *testing.T) {
+	_, err := read(io.MultiReader(strings.NewReader("{\"type\": \"a\"}\n{\"payload\": "), iotest.ErrReader(io.ErrUnexpectedEOF)))
+	if err == nil || !strings.Contains(err.Error(), "line 2: unexpected EOF") {
+		t.Errorf("got %v", err)
 	}
-	for field, want := range map[string]string{"after": "has more than 1000000 ids", "payload": "is over the limit of 1000 bytes"} {
-		if _, err := read(list(field, 1_000_001)); err == nil || !strings.HasSuffix(err.Error(), want) {
-			t.Errorf("got %v, want %s", err, want)
-		}
+}
+
+func TestTasksAtTheLimitsAreRead(t *testing.T) {
+	payload := `{"type": "a", "payload": [` + strings.Repeat(" ", 2<<20) + `"` + strings.Repeat("x", 996) + `"]}`
+	after := `{"type": "a", "after": [` + strings.Repeat(`"a",`, 999_999) + `"a"]}`
+	if tasks, err := read(strings.NewReader("[" + payload + "," + after + "," + payload + "]")); err != nil || len(tasks) != 3 {
+		t.Errorf("got %d tasks and %v", len(tasks), err)
 	}
-	if _, err := read(list("after", 1_000_000)); err != nil {
-		t.Errorf("at the limit: %v", err)
+	if _, err := Decode([]byte(strings.Replace(after, "[", `["a",`, 1)), 1000); err == nil || !strings.Contains(err.Error(), "more than 1000000 ids") {
+		t.Errorf("one past the limit: %v", err)
 	}
 }
 
