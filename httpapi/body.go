@@ -65,7 +65,7 @@ func decode[T any](data []byte) (v T, err error) {
 // checkLength refuses a long list undecoded. A result is kept as text.
 func checkLength(f *strictjson.Field) error {
 	if f.Commas >= maxBatch && f.Name != "result" {
-		return task.Invalidf(f.Name, "has more than %d items", maxBatch)
+		return task.Invalidf(f.Name, "has too many items")
 	}
 	return nil
 }

@@ -1,6 +1,8 @@
 package taskfile
 
 import (
+	"fmt"
+
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/exectask"
 	"github.com/weirqueue/weir/httptask"
@@ -55,6 +57,9 @@ func sizeCheck(maxPayload int) func(*strictjson.Field) error {
 		}
 		if size > limit {
 			return f.TooLarge(limit)
+		}
+		if most := 8 * max(limit, strictjson.Long); f.Space > most && f.Name != "after" {
+			return fmt.Errorf("there is over %d MiB of space in one place", most>>20)
 		}
 		return nil
 	}

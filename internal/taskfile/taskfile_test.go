@@ -122,7 +122,8 @@ func TestInputThatNeverEndsIsRefusedEarly(t *testing.T) {
 		{`{"after": [`, "1,", `field "after" has more than 1000000 ids`, 3 << 20},
 		{`{"after": ["`, "x", `field "after" is over the limit`, 2 << 20},
 		{`{"`, "x", "this is not JSON", 2 << 20},
-		{`{"payload": `, " ", "a task is over 32 MiB long", 33 << 20},
+		{`{"payload": `, " ", "there is over 8 MiB of space", 9 << 20},
+		{`{"after": `, " ", "a task is over 32 MiB long", 33 << 20},
 	} {
 		rest := testenv.Endless(c.rest)
 		_, err := read(io.MultiReader(strings.NewReader("{\"type\": \"a\"}\n"+c.start), rest))
