@@ -29,7 +29,7 @@ var (
 // SecretHeader reports whether the value of a header may be a credential.
 func SecretHeader(name string) bool { return !plainHeader.MatchString(name) }
 
-// Text hides the credentials of the URLs and header lines in text.
+// Text hides the credentials of the URLs, header lines and command lines in text.
 func Text(text string) string {
 	if strings.Contains(text, "://") {
 		text = userinfo.ReplaceAllString(text, "${1}"+Hidden+"@")
@@ -41,11 +41,11 @@ func Text(text string) string {
 	if strings.Contains(text, ":") {
 		text = header.ReplaceAllString(text, "${1}"+Hidden)
 	}
-	return text
+	return commandLine(text)
 }
 
 // Payload hides the credentials in the payload of an exec or http task: in
-// URLs, and the values in "env" and "headers". Weir does not know what other
+// URLs and arguments, and the values in "env" and "headers". Weir does not know what other
 // types' payloads mean, and returns them as they are.
 func Payload(taskType string, payload []byte) []byte {
 	if taskType != task.TypeExec && taskType != task.TypeHTTP || len(payload) == 0 {
@@ -71,6 +71,7 @@ func Payload(taskType string, payload []byte) []byte {
 type place struct {
 	field  string
 	secret bool
+	before string // the last argument
 }
 
 func (p *place) hide(dec *jsontext.Decoder, token jsontext.Token) jsontext.Token {
@@ -84,6 +85,12 @@ func (p *place) hide(dec *jsontext.Decoder, token jsontext.Token) jsontext.Token
 	switch {
 	case p.secret:
 		return jsontext.String(Hidden)
+	case p.field == "argv":
+		arg, before := token.String(), p.before
+		p.before = arg
+		if shown := argument(before, arg); shown != arg {
+			return jsontext.String(shown)
+		}
 	case token.Kind() == '"':
 		return jsontext.String(Text(token.String()))
 	}

@@ -1,6 +1,7 @@
 package mask
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"testing"
@@ -16,6 +17,37 @@ func TestPayloadHidesCredentialsAndKeepsTheRest(t *testing.T) {
 	} {
 		if got := string(Payload("http", []byte(payload))); got != want {
 			t.Errorf("got  %s\nwant %s", got, want)
+		}
+	}
+}
+
+func TestCredentialsInArgumentsAreHidden(t *testing.T) {
+	shown := func(args ...string) (payload struct{ Argv []string }) {
+		data, _ := json.Marshal(map[string][]string{"argv": args})
+		if err := json.Unmarshal(Payload("exec", data), &payload); err != nil {
+			t.Fatal(err)
+		}
+		return payload
+	}
+	for line, want := range map[string]string{
+		"curl|-u|ada:hunter 2|https://h":                 "curl|-u|ada:***|https://h",
+		"curl|-fsSu|ada:hunter2|-uada:hunter2":           "curl|-fsSu|ada:***|-uada:***",
+		"curl|--user=ada:hunter 2|--proxy-user|:hunter2": "curl|--user=ada:***|--proxy-user|:***",
+		"curl|-H|Authorization: Bearer hunter2":          "curl|-H|Authorization: ***",
+		"wget|--header=X-Sig:hunter2|-H|Accept: */*":     "wget|--header=X-Sig: ***|-H|Accept: */*",
+		"tool|--password=hunter 2|--api-key|hunter2|a":   "tool|--password=***|--api-key|***|a",
+		"env|PGPASSWORD=hunter2|DB_PASS=hunter2|psql":    "env|PGPASSWORD=***|DB_PASS=***|psql",
+
+		`sh|-c|curl -u 'ada:hunter 2' -H "X-Sig: hunter2" h && curl -u a:hunter2 -d 'b'`: `sh|-c|curl -u ada:*** -H "X-Sig: ***" h && curl -u a:*** -d 'b'`,
+		`sh|-c|MY_TOKEN="hunter 2" tool --password hunter2; ls`:                          `sh|-c|MY_TOKEN=*** tool --password ***; ls`,
+
+		"pg_dump|--no-password|app|--password-file|f|-U|ada": "",
+		"sh|-c|pg_dump --no-password app; sort -u --key 2 f": "",
+		"ffmpeg|-pass|1|--bypass=no|tokens.txt|a=b":          "",
+		"curl|-u|https://h/a|-H|https://h":                   "",
+	} {
+		if got := strings.Join(shown(strings.Split(line, "|")...).Argv, "|"); got != cmp.Or(want, line) {
+			t.Errorf("got  %s\nwant %s", got, cmp.Or(want, line))
 		}
 	}
 }
