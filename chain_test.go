@@ -239,24 +239,6 @@ func TestAReplayedCleanUpWaitsAgainForAParentThatIsReplayedWithIt(t *testing.T) 
 	}, weir.WithWorkers(1))
 }
 
-func TestAParentThatIsReplayedBehindItsChildSaysHowToGoOn(t *testing.T) {
-	t.Parallel()
-	q := weirtest.New(t)
-	ran := record(q, nil)
-	add(t, q, "parent", weir.OrderingKey("k"))
-	add(t, q, "child", weir.OrderingKey("k"), weir.After("parent"))
-	for _, id := range []string{"parent", "child"} {
-		if id == "child" {
-			mentions(t, q.Task("parent").Waiting, `"child" holds its ordering key`, "cancel and replay")
-			mentions(t, q.Task("child").Waiting, `"child" holds its ordering key`)
-		}
-		check(t, q.Cancel(t.Context(), id))
-		check(t, q.Replay(t.Context(), id))
-	}
-	q.DrainAll()
-	equal(t, "ran", ran.read(), []string{"parent", "child"})
-}
-
 func TestManyTenantsAllGetTheirTurnAtOneDependency(t *testing.T) {
 	var narrow weir.Protection
 	narrow.Concurrency.Max = 1

@@ -97,7 +97,7 @@ func (im *importer) takesOver(ctx context.Context, r *archive.Record, seq int64,
 	case !isLine:
 		return r.Key.Expires.After(own.Expires), nil
 	}
-	lines := resolver{tx: im.tx, tasks: map[int64]*task.Task{}}
+	lines := newResolver(im.tx)
 	ownLast, err := lines.nextAhead(ctx, own.Seq)
 	if err != nil || ownLast == 0 {
 		return true, err

@@ -100,7 +100,7 @@ func unneeded(ctx context.Context, tx store.Tx, tasks []*task.Task) ([]*task.Tas
 	if err != nil {
 		return nil, err
 	}
-	r := resolver{tx: tx, tasks: map[int64]*task.Task{}}
+	r := newResolver(tx)
 	for _, t := range tasks {
 		ahead, err := r.nextAhead(ctx, t.Trail.Behind)
 		if err != nil {

@@ -17,6 +17,10 @@ type resolver struct {
 	tx    store.Tx
 	tasks map[int64]*task.Task // nil for one that is gone
 	write store.Write
+
+	waiters  []*waiter
+	bySeq    map[int64]*waiter
+	searched map[search]int64
 }
 
 // A waiter is the working copy of a blocked task.
@@ -25,10 +29,18 @@ type waiter struct {
 	was *task.Task
 }
 
-func (r *resolver) waiter(t *task.Task) *waiter {
-	w := &waiter{Task: *t, was: t}
-	w.Blocker = 0
-	r.tasks[t.Seq] = &w.Task
+func newResolver(tx store.Tx) *resolver {
+	return &resolver{tx: tx, tasks: map[int64]*task.Task{}, bySeq: map[int64]*waiter{}, searched: map[search]int64{}}
+}
+
+// waiter makes a loaded task one of the waiters, if it is not yet.
+func (r *resolver) waiter(seq int64) *waiter {
+	w := r.bySeq[seq]
+	if w == nil {
+		w = &waiter{Task: *r.tasks[seq], was: r.tasks[seq]}
+		w.Blocker = 0
+		r.tasks[seq], r.bySeq[seq], r.waiters = &w.Task, w, append(r.waiters, w)
+	}
 	return w
 }
 
@@ -45,12 +57,12 @@ func (r *resolver) load(ctx context.Context, seqs []int64) error {
 }
 
 // resolve sets each waiter's Blocker, or leaves it zero if the task may go.
-func (r *resolver) resolve(ctx context.Context, waiters []*waiter) error {
-	if err := r.resolveLines(ctx, waiters); err != nil {
+func (r *resolver) resolve(ctx context.Context) error {
+	if err := r.resolveLines(ctx, r.waiters); err != nil {
 		return err
 	}
 	var children []*waiter
-	for _, w := range waiters {
+	for _, w := range r.waiters {
 		if w.Blocker == 0 && w.Terms.Parents > 0 {
 			children = append(children, w)
 		}
@@ -163,7 +175,11 @@ func (r *resolver) resolveLines(ctx context.Context, waiters []*waiter) error {
 			if put, ok := newTails[name]; ok {
 				from = put.Task.Seq
 			}
-			newTails[name] = store.KeyPut{Name: name, Task: w.was, Replaces: tails[name].Nonce}
+			var last *task.Task
+			if from, last, err = r.join(ctx, w, from); err != nil {
+				return err
+			}
+			newTails[name] = store.KeyPut{Name: name, Task: last, Replaces: tails[name].Nonce}
 		}
 		if w.Blocker, err = r.nextAhead(ctx, from); err != nil {
 			return err

@@ -50,7 +50,8 @@ func (l *Ledger) review(ctx context.Context, tx store.Tx, by time.Time) (changes
 	if err != nil || len(alarms) == 0 {
 		return nil, false, err
 	}
-	r := resolver{tx: tx, tasks: map[int64]*task.Task{}, write: store.Write{DropAlarms: alarms}}
+	r := newResolver(tx)
+	r.write.DropAlarms = alarms
 	seqs := make([]int64, len(alarms))
 	for i, alarm := range alarms {
 		seqs[i] = alarm.Seq
@@ -59,11 +60,11 @@ func (l *Ledger) review(ctx context.Context, tx store.Tx, by time.Time) (changes
 		return nil, false, err
 	}
 	now := l.Now()
-	blocked := l.expire(&r, alarms, now)
-	if err := r.resolve(ctx, blocked); err != nil {
+	l.expire(r, alarms, now)
+	if err := r.resolve(ctx); err != nil {
 		return nil, false, err
 	}
-	for _, w := range blocked {
+	for _, w := range r.waiters {
 		change := task.Change{Task: w.was, To: w.Status}
 		if w.Blocker == 0 {
 			change, _ = l.Apply(&w.Task, task.Outcome{Kind: task.KindReleased}, now)
@@ -76,9 +77,8 @@ func (l *Ledger) review(ctx context.Context, tx store.Tx, by time.Time) (changes
 	return r.write.Changes, len(alarms) == chunk || written.Woke || len(r.write.Alarms) > 0, err
 }
 
-// expire dead-letters the tasks that are too late, and returns the blocked ones among the rest.
-func (l *Ledger) expire(r *resolver, alarms []store.Alarm, now time.Time) []*waiter {
-	var blocked []*waiter
+// expire dead-letters the tasks that are too late, and makes waiters of the blocked ones among the rest.
+func (l *Ledger) expire(r *resolver, alarms []store.Alarm, now time.Time) {
 	seen := make(map[int64]bool, len(alarms))
 	for _, alarm := range alarms {
 		t := r.tasks[alarm.Seq]
@@ -95,8 +95,7 @@ func (l *Ledger) expire(r *resolver, alarms []store.Alarm, now time.Time) []*wai
 			change, _ := l.Apply(t, outcome, now)
 			r.write.Changes = append(r.write.Changes, change)
 		case t.State == task.Blocked:
-			blocked = append(blocked, r.waiter(t))
+			r.waiter(t.Seq)
 		}
 	}
-	return blocked
 }

@@ -78,9 +78,22 @@ func (m *model) enqueue(r recipe) string {
 
 func (m *model) begin(it *item) {
 	it.state, it.attempts, it.cancelled = task.Blocked, 0, false
-	if it.Line != "" && !slices.Contains(m.lines[it.Line], it) {
-		m.lines[it.Line] = append(m.lines[it.Line], it)
+	line := m.lines[it.Line]
+	if it.Line == "" || slices.Contains(line, it) {
+		return
 	}
+	place := len(line)
+	for _, other := range slices.Backward(m.items) {
+		if i := slices.Index(line, other); i >= 0 && m.waitsFor(other, it) {
+			place = i
+		}
+	}
+	m.lines[it.Line] = slices.Insert(line, place, it)
+}
+
+// waitsFor reports whether a chain of blocked tasks leads from it to ancestor.
+func (m *model) waitsFor(it, ancestor *item) bool {
+	return it.state == task.Blocked && it.After != "" && (it.After == ancestor.ID || m.waitsFor(m.find(it.After), ancestor))
 }
 
 // release lets go of every blocked task that nothing holds.

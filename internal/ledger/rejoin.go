@@ -1,0 +1,70 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// mostSearched bounds the tasks whose children one review reads under the lock.
+const mostSearched = 5 * chunk
+
+// A search is for the descendants of a task that are in one line.
+type search struct {
+	key string
+	seq int64
+}
+
+// join finds w its place in the line that ends at tail, and returns what is ahead of
+// it and what is now last. A replayed task goes before any that come after it: at
+// the end, each would wait for the other.
+func (r *resolver) join(ctx context.Context, w *waiter, tail int64) (ahead int64, last *task.Task, err error) {
+	if tail, err = r.nextAhead(ctx, tail); err != nil || tail == 0 || w.Trail.ReplayedAt.IsZero() {
+		return tail, w.was, err
+	}
+	seq, err := r.firstInLine(ctx, search{w.Terms.OrderingKey, w.Seq})
+	expiring := func(c task.Change) bool { return c.Task.Seq == seq }
+	if err != nil || seq == 0 || slices.ContainsFunc(r.write.Changes, expiring) {
+		return tail, w.was, err
+	}
+	next := r.waiter(seq)
+	ahead, next.Trail.Behind, next.Blocker = next.Trail.Behind, w.Seq, w.Seq
+	return ahead, r.tasks[tail], nil
+}
+
+// firstInLine returns the oldest blocked descendant that has its place in the line, or zero.
+func (r *resolver) firstInLine(ctx context.Context, s search) (first int64, err error) {
+	if first, known := r.searched[s]; known || len(r.searched) >= mostSearched {
+		return first, nil
+	}
+	r.searched[s] = 0
+	edges, err := r.tx.Edges(ctx, store.EdgeQuery{From: []store.EdgeCursor{{Seq: s.seq}}, Children: true, Limit: chunk})
+	if err != nil {
+		return 0, err
+	}
+	children := make([]int64, len(edges))
+	for i, edge := range edges {
+		children[i] = edge.Child
+	}
+	if err := r.load(ctx, slices.Clone(children)); err != nil {
+		return 0, err
+	}
+	for _, seq := range children {
+		child := r.tasks[seq]
+		if child == nil || child.State != task.Blocked {
+			continue
+		}
+		if child.Terms.OrderingKey != s.key || !child.Trail.InLine {
+			if seq, err = r.firstInLine(ctx, search{s.key, seq}); err != nil {
+				return 0, err
+			}
+		}
+		if first == 0 || seq != 0 && seq < first {
+			first = seq
+		}
+	}
+	r.searched[s] = first
+	return first, nil
+}

@@ -1,0 +1,58 @@
+package weir_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/weirtest"
+)
+
+func TestAReplayedParentGoesAheadOfItsChildrenInLine(t *testing.T) {
+	for name, c := range map[string]struct{ tasks, replay, want string }{
+		"a child at the head":   {"parent child<parent other", "parent", "parent child other late"},
+		"a child further back":  {"parent first child<parent other", "parent", "first parent child other late"},
+		"a grandchild":          {"parent -middle<parent child<middle", "parent", "parent middle child late"},
+		"two replayed together": {"a b<a other child<b", "a b", "other a b child late"},
+		"no child in line":      {"parent other", "parent", "other parent late"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			onEach(t, func(t *testing.T, q *weirtest.Queue) {
+				ran := record(q, nil)
+				for _, word := range strings.Fields(c.tasks) { // id<parent, with a minus if it has no key
+					word, keyless := strings.CutPrefix(word, "-")
+					id, parent, _ := strings.Cut(word, "<")
+					add(t, q, id, weir.After(strings.Fields(parent)...), weir.OrderingKey(map[bool]string{false: "k"}[keyless]))
+				}
+				chosen := weir.Filter{IDs: strings.Fields(c.replay)}
+				_, err := q.CancelAll(t.Context(), chosen)
+				check(t, err)
+				chosen.States = []weir.State{weir.Cancelled}
+				_, err = q.ReplayAll(t.Context(), chosen)
+				check(t, err)
+				add(t, q, "late", weir.OrderingKey("k"))
+				q.DrainAll()
+				equal(t, "ran", ran.read(), strings.Fields(c.want))
+			})
+		})
+	}
+}
+
+func TestADeadlockAcrossTwoKeysSaysHowToGoOn(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		ran := record(q, nil)
+		add(t, q, "parent", weir.OrderingKey("a"))
+		add(t, q, "child", weir.OrderingKey("b"), weir.After("parent"))
+		add(t, q, "next", weir.OrderingKey("b"))
+		add(t, q, "last", weir.OrderingKey("a"), weir.After("next"))
+		check(t, q.Cancel(t.Context(), "parent"))
+		check(t, q.Replay(t.Context(), "parent"))
+		mentions(t, q.Task("parent").Waiting, "holds its ordering key", "cancel and replay")
+		_, stuck, _ := strings.Cut(q.Task("parent").Waiting, `; "`)
+		stuck, _, _ = strings.Cut(stuck, `"`)
+		check(t, q.Cancel(t.Context(), stuck))
+		check(t, q.Replay(t.Context(), stuck))
+		q.DrainAll()
+		equal(t, "tasks that ran", len(ran.read()), 4)
+	})
+}
