@@ -13,6 +13,10 @@ var (
 	ErrNotFound = ledger.ErrNotFound
 	// ErrNotOwner means that an attempt has ended, or was given to another worker.
 	ErrNotOwner = ledger.ErrNotOwner
+	// ErrRaced means that another writer took an id, a key or a task in the midst of
+	// what Weir cannot start again: a stream, or your own transaction. A stream has
+	// then added nothing. Roll back a transaction. Either may be tried again.
+	ErrRaced = ledger.ErrRaced
 )
 
 type (

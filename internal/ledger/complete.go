@@ -28,7 +28,7 @@ func Complete(ctx context.Context, guest store.Guest, claimed *task.Task, result
 			return err
 		}
 	}
-	return store.ErrConflict
+	return ErrRaced
 }
 
 // SameAttempt reports whether t is still running under the ownership token of claimed.

@@ -92,7 +92,8 @@ type Totals struct {
 // AddStream adds the drafts, all or none, in one transaction and bounded
 // memory. It calls placed, if that is set, with each draft before the commit.
 func (l *Ledger) AddStream(ctx context.Context, drafts iter.Seq2[*Draft, error], placed func(*Draft)) (Totals, error) {
-	return l.inStream(ctx, store.LockDepth, placed, func(tx store.Tx, s *stream) error { return s.run(ctx, tx, tx, drafts) })
+	totals, err := l.inStream(ctx, store.LockDepth, placed, func(tx store.Tx, s *stream) error { return s.run(ctx, tx, tx, drafts) })
+	return totals, raced(err)
 }
 
 // inStream runs fn in a transaction that holds lock.
@@ -134,7 +135,7 @@ func (l *Ledger) AddAsGuest(ctx context.Context, guest store.Guest, drafts []*Dr
 			s.countRefusal(ctx, err)
 		}()
 	}
-	return err
+	return raced(err)
 }
 
 func (l *Ledger) announceRefusal(err error) {

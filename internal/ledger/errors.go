@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/store"
 )
 
 // ErrNotFound is wrapped by the error for an id that no task has.
@@ -59,3 +60,13 @@ func (e *FullError) Error() string {
 
 // ErrNotOwner means that an attempt has ended or was given to another worker.
 var ErrNotOwner = errors.New("this attempt no longer owns its task")
+
+// ErrRaced is a conflict in a transaction that only the caller can start again.
+var ErrRaced = errors.New("another writer got to one of these tasks, ids or keys first; try again")
+
+func raced(err error) error {
+	if errors.Is(err, store.ErrConflict) {
+		return ErrRaced
+	}
+	return err
+}
