@@ -34,11 +34,36 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	return fmt.Errorf("%s has no command %q%s", cmd.CommandPath(), args[0], onNewLine(guess))
 }
 
+// helpCommand replaces cobra's, which takes a mistyped command for a success.
+func helpCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "help [COMMAND]",
+		Short: "Show how to use a command",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			topic, rest, err := cmd.Root().Find(args)
+			if err == nil && topic.HasSubCommands() {
+				err = noArguments(topic, rest)
+			}
+			if err != nil {
+				return badInput(err)
+			}
+			return topic.Help()
+		},
+		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
+			topic, _, _ := cmd.Root().Find(args)
+			return pluck(topic.Commands(), (*cobra.Command).Name), cobra.ShellCompDirectiveNoFileComp
+		},
+	}
+}
+
 // flagError suggests the flag that was meant.
 func flagError(cmd *cobra.Command, err error) error {
 	name, unknown := strings.CutPrefix(err.Error(), "unknown flag: ")
 	if !unknown {
 		return err
+	}
+	if name == "--workers" && cmd.Flag("count") != nil { // as weir.toml and Go call it
+		return fmt.Errorf("%w\nDid you mean %q?", err, "--count")
 	}
 	var names []string
 	cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })

@@ -51,6 +51,7 @@ weir status`,
 		},
 	}
 	root.SetHelpFunc(a.help)
+	root.SetHelpCommand(helpCommand())
 	root.SetFlagErrorFunc(flagError)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.db, "db", "", "the store: a `file` or a postgres:// URL (default $WEIR_DB, or weir.db)")

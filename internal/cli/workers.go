@@ -43,7 +43,7 @@ type workerFlags struct {
 // register adds the flags that say how to run tasks.
 func (f *workerFlags) register(cmd *cobra.Command) {
 	f.set = cmd.Flags()
-	f.set.IntVarP(&f.count, "count", "n", 0, "run up to `N` tasks at once (default the number of CPUs, at least 4)")
+	f.set.IntVarP(&f.count, "count", "n", 0, "run up to `N` tasks at once (default \"workers\" in weir.toml, or the number of CPUs, at least 4)")
 	f.set.Var(&f.grace, "grace", "how long a stop waits for running tasks (default 30s)")
 	f.onCrash.register(cmd, "requeue", "fail", "dead-letter", "manual")
 	f.set.BoolVar(&f.allowExec, "allow-exec", false, "run exec tasks from a PostgreSQL store")

@@ -86,7 +86,7 @@ func TestErrorsGiveLineAndKey(t *testing.T) {
 		"[types.a]\ncommand = 'a'\nurl = 'http://a'":  `line 3: types.a.url: cannot be given together`,
 		"[types.a]\nurl = 'example.com'":              `types.a.url: must be an http://`,
 		"[types.a]\nurl = '${URL}'":                   `must name its dependency`,
-		"[types.a]\nonDuplicate = 'skip'":             `must be "ignore" or "reject"`,
+		"[types.a]\nrejectDuplicates = 'yes'":         `must be true or false`,
 		"[types.exec]\ncommand = 'a'":                 `built in`,
 		"[queues.a]\nmaxDepth = -1":                   `queues.a`,
 		"[dependencies.'https://a.example']":          `is named "a.example"`,
@@ -129,7 +129,7 @@ url = "https://API.example.com/${NOT_NEEDED_TO_ENQUEUE}"
 maxRetries = 0
 queue = "small"
 priority = -1
-onDuplicate = "reject"
+rejectDuplicates = true
 [queues.small]
 maxDepth = 1
 [dependencies."api.example.com"]

@@ -22,11 +22,11 @@ type Type struct {
 	Headers map[string]string
 
 	Retries
-	Queue       string
-	Priority    *int
-	Dependency  string // once loaded, that of the URL if none was named
-	KeyWindow   time.Duration
-	OnDuplicate string
+	Queue            string
+	Priority         *int
+	Dependency       string // once loaded, that of the URL if none was named
+	KeyWindow        time.Duration
+	RejectDuplicates bool
 }
 
 // Retries are the defaults that both types and dependencies can set.
@@ -89,8 +89,6 @@ func (t *Type) check(name string) error {
 		return refuse("env", "needs a command")
 	case t.URL == "" && t.Headers != nil:
 		return refuse("headers", "needs a url; for http tasks, give headers to their dependency")
-	case t.OnDuplicate != "" && t.OnDuplicate != "ignore" && t.OnDuplicate != "reject":
-		return refuse("onDuplicate", `must be "ignore" or "reject"`)
 	}
 	return nil
 }
@@ -117,7 +115,7 @@ func (t *Type) defaults() []weir.TaskOption {
 	if t.Priority != nil {
 		options = append(options, weir.Priority(*t.Priority))
 	}
-	if t.OnDuplicate == "reject" {
+	if t.RejectDuplicates {
 		options = append(options, weir.RejectDuplicates())
 	}
 	return options
