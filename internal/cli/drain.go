@@ -42,6 +42,7 @@ type report struct {
 
 	tracker   *progress.Tracker
 	unhandled []string // types that were left for want of a handler
+	inherited bool     // what is left was stranded by failures that are not this run's
 }
 
 // follow calls work, and meanwhile shows its progress.
@@ -67,7 +68,7 @@ func (a *app) printReport(p *term.Printer, w *worker, r *report) error {
 		p.Print(timeline...)
 		p.Gap()
 	}
-	p.Hanging(verdict(r.Counts.Unfinished(), r.failed())+" ", r.totals())
+	p.Hanging(verdict(r.unfinished(), r.failed())+" ", r.totals())
 	if r.Batch != nil && r.Counts.Total() != r.tracker.Tally().Finished() {
 		p.Hanging("  In all: ", countsText(r.Counts))
 	}
@@ -108,6 +109,14 @@ func (a *app) gap(p *term.Printer) {
 	}
 }
 
+// unfinished is how many tasks the run answers for that have not ended.
+func (r *report) unfinished() int64 {
+	if r.inherited {
+		return 0
+	}
+	return r.Counts.Unfinished()
+}
+
 // failed is how many tasks the run answers for that will not succeed.
 func (r *report) failed() int64 {
 	if r.Batch != nil {
@@ -119,7 +128,7 @@ func (r *report) failed() int64 {
 func (r *report) totals() term.Text {
 	done := weir.Counts{weir.Succeeded: r.Worked.Succeeded, weir.DeadLettered: r.Worked.DeadLettered, weir.Cancelled: r.Worked.Cancelled}
 	if done.Total() == 0 && r.Worked.Failed == 0 {
-		if r.Counts.Unfinished() > 0 {
+		if r.unfinished() > 0 {
 			return "No task was finished."
 		}
 		return "Nothing to do."

@@ -63,13 +63,33 @@ func (a *app) runWorkers(ctx context.Context, w *worker, f *drainFlags) error {
 	if err == nil && r.Counts.Unfinished() > 0 {
 		r.unhandled, err = w.waitingTypes(context.WithoutCancel(ctx))
 	}
+	if err == nil && ctx.Err() == nil && r.Worked.DeadLettered+r.Worked.Cancelled == 0 {
+		r.inherited, err = w.onlyStrandedLeft(ctx, r.Counts)
+	}
 	if err == nil {
 		err = a.printReport(a.out, w, r)
 	}
 	if err != nil {
 		return err
 	}
-	return a.outcome(r.Counts.Unfinished(), r.failed())
+	return a.outcome(r.unfinished(), r.failed())
+}
+
+// onlyStrandedLeft reports whether all that a drain left is blocked behind tasks that failed.
+func (w *worker) onlyStrandedLeft(ctx context.Context, left weir.Counts) (bool, error) {
+	if left[weir.Blocked] < left.Unfinished() {
+		return false, nil
+	}
+	all, err := w.Counts(ctx)
+	if err != nil || all[weir.Blocked] == all.Unfinished() {
+		return true, err // nothing in the store can end, to release them
+	}
+	for _, name := range w.flags.queues {
+		if next, _, err := nextToEnd(ctx, w.queue, weir.Filter{Queue: name}); next != nil || err != nil {
+			return false, err
+		}
+	}
+	return w.flags.queues != nil, nil
 }
 
 // watch works until a signal comes.

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/progress"
 	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/pace"
@@ -45,13 +46,14 @@ weir wait --queue mail --timeout 10m`,
 func (a *app) await(ctx, patience context.Context, q *queue, f weir.Filter, all bool) (counts weir.Counts, err error) {
 	const slowest = 250 * time.Millisecond
 	defer a.err.SetFooter("")
+	show := a.waitShower()
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, slowest) {
 		next, stranded, err := nextToEnd(ctx, q, f)
 		if err != nil {
 			return counts, err
 		}
-		if next != nil && a.err.Live() {
-			a.err.SetFooter(waitLine(next))
+		if next != nil {
+			show(next)
 		}
 		if next != nil && pace.Sleep(patience, pause) == nil {
 			continue
@@ -63,6 +65,21 @@ func (a *app) await(ctx, patience context.Context, q *queue, f weir.Filter, all 
 		}
 		if err != nil || counts.Unfinished() <= stranded || patience.Err() != nil {
 			return counts, err
+		}
+	}
+}
+
+// waitShower says what is being waited for: at the foot of a terminal, and
+// elsewhere in a line every few seconds, if that has changed.
+func (a *app) waitShower() func(*weir.Task) {
+	var last weir.Task
+	var at time.Time
+	return func(t *weir.Task) {
+		if a.err.Live() {
+			a.err.SetFooter(waitLine(t))
+		} else if time.Since(at) >= progress.PlainEvery && (t.ID != last.ID || t.State != last.State || t.Attempts != last.Attempts) {
+			a.err.Print("Waiting: " + waitLine(t))
+			last, at = *t, time.Now()
 		}
 	}
 }

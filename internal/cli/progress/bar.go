@@ -9,6 +9,9 @@ import (
 	"github.com/weirqueue/weir/internal/pace"
 )
 
+// PlainEvery is the least time between lines of progress that do not go to a terminal.
+const PlainEvery = 5 * time.Second
+
 // A Position is how many tasks are Done, of the Total that a run has to do.
 type Position struct{ Done, Total int64 }
 
@@ -40,7 +43,7 @@ func (t *Tracker) Show(ctx context.Context, p *term.Printer, locate Locator) (st
 
 func (t *Tracker) show(ctx context.Context, p *term.Printer, locate Locator) {
 	origin, _ := locate(ctx, Tally{}) // what earlier runs did is no part of the rate
-	every := 5 * time.Second
+	every := PlainEvery
 	if p.Live() {
 		every = 125 * time.Millisecond
 	}
