@@ -100,6 +100,25 @@ func TestMapResumesAfterAStopAndAKill(t *testing.T) {
 	}
 }
 
+func TestMapStopsGracefullyWhenItsReaderGoes(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, b backend) {
+		s := newSite(t, b)
+		script := `[ $0 = 1 ] || { ` + until("gone") + `}; echo $0 >> ran; echo $0`
+		args := []string{"map", "--allow-exec", "--max-retries", "0", "-n", "2", "--", "sh", "-c", script}
+		lines := "1\n" + strings.Repeat("x\n", 20)
+		const pipeline = `{ weir "$@" 2> said; echo $? > status; } | { head -n 1; exec <&-; touch gone; }`
+		if out := s.startProgram(lines, "sh", append([]string{"-c", pipeline, "sh"}, args...)...).exits(0); out != "1\n" {
+			t.Errorf("head printed %q", out)
+		}
+		if status := s.words("status"); status[0] != "3" || len(s.words("ran")) > 3 {
+			t.Errorf("it exited with %s after %d tasks, and said %s", status, len(s.words("ran")), s.words("said"))
+		}
+		if s.startWith(lines, args...).exits(0); len(s.words("ran")) != 21 {
+			t.Errorf("the two runs ran %d tasks, want 21", len(s.words("ran")))
+		}
+	})
+}
+
 func TestTheExampleCountsPrimes(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, sqlite)

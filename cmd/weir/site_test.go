@@ -37,7 +37,12 @@ type process struct {
 
 func (s *site) startWith(stdin string, args ...string) *process {
 	s.t.Helper()
-	p := &process{Cmd: exec.Command("weir", args...), t: s.t, ended: make(chan struct{})}
+	return s.startProgram(stdin, "weir", args...)
+}
+
+func (s *site) startProgram(stdin, program string, args ...string) *process {
+	s.t.Helper()
+	p := &process{Cmd: exec.Command(program, args...), t: s.t, ended: make(chan struct{})}
 	p.Dir, p.Env = s.dir, append(append(os.Environ(), "WEIR_DB="+s.db), s.env...)
 	p.Stdin, p.Stdout, p.Stderr = strings.NewReader(stdin), &p.stdout, &p.stderr
 	if err := p.Start(); err != nil {

@@ -49,6 +49,7 @@ type report struct {
 func (a *app) follow(ctx context.Context, w *worker, work func() (weir.Summary, error), locate progress.Locator) (*report, error) {
 	const mostErrors = 5
 	r := &report{Workers: w.Workers(), tracker: progress.NewTracker(w.Workers(), w.store.Now())}
+	defer outliveReaders()()
 	defer w.Subscribe(r.tracker.Observe)()
 	defer a.announceStop(ctx)()
 	defer r.tracker.Show(ctx, a.err, locate)()

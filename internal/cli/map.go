@@ -69,7 +69,9 @@ func (a *app) mapLines(ctx context.Context, f *batchFlags, m *mapper, argv []str
 		return err
 	}
 	defer in.close()
-	f.execOptions = []exectask.Option{exectask.Passthrough(a.out.Raw(a.err))}
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	f.execOptions = []exectask.Option{exectask.Passthrough(outlet{a.out.Raw(a.err), stop})}
 	w, err := a.openWorker(ctx, mayCreate, &f.workerFlags)
 	if err != nil {
 		return err

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math/rand/v2"
 	"net/netip"
@@ -201,17 +202,26 @@ func (a *app) runOptions(f *workerFlags) []weir.RunOption {
 // announceStop tells the user what a signal has begun, until stop is called.
 func (a *app) announceStop(ctx context.Context) (stop func()) {
 	over, done := make(chan struct{}), make(chan struct{})
-	after := func(signal <-chan struct{}, word, rest term.Text) {
+	comes := func(signal <-chan struct{}) bool {
 		select {
 		case <-signal:
-			a.err.Hanging(term.Yellow.On(word)+" ", rest)
+			return true
 		case <-over:
+			return false
 		}
 	}
 	go func() {
 		defer close(done)
-		after(ctx.Done(), "Stopping:", "running tasks may finish. Ctrl-C again interrupts them.")
-		after(a.signals.again, "Interrupting", "the running tasks.")
+		if !comes(ctx.Done()) {
+			return
+		}
+		why := term.Text("running tasks may finish. Ctrl-C again interrupts them.")
+		if errors.Is(context.Cause(ctx), errNoReader) {
+			why = term.Sprintf("%s. Running tasks may finish.", errNoReader)
+		}
+		if a.err.Hanging(term.Yellow.On("Stopping: "), why); comes(a.signals.again) {
+			a.err.Hanging(term.Yellow.On("Interrupting "), "the running tasks.")
+		}
 	}()
 	return func() {
 		close(over)
