@@ -48,7 +48,7 @@ type QueueStatus struct {
 	ArrivalRate   float64 `json:"arrivalRate"`
 	DrainRate     float64 `json:"drainRate"`
 	ErrorRate     float64 `json:"errorRate"`     // the share of attempts that failed, from 0 to 1
-	TimeToEmptyMs *int64  `json:"timeToEmptyMs"` // nil if it is not shrinking
+	TimeToEmptyMs *int64  `json:"timeToEmptyMs"` // nil if it is not shrinking, or some of it is held
 	Refused       int64   `json:"refused"`       // ever
 	Shed          int64   `json:"shed"`          // ever
 
@@ -96,10 +96,10 @@ func (q *Queue) Status(ctx context.Context) (Status, error) {
 	if s.Waiting, err = scene.Waits(ctx, lanes); err != nil {
 		return s, err
 	}
-	s.Dependencies, s.Waiting = s.Dependencies[:min(most, len(s.Dependencies))], s.Waiting[:min(most, len(s.Waiting))]
-	if s.Queues, err = q.queues(ctx, scene, lanes); err != nil {
+	if s.Queues, err = q.queues(ctx, scene, lanes, heldQueues(lanes, s.Dependencies)); err != nil {
 		return s, err
 	}
+	s.Dependencies, s.Waiting = s.Dependencies[:min(most, len(s.Dependencies))], s.Waiting[:min(most, len(s.Waiting))]
 	s.DeadLetters, err = q.DeadLetters(ctx, most)
 	return s, err
 }
@@ -134,7 +134,23 @@ func (q *Queue) DeadLetters(ctx context.Context, limit int) ([]DeadLetters, erro
 	return groups, err
 }
 
-func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.LaneCount) ([]QueueStatus, error) {
+// heldQueues are those with tasks for a dependency that is held. Their rates say nothing of when that will end.
+func heldQueues(lanes []store.LaneCount, dependencies []Dependency) map[string]bool {
+	held, queues := map[string]bool{}, map[string]bool{}
+	for i := range dependencies {
+		if d := &dependencies[i]; d.Held {
+			held[d.Dependency] = true
+		}
+	}
+	for i := range lanes {
+		if l := &lanes[i]; held[l.Lane.Dependency] && l.Counts.Unfinished() > 0 {
+			queues[l.Lane.Queue] = true
+		}
+	}
+	return queues
+}
+
+func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.LaneCount, held map[string]bool) ([]QueueStatus, error) {
 	rates, err := q.ledger.Rates(ctx)
 	if err != nil {
 		return nil, err
@@ -159,7 +175,7 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 			Refused: r.Refused, Shed: r.Shed, Pressure: pressures[name].PressureStatus,
 		}
 		_, s.Paused = scene.Pauses[name]
-		if left, ok := r.TimeToEmpty(s.Counts.Unfinished()); ok {
+		if left, ok := r.TimeToEmpty(s.Counts.Unfinished()); ok && (left == 0 || !s.Paused && !held[name]) {
 			s.TimeToEmptyMs = new(left.Milliseconds())
 		}
 		if s.Counts[Queued] > 0 {

@@ -237,11 +237,11 @@ func (g *guard) record(urgent bool, now time.Time, apply func(*document) ChangeK
 }
 
 func (g *guard) announce(kind ChangeKind, at time.Time) {
-	reason := g.describe(at).Reason
-	if kind == Closed || reason == "" {
-		reason = g.name + " is back"
+	s := g.describe(at)
+	if kind == Closed || s.Reason == "" {
+		s.State, s.Reason = StateHealthy, g.name+" is back"
 	}
-	g.set.changes = append(g.set.changes, Change{Dependency: g.name, Kind: kind, Reason: reason, At: at})
+	g.set.changes = append(g.set.changes, Change{Dependency: g.name, Kind: kind, State: s.State, Reason: s.Reason, At: at})
 }
 
 // review decides whether the journal must be saved, and empties one whose steps have cancelled out.

@@ -30,6 +30,7 @@ const (
 type Change struct {
 	Dependency string
 	Kind       ChangeKind
+	State      State // what it has become
 	Reason     string
 	At         time.Time
 }

@@ -40,7 +40,7 @@ const (
 // NewGuards returns guards that have yet to be loaded.
 func NewGuards(l *ledger.Ledger) *Guards {
 	return &Guards{ledger: l, turn: make(chan struct{}, 1), Set: guard.NewSet(l.Settings.Protection, func(c guard.Change) {
-		l.Settings.Log.Info("dependency "+string(c.Kind), "dependency", c.Dependency, "reason", c.Reason)
+		l.Settings.Log.Info("dependency "+string(c.State), "dependency", c.Dependency, "reason", c.Reason)
 		l.Events.Emit(ledger.Event{Kind: ledger.EventKind(c.Kind), At: c.At, Lane: task.Lane{Dependency: c.Dependency}, Reason: c.Reason})
 	})}
 }
