@@ -66,7 +66,7 @@ func (s *Scene) blocked(ctx context.Context, t *task.Task) (why string, stranded
 		return "a worker has yet to check the tasks that it comes after", false, nil
 	}
 	behind, goesOn := t, false // whether something on the way is released by a failure
-	last := t                  // the latest on the way that holds an ordering key while it waits for a parent
+	var holders []int64        // those on the way that hold an ordering key while they wait for a parent
 	for depth, seq := 0, t.Blocker; ; depth++ {
 		found, err := s.ledger.Store.Tasks(ctx, []int64{seq}, store.Brief)
 		if err != nil || len(found) == 0 {
@@ -82,10 +82,10 @@ func (s *Scene) blocked(ctx context.Context, t *task.Task) (why string, stranded
 			}
 		}
 		if ahead.Terms.OrderingKey != "" && ahead.Blocker != ahead.Trail.Behind {
-			if ahead.Seq == last.Seq { // a replay has put its parent at the end of its own line
-				return why + fmt.Sprintf("; %q holds its ordering key while it waits for a task behind it: cancel and replay it to continue", last.ID()), true, nil
+			if slices.Contains(holders, ahead.Seq) { // a replay has made a circle
+				return why + fmt.Sprintf("; %q holds its ordering key while it waits for a task behind it: cancel and replay it to continue", ahead.ID()), true, nil
 			}
-			last = ahead
+			holders = append(holders, ahead.Seq)
 		}
 		if seq = ahead.Blocker; seq != 0 && depth < deepest {
 			behind = ahead

@@ -22,7 +22,7 @@ var (
 
 // commandLine hides the credentials in a line for the shell.
 func commandLine(text string) string {
-	if !strings.ContainsAny(text, "=-") {
+	if !strings.Contains(text, "=") && !strings.Contains(text, " -") && !strings.HasPrefix(text, "-") {
 		return text
 	}
 	text = secretInLine.ReplaceAllStringFunc(text, func(match string) string {
