@@ -1,6 +1,7 @@
 package weir_test
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync"
@@ -60,8 +61,13 @@ func TestAKeySaysWhichTaskHoldsItUntilItsWindowEnds(t *testing.T) {
 		}
 		first, err := send("a")
 		check(t, err)
-		check(t, q.Cancel(t.Context(), first.ID))
+		record(q, func(context.Context, string) error { return weir.Permanent(errBroken) })
+		q.DrainAll()
 		again, err := send("a")
+		check(t, err)
+		equal(t, "the repeat", again, weir.Receipt{ID: first.ID, Duplicate: true, State: weir.DeadLettered})
+		check(t, q.Cancel(t.Context(), first.ID))
+		again, err = send("a")
 		check(t, err)
 		equal(t, "the repeat", again, weir.Receipt{ID: first.ID, Duplicate: true, State: weir.Cancelled})
 

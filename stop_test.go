@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -83,6 +84,30 @@ func TestAHandlerThatIgnoresItsContextIsStuckAndNotOverlapped(t *testing.T) {
 		free()
 		equal(t, "its late success", outcomes(reaches(t, q, "deaf", weir.Retrying)), []string{"timed-out"})
 	}, weir.WithWorkers(1))
+}
+
+func TestAStuckHandlerHoldsUpItsRetryAndItsDependencyButNoFreeSlot(t *testing.T) {
+	var narrow weir.Protection
+	narrow.Concurrency.Max = 1
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		release := make(chan struct{})
+		ran := record(q, func(_ context.Context, id string) error {
+			if id != "unrelated" {
+				<-release
+			}
+			return nil
+		})
+		atOnce := weir.Backoff(weir.BackoffPolicy{Base: 1, Cap: 1})
+		add(t, q, "deaf", weir.Timeout(time.Millisecond), atOnce)
+		add(t, q, "caller", weir.Timeout(time.Millisecond), atOnce, weir.Uses("api"))
+		add(t, q, "next caller", weir.Uses("api"))
+		running(t, q)
+		defer close(release)
+		eventually(t, "both were shown as stuck", func() bool { return q.Task("deaf").Stuck && q.Task("caller").Stuck })
+		add(t, q, "unrelated", weir.Priority(-1)) // so it starts after whatever else can
+		reaches(t, q, "unrelated", weir.Succeeded)
+		equal(t, "started", slices.Sorted(slices.Values(ran.read())), []string{"caller", "deaf", "unrelated"})
+	}, weir.WithWorkers(8), weir.WithDependency("api", narrow))
 }
 
 func TestADeadlineCoversAllAttempts(t *testing.T) {

@@ -164,14 +164,14 @@ func TestCredentialsStayOutOfTheRecord(t *testing.T) {
 	}
 }
 
-func TestADroppedConnectionIsOneRequest(t *testing.T) {
-	t.Parallel()
+func TestADroppedConnectionIsOneRequest(t *testing.T) { onEachStore(t, droppedConnection) }
+
+func droppedConnection(t *testing.T, q *weirtest.Queue) {
 	m := newMock(t, func(_ http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/drop" {
 			panic(http.ErrAbortHandler)
 		}
 	})
-	q := newQueue(t)
 	for _, p := range []httptask.Payload{{Method: "GET"}, {Method: "POST"}, {Method: "POST", Body: []byte("1")}} {
 		get(q, m.URL)
 		warm := m.only(t)

@@ -9,14 +9,13 @@ import (
 	"sync"
 	"testing"
 
-	"go.uber.org/goleak"
-
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/httptask"
+	"github.com/weirqueue/weir/internal/teststore"
 	"github.com/weirqueue/weir/weirtest"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { teststore.Main(m) }
 
 type request struct {
 	*http.Request
@@ -70,6 +69,15 @@ func newQueue(t *testing.T, options ...httptask.Option) *weirtest.Queue {
 	q := weirtest.New(t)
 	q.Handle(httptask.Type, httptask.Handler(options...))
 	return q
+}
+
+// onEachStore runs test with a queue on each kind of store.
+func onEachStore(t *testing.T, test func(*testing.T, *weirtest.Queue)) {
+	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+		q := weirtest.On(t, open())
+		q.Handle(httptask.Type, httptask.Handler())
+		test(t, q)
+	})
 }
 
 func get(q *weirtest.Queue, url string, options ...weir.TaskOption) weir.Task {

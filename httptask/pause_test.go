@@ -8,15 +8,17 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/httptask"
 	"github.com/weirqueue/weir/internal/testenv"
+	"github.com/weirqueue/weir/weirtest"
 )
 
-func TestAnAbsurdRetryAfterDefersForAnHourAtNoCost(t *testing.T) {
-	t.Parallel()
+func TestAnAbsurdRetryAfterDefersForAnHourAtNoCost(t *testing.T) { onEachStore(t, absurdRetryAfter) }
+
+func absurdRetryAfter(t *testing.T, q *weirtest.Queue) {
 	for _, header := range []string{"99999999999999999999999", "Fri, 31 Dec 9999 23:59:59 GMT"} {
-		m, q := newMock(t, func(w http.ResponseWriter, _ *http.Request) {
+		m := newMock(t, func(w http.ResponseWriter, _ *http.Request) {
 			w.Header().Set("Retry-After", header)
 			w.WriteHeader(http.StatusTooManyRequests)
-		}), newQueue(t)
+		})
 		began := q.Now()
 		receipt, err := call.Enqueue(t.Context(), q.Queue, httptask.Payload{URL: m.URL})
 		testenv.Check(t, err)
@@ -26,5 +28,6 @@ func TestAnAbsurdRetryAfterDefersForAnHourAtNoCost(t *testing.T) {
 		if wait := task.DueAt.Sub(began); task.State.Finished() || task.Attempts != 0 || wait < time.Hour || wait > 75*time.Minute {
 			t.Errorf("%s: the task is %s after %d attempts, and due in %v", header, task.State, task.Attempts, wait)
 		}
+		testenv.Check(t, q.Cancel(t.Context(), receipt.ID))
 	}
 }

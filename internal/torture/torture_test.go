@@ -9,9 +9,11 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/pgtest"
 	"github.com/weirqueue/weir/internal/testenv"
 )
@@ -36,6 +38,24 @@ func TestAShortTortureLosesNothing(t *testing.T) {
 			}
 			t.Log(r)
 		})
+	}
+}
+
+func TestTheAuditNoticesWhatTheStoreDoesNotExplain(t *testing.T) {
+	t.Parallel()
+	for line, want := range map[string]string{
+		"ack lost": "are missing", "run a 0 1": "history does not explain", "run a 99 1": "history does not explain",
+	} {
+		s, err := newStage(plan{store: "sqlite"})
+		t.Cleanup(func() { testenv.Check(t, s.close()) })
+		testenv.Check(t, err)
+		store, err := open(t.Context(), s.db)
+		testenv.Check(t, err)
+		_, err = chore.Enqueue(t.Context(), weir.New(store), 0, weir.ID("a"))
+		testenv.Check(t, errors.Join(err, store.Close(), s.audit(t.Context(), &report{}), note(s.log, line)))
+		if err := s.audit(t.Context(), &report{}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("after %q the audit says %v, want %s", line, err, want)
+		}
 	}
 }
 
