@@ -3,11 +3,8 @@ package weir_test
 import (
 	"context"
 	"errors"
-	"strings"
 	"sync"
 	"testing"
-
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/testenv"
@@ -98,22 +95,12 @@ func outcomes(task weir.Task) []string {
 var (
 	check      = testenv.Check
 	eventually = testenv.Eventually
+	mentions   = testenv.Mentions
 )
 
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func mentions(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q does not mention %q", text, part)
-		}
-	}
+	testenv.Equal(t, what, got, want)
 }
 
 // errorOf fails the test unless err is an E.

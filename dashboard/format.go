@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
@@ -92,12 +93,7 @@ func fineMillis(ms float64) string {
 
 func elapsed(d time.Duration) string { return fineMillis(max(d, 0).Seconds() * 1000) }
 
-func plural(n int64, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(n) + " " + noun
-}
+func plural(n int64, noun string) string { return english.Plural(int(n), noun, "") }
 
 // line is as much of a text as a row of a table has room for.
 func line(text string) string { return task.Clean(task.FirstLine(text), 300) }

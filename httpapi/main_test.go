@@ -10,8 +10,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/httpapi"
 	"github.com/weirqueue/weir/internal/testenv"
@@ -118,16 +116,10 @@ var (
 
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
+	testenv.Equal(t, what, got, want)
 }
 
 func (r reply) mentions(t testing.TB, parts ...string) {
 	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(r.text, part) {
-			t.Errorf("%q does not mention %q", r.text, part)
-		}
-	}
+	testenv.Mentions(t, r.text, parts...)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 var noon = time.Date(2027, 1, 4, 12, 0, 0, 0, time.UTC)
@@ -53,7 +54,7 @@ func TestPolicies(t *testing.T) {
 		for _, s := range []Schedule{interval, calendar} {
 			r := declare(t, s, nil, noon)
 			fire(r, noon.Add(c.after), c.busy)
-			equal(t, name+" "+s.Cron, story(r), c.want)
+			testenv.Equal(t, name+" "+s.Cron, story(r), c.want)
 		}
 	}
 }
@@ -62,34 +63,34 @@ func TestACenturyAsleepEndsInTheLatestTicks(t *testing.T) {
 	r := declare(t, Schedule{Cron: "* * * * *", CatchUp: CatchUpAll, CatchUpLimit: 2}, nil, noon)
 	now := noon.AddDate(100, 0, 0)
 	fire(r, now, false)
-	equal(t, "runs", r.Runs, 2)
-	equal(t, "next", r.Next, now.Add(time.Minute))
+	testenv.Equal(t, "runs", r.Runs, 2)
+	testenv.Equal(t, "next", r.Next, now.Add(time.Minute))
 }
 
 func TestDeclaringAgain(t *testing.T) {
 	hourly, slower := Schedule{Every: time.Hour}, Schedule{Every: 3 * time.Hour}
 	first := declare(t, hourly, nil, noon)
-	equal(t, "the same keeps its next tick", story(declare(t, hourly, first, noon.Add(59*time.Minute))), "next 13:00")
-	equal(t, "a new timing starts now", story(declare(t, slower, first, noon.Add(30*time.Minute))), "next 15:30")
+	testenv.Equal(t, "the same keeps its next tick", story(declare(t, hourly, first, noon.Add(59*time.Minute))), "next 13:00")
+	testenv.Equal(t, "a new timing starts now", story(declare(t, slower, first, noon.Add(30*time.Minute))), "next 15:30")
 
 	late := noon.Add(61 * time.Minute)
 	r := declare(t, slower, first, late)
 	fire(r, late, false)
-	equal(t, "a due tick is kept", story(r), "ran 13:00; next 16:00")
+	testenv.Equal(t, "a due tick is kept", story(r), "ran 13:00; next 16:00")
 
 	r.SetPaused(true, late)
 	r = declare(t, slower, r, late)
 	fire(r, noon.Add(8*time.Hour), false)
 	r.SetPaused(false, noon.Add(8*time.Hour))
-	equal(t, "a pause is kept", story(r), "ran 13:00; 2 from 16:00 "+paused+"; next 22:00")
+	testenv.Equal(t, "a pause is kept", story(r), "ran 13:00; 2 from 16:00 "+paused+"; next 22:00")
 }
 
 func TestHistoryIsBounded(t *testing.T) {
 	r := declare(t, Schedule{Every: time.Minute, CatchUp: CatchUpAll}, nil, noon)
 	fire(r, noon.Add(time.Hour), false)
-	equal(t, "runs", r.Runs, 60)
-	equal(t, "entries", len(r.History), keptEntries)
-	equal(t, "the last", r.History[keptEntries-1].Run, "job@2027-01-04T13:00:00Z")
+	testenv.Equal(t, "runs", r.Runs, 60)
+	testenv.Equal(t, "entries", len(r.History), keptEntries)
+	testenv.Equal(t, "the last", r.History[keptEntries-1].Run, "job@2027-01-04T13:00:00Z")
 }
 
 func TestTheStoredFormKeepsEverything(t *testing.T) {
@@ -106,6 +107,6 @@ func TestTheStoredFormKeepsEverything(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "schedule", back.Schedule, r.Schedule)
-	equal(t, "state", back.State, r.State)
+	testenv.Equal(t, "schedule", back.Schedule, r.Schedule)
+	testenv.Equal(t, "state", back.State, r.State)
 }

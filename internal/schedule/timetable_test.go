@@ -7,9 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 func at(t *testing.T, text string) time.Time {
@@ -36,13 +35,6 @@ func declare(t *testing.T, s Schedule, old *Record, now time.Time) *Record {
 	return r
 }
 
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 func TestTicksOfACalendar(t *testing.T) {
 	const newYork = "America/New_York"
 	for name, c := range map[string]struct{ cron, zone, from, want string }{
@@ -66,7 +58,7 @@ func TestTicksOfACalendar(t *testing.T) {
 			for _, tick := range declare(t, Schedule{Cron: c.cron, TimeZone: c.zone}, nil, now).Upcoming(strings.Count(c.want, ",")+1, now) {
 				got = append(got, tick.Format("01-02 15:04-07"))
 			}
-			equal(t, "ticks", strings.Join(got, ", "), c.want)
+			testenv.Equal(t, "ticks", strings.Join(got, ", "), c.want)
 		})
 	}
 }

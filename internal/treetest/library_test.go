@@ -16,17 +16,11 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/pgtest"
+	"github.com/weirqueue/weir/internal/testenv"
 	"github.com/weirqueue/weir/internal/teststore"
 	"github.com/weirqueue/weir/postgres"
 	"github.com/weirqueue/weir/weirtest"
 )
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
 
 func TestAPressurePolicyWithOnlyACallbackIsAccepted(t *testing.T) {
 	option := weir.WithPressure("reports", weir.PressurePolicy{
@@ -54,8 +48,8 @@ func TestABatchHandlerAnswersForEachItem(t *testing.T) {
 	_, err := index.EnqueueMany(t.Context(), q, make([]Doc, 100))
 	check(t, err)
 	worked := queue.DrainAll().Worked
-	equal(t, "succeeded", worked.Succeeded, 1)
-	equal(t, "dead-lettered", worked.DeadLettered, 99)
+	testenv.Equal(t, "succeeded", worked.Succeeded, 1)
+	testenv.Equal(t, "dead-lettered", worked.DeadLettered, 99)
 }
 
 func TestBackoffPassesAtOnce(t *testing.T) {
@@ -63,7 +57,7 @@ func TestBackoffPassesAtOnce(t *testing.T) {
 	q := weirtest.New(t)
 	charge.Handle(q.Queue, func(context.Context, int) error { return errors.New("declined") })
 	task := weirtest.Run(q, charge, 100) // eleven attempts and minutes of backoff
-	equal(t, "attempts", task.Attempts, 11)
+	testenv.Equal(t, "attempts", task.Attempts, 11)
 }
 
 func TestAScheduleIsSetFromADefinition(t *testing.T) {
@@ -74,7 +68,7 @@ func TestAScheduleIsSetFromADefinition(t *testing.T) {
 	check(t, err)
 	receipts, err := q.RunSchedule(ctx, "report")
 	check(t, err)
-	equal(t, "the payload", string(q.Task(receipts[0].ID).Payload), `"daily"`)
+	testenv.Equal(t, "the payload", string(q.Task(receipts[0].ID).Payload), `"daily"`)
 }
 
 func TestADependencyGivesItsTasksDefaults(t *testing.T) {
@@ -89,7 +83,7 @@ func TestADependencyGivesItsTasksDefaults(t *testing.T) {
 	check(t, err)
 	task, err := q.Get(t.Context(), "a")
 	check(t, err)
-	equal(t, "retries", task.MaxRetries, 5)
+	testenv.Equal(t, "retries", task.MaxRetries, 5)
 }
 
 // Receipt is what the docs' payment service returns.
@@ -110,10 +104,10 @@ func TestAHandlerMakesAGuardedCall(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		equal(t, "the receipt", receipt.Order, 42)
+		testenv.Equal(t, "the receipt", receipt.Order, 42)
 		return nil
 	})
-	equal(t, "the state", weirtest.Run(q, pay, 42).State, weir.Succeeded)
+	testenv.Equal(t, "the state", weirtest.Run(q, pay, 42).State, weir.Succeeded)
 }
 
 func TestARequestFallsBackWhenItsCallIsRefused(t *testing.T) {
@@ -127,7 +121,7 @@ func TestARequestFallsBackWhenItsCallIsRefused(t *testing.T) {
 	if _, refused := errors.AsType[*weir.CallRefusedError](err); refused {
 		price = cached
 	}
-	equal(t, "the price", price, cached)
+	testenv.Equal(t, "the price", price, cached)
 }
 
 func TestAClientHedgesAcrossEndpoints(t *testing.T) {
@@ -142,7 +136,7 @@ func TestAClientHedgesAcrossEndpoints(t *testing.T) {
 	response, err := client.Get(primaryURL) //nolint:noctx // the server is local
 	check(t, err)
 	defer response.Body.Close()
-	equal(t, "the status", response.StatusCode, http.StatusNotFound)
+	testenv.Equal(t, "the status", response.StatusCode, http.StatusNotFound)
 }
 
 func TestATaskIsEnqueuedInTheUsersTransaction(t *testing.T) {
@@ -174,7 +168,7 @@ func TestATaskIsEnqueuedInTheUsersTransaction(t *testing.T) {
 		q := weir.New(store)
 		check(t, signUp(store, q))
 		page, err := q.Page(ctx, weir.Filter{}, "", 9)
-		equal(t, "a task has the address", len(page.Tasks) == 1 && strings.Contains(string(page.Tasks[0].Payload), email), true)
+		testenv.Equal(t, "a task has the address", len(page.Tasks) == 1 && strings.Contains(string(page.Tasks[0].Payload), email), true)
 		return err
 	}
 	check(t, run())

@@ -17,6 +17,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/dashboard"
 	"github.com/weirqueue/weir/httpapi"
+	"github.com/weirqueue/weir/internal/testenv"
 	"github.com/weirqueue/weir/internal/teststore"
 	"github.com/weirqueue/weir/metrics"
 	"github.com/weirqueue/weir/tracing"
@@ -49,7 +50,7 @@ func TestEverythingMountsInOneService(t *testing.T) {
 
 	_, err := q.Enqueue(t.Context(), weir.Spec{Type: "invoice", Queue: "billing"})
 	check(t, err)
-	equal(t, "spans", len(spans.Ended()), 1)
+	testenv.Equal(t, "spans", len(spans.Ended()), 1)
 	for _, path := range []string{"/admin/weir/queues", "/queue/v1/tasks", "/metrics", "/own-metrics"} {
 		w := httptest.NewRecorder()
 		mux.ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, path, nil))

@@ -11,6 +11,7 @@ import (
 
 	"github.com/charmbracelet/x/ansi"
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -91,12 +92,9 @@ func (s Style) On(t Text) Text {
 // Number writes n with its thousands set apart.
 func Number[N ~int | ~int64](n N) Text { return Text(humanize.Comma(int64(n))) }
 
-// Count writes "1 task" or "2 tasks", for a noun whose plural is regular.
+// Count writes "1 task" or "2 tasks".
 func Count[N ~int | ~int64](n N, noun Text) Text {
-	if n != 1 {
-		noun += "s"
-	}
-	return Number(n) + " " + noun
+	return Text(english.Plural(int(n), string(noun), ""))
 }
 
 // Rate writes a number for each second, with a decimal only if it is small.
