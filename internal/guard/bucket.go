@@ -48,3 +48,7 @@ func (b bucket) spend(n float64, now time.Time) bucket {
 	b.Spent, b.At = max(0, b.spent(now)+n), duration.Later(now, b.At)
 	return b
 }
+
+func (p RatePolicy) of(b bucket) bucket { return b.sized(p.Burst, p.perSecond(), p.Mode) }
+
+func (p RatePolicy) perSecond() float64 { return float64(p.Limit) / p.Per.Seconds() }

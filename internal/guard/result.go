@@ -3,7 +3,6 @@ package guard
 import (
 	"context"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/weirqueue/weir/internal/task"
@@ -55,9 +54,6 @@ func (r Result) against() bool {
 }
 
 // cause is the error, fit for the middle of a sentence.
-func (r Result) cause() string {
-	line, _, _ := strings.Cut(r.Error, "\n")
-	return task.Clean(line, maxCause)
-}
+func (r Result) cause() string { return task.Clean(task.FirstLine(r.Error), maxCause) }
 
 const maxCause = 200

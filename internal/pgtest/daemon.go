@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
@@ -91,15 +93,19 @@ func newFolder(parent string, files map[string]string) (string, error) {
 	return dir, err
 }
 
-func listen() (net.Listener, error) {
-	return new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:0")
+func listen(port string) (net.Listener, error) {
+	return new(net.ListenConfig).Listen(context.Background(), "tcp", "127.0.0.1:"+port)
 }
 
-func freePort() (string, error) {
-	l, err := listen()
-	if err != nil {
-		return "", err
+// freePort picks one below those that the system hands out, any of which another
+// test's connection could take before a server starts or while it restarts.
+func freePort() (port string, err error) {
+	for range 100 {
+		var l net.Listener
+		port = strconv.Itoa(20_000 + rand.IntN(12_000))
+		if l, err = listen(port); err == nil {
+			return port, l.Close()
+		}
 	}
-	_, port, err := net.SplitHostPort(l.Addr().String())
-	return port, errors.Join(err, l.Close())
+	return "", err
 }

@@ -47,12 +47,8 @@ func TestClusterGoesWhenItsOwnerIsKilled(t *testing.T) {
 		t.Fatalf("the owner printed %q", line)
 	}
 	// The folder is removed only after the server has exited.
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		if _, err := os.Stat(dir); os.IsNotExist(err) {
-			return
-		}
-		if time.Now().After(deadline) {
-			t.Fatalf("%s is still there", dir)
-		}
-	}
+	testenv.Eventually(t, dir+" was gone", func() bool {
+		_, err := os.Stat(dir)
+		return os.IsNotExist(err)
+	})
 }

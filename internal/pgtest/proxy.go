@@ -39,7 +39,7 @@ func NewProxy(t testing.TB, storeURL string) *Proxy {
 	t.Helper()
 	u := parse(t, storeURL)
 	server := net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "5432"))
-	l, err := listen()
+	l, err := listen("0")
 	testenv.Check(t, err)
 	p := &Proxy{URL: redirect(t, storeURL, l.Addr().String())}
 	ctx, cancel := context.WithCancel(context.Background())
