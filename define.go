@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+
+	"github.com/weirqueue/weir/internal/task"
 )
 
 // A Definition is a type of task whose payload is a T.
@@ -46,16 +48,12 @@ func (d *Definition[T]) Enqueue(ctx context.Context, q *Queue, payload T, option
 // [Queue.EnqueueMany].
 func (d *Definition[T]) EnqueueMany(ctx context.Context, q *Queue, payloads []T, options ...TaskOption) ([]Receipt, error) {
 	r := d.request(options)
-	spec := r.spec(ctx)
-	specs := make([]Spec, len(payloads))
-	for i := range payloads {
-		var err error
-		if spec.Payload, err = encodePayload(&payloads[i]); err != nil {
-			return nil, &ItemError{Index: i, Err: err}
-		}
-		specs[i] = spec
-	}
-	return q.send(ctx, specs, r.manner)
+	shared := r.spec(ctx)
+	return q.send(ctx, list{size: len(payloads), compact: task.AdoptJSON, spec: func(i int) (spec Spec, err error) {
+		spec = shared
+		spec.Payload, err = encodePayload(&payloads[i])
+		return spec, err
+	}}, r.manner)
 }
 
 // Spec describes a task without enqueuing it. Options that concern the call,

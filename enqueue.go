@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirqueue/weir/internal/ledger"
 	"github.com/weirqueue/weir/internal/pace"
+	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/worker"
 )
 
@@ -60,7 +61,7 @@ func (q *Queue) EnqueueMany(ctx context.Context, specs []Spec, options ...TaskOp
 		r.apply(options)
 		final[i] = r.spec(ctx)
 	}
-	return q.send(ctx, final, r.manner)
+	return q.send(ctx, listOf(final), r.manner)
 }
 
 // spec works out what a request leaves until it is made.
@@ -80,7 +81,18 @@ func (r *request) spec(ctx context.Context) Spec {
 // mannerKey carries a manner through the middleware, which may not change it.
 type mannerKey struct{}
 
-func (q *Queue) send(ctx context.Context, specs []Spec, how manner) ([]Receipt, error) {
+// A list is the tasks of one call. Each is built when it is needed, so a typed one is never held as a Spec.
+type list struct {
+	size    int
+	spec    func(i int) (Spec, error)
+	compact task.Compactor
+}
+
+func listOf(specs []Spec) list {
+	return list{size: len(specs), spec: func(i int) (Spec, error) { return specs[i], nil }, compact: task.CompactJSON}
+}
+
+func (q *Queue) send(ctx context.Context, tasks list, how manner) ([]Receipt, error) {
 	if how.compensating {
 		const patience = time.Minute
 		var cancel context.CancelFunc
@@ -88,7 +100,14 @@ func (q *Queue) send(ctx context.Context, specs []Spec, how manner) ([]Receipt, 
 		defer cancel()
 	}
 	if len(q.config.enqueueMiddleware) == 0 {
-		return q.addIn(ctx, specs, how)
+		return q.addIn(ctx, tasks, how)
+	}
+	specs := make([]Spec, tasks.size)
+	for i := range specs {
+		var err error
+		if specs[i], err = tasks.spec(i); err != nil {
+			return nil, &ItemError{Index: i, Err: err}
+		}
 	}
 	return q.enqueue(context.WithValue(ctx, mannerKey{}, how), specs)
 }
@@ -98,13 +117,13 @@ func (q *Queue) add(ctx context.Context, specs []Spec) ([]Receipt, error) {
 	if len(q.config.enqueueMiddleware) > 0 {
 		how, _ = ctx.Value(mannerKey{}).(manner)
 	}
-	return q.addIn(ctx, specs, how)
+	return q.addIn(ctx, listOf(specs), how)
 }
 
-func (q *Queue) addIn(ctx context.Context, specs []Spec, how manner) ([]Receipt, error) {
+func (q *Queue) addIn(ctx context.Context, tasks list, how manner) ([]Receipt, error) {
 	const firstPause = 10 * time.Millisecond
 	for pause := firstPause; ; pause *= 2 {
-		receipts, err := q.addOnce(ctx, specs, how.tx, pause > firstPause)
+		receipts, err := q.addOnce(ctx, tasks, how.tx, pause > firstPause)
 		full, isFull := errors.AsType[*FullError](err)
 		if !isFull || !how.waitForRoom || how.tx != nil {
 			return receipts, err
@@ -116,13 +135,17 @@ func (q *Queue) addIn(ctx context.Context, specs []Spec, how manner) ([]Receipt,
 	}
 }
 
-func (q *Queue) addOnce(ctx context.Context, specs []Spec, tx Tx, again bool) (_ []Receipt, err error) {
-	if err := errors.Join(q.config.err, ctx.Err()); err != nil || len(specs) == 0 {
+func (q *Queue) addOnce(ctx context.Context, tasks list, tx Tx, again bool) (_ []Receipt, err error) {
+	if err := errors.Join(q.config.err, ctx.Err()); err != nil || tasks.size == 0 {
 		return nil, err
 	}
-	drafts := make([]*ledger.Draft, len(specs))
-	for i := range specs {
-		if drafts[i], err = q.ledger.Draft(specs[i]); err != nil {
+	drafts := make([]*ledger.Draft, tasks.size)
+	for i := range drafts {
+		spec, err := tasks.spec(i)
+		if err == nil {
+			drafts[i], err = q.ledger.DraftWith(spec, tasks.compact)
+		}
+		if err != nil {
 			return nil, &ItemError{Index: i, Err: err}
 		}
 		drafts[i].AlreadyRefused = again

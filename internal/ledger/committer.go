@@ -19,10 +19,11 @@ const busyRetry = 20 * time.Millisecond
 // A committer lets concurrent callers share commits, without a timer: a caller
 // that finds it idle writes at once, and what arrives meanwhile is the next batch.
 type committer struct {
-	mu      sync.Mutex
-	writing bool
-	next    *party       // or nil
-	waiting atomic.Int64 // how many orders that has, to be read without the lock
+	mu       sync.Mutex
+	writing  bool
+	lastSize int
+	next     *party       // or nil
+	waiting  atomic.Int64 // how many orders that has, to be read without the lock
 }
 
 // A party is the orders that share a commit.
@@ -65,7 +66,7 @@ func (c *committer) join(o *order) *party {
 		return nil
 	}
 	if c.next == nil {
-		c.next = &party{done: make(chan struct{}), woken: pace.NewMuster()}
+		c.next = &party{orders: make([]*order, 0, c.lastSize), done: make(chan struct{}), woken: pace.NewMuster()}
 	}
 	c.next.orders = append(c.next.orders, o)
 	c.next.woken.Expect(1)
@@ -98,7 +99,7 @@ func (c *committer) take() *party {
 	defer c.mu.Unlock()
 	p := c.next
 	c.next, c.writing = nil, p != nil
-	c.waiting.Store(0)
+	c.lastSize = int(c.waiting.Swap(0))
 	return p
 }
 

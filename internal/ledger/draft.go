@@ -53,8 +53,11 @@ func (d *Draft) Receipt() Receipt {
 }
 
 // Draft checks spec and fills in its defaults.
-func (l *Ledger) Draft(spec task.Spec) (*Draft, error) {
-	if err := spec.Normalize(l.Settings.MaxPayload); err != nil {
+func (l *Ledger) Draft(spec task.Spec) (*Draft, error) { return l.DraftWith(spec, task.CompactJSON) }
+
+// DraftWith is [Ledger.Draft] for a caller who knows where the payload came from.
+func (l *Ledger) DraftWith(spec task.Spec, compact task.Compactor) (*Draft, error) {
+	if err := task.NormalizeWith(&spec, compact, l.Settings.MaxPayload); err != nil {
 		return nil, err
 	}
 	d := &Draft{after: spec.After}

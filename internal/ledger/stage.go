@@ -43,8 +43,9 @@ func (l *Ledger) place(ctx context.Context, tx store.Guest, orders []*order, roo
 	for _, o := range orders {
 		o.err = s.addOrder(o)
 	}
+	period := s.now.Truncate(FlowPeriod)
 	for _, t := range s.write.Insert {
-		flow(&s.write, t.Lane.Queue, s.now.Truncate(FlowPeriod)).Arrived++
+		flow(&s.write, t.Lane.Queue, period).Arrived++
 	}
 	if len(s.write.Flows) == 0 {
 		return nil // nothing but duplicates

@@ -3,6 +3,7 @@ package task
 import (
 	"bytes"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -22,6 +23,9 @@ const (
 // AnyPayload lets through what JSON allows and Weir has no reason to judge.
 var AnyPayload = jsontext.AllowDuplicateNames(true)
 
+// A Compactor is [CompactJSON] or [AdoptJSON].
+type Compactor func(data []byte, maxSize int) ([]byte, error)
+
 // CompactJSON checks a payload or a result, and returns a copy without
 // insignificant space. Nothing, and null, come back as nil.
 func CompactJSON(data []byte, maxSize int) ([]byte, error) {
@@ -32,6 +36,19 @@ func CompactJSON(data []byte, maxSize int) ([]byte, error) {
 	if err := v.Compact(jsontext.AllowInvalidUTF8(false)); err != nil {
 		return nil, fmt.Errorf("is not JSON: %w", err)
 	}
+	return withinLimits(v, maxSize)
+}
+
+// AdoptJSON is [CompactJSON] for what encoding/json has just written. That is compact
+// and no one else's, and can be wrong only in the text of a value that wrote itself.
+func AdoptJSON(data []byte, maxSize int) ([]byte, error) {
+	if !utf8.Valid(data) || bytes.Contains(data, []byte(`\u`)) {
+		return CompactJSON(data, maxSize)
+	}
+	return withinLimits(data, maxSize)
+}
+
+func withinLimits(v jsontext.Value, maxSize int) ([]byte, error) {
 	switch {
 	case len(v) > maxSize:
 		return nil, fmt.Errorf("is %d bytes, over the limit of %d", len(v), maxSize)

@@ -27,14 +27,17 @@ func Invalidf(field, format string, args ...any) error {
 const longestSpan = 100 * 365 * 24 * time.Hour
 
 // Normalize checks s and puts it in the form in which it is stored and compared.
-func (s *Spec) Normalize(maxPayload int) error {
+func (s *Spec) Normalize(maxPayload int) error { return NormalizeWith(s, CompactJSON, maxPayload) }
+
+// NormalizeWith is [Spec.Normalize] for a caller who knows where the payload came from.
+func NormalizeWith(s *Spec, compact Compactor, maxPayload int) error {
 	if s.Type == "" {
 		return Invalidf("type", "is required")
 	}
 	if err := cmp.Or(s.CheckDefaults(), s.checkTimes(), s.checkNames()); err != nil {
 		return err
 	}
-	payload, err := CompactJSON(s.Payload, maxPayload)
+	payload, err := compact(s.Payload, maxPayload)
 	if err != nil {
 		return Invalidf("payload", "%v", err)
 	}
