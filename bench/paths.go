@@ -52,6 +52,7 @@ func paths() suite {
 		{name: "with ids", shape: id},
 		{name: "with idempotency keys", shape: func(i, _ int, s *weir.Spec) { s.IdempotencyKey = strconv.Itoa(i) }},
 		{name: "over 10,000 dependencies", shape: func(i, n int, s *weir.Spec) { s.Dependency = strconv.Itoa(i % (n / 20)) }},
+		{name: "over 10,000 dependencies with two tasks each", tasks: 20_000, shape: func(i, n int, s *weir.Spec) { s.Dependency = strconv.Itoa(i % (n / 2)) }},
 		{name: "behind a million held", crowd: 1e6, others: func(_ int, s *weir.Spec) { s.Dependency = "down" },
 			prepare: func(ctx context.Context, q weirQueue) error { return q.MarkDown(ctx, "down", "", 0) }},
 		{name: "behind a million delayed", crowd: 1e6, others: func(_ int, s *weir.Spec) { s.DelayMs = 1e8 }},

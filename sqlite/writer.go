@@ -6,11 +6,14 @@ import (
 	"github.com/ncruces/go-sqlite3"
 )
 
-// The sizes of the write-ahead log, in pages, at which it is folded into the
-// file, and at which it has outgrown its usual room and is cut back too.
+// The write-ahead log is folded into the file once it has checkpointPages and
+// checkpointCommits, or has crowdedPages. Large commits tend to rewrite the same pages,
+// so waiting for more of them saves work. At truncatePages it has outgrown its room and is cut back too.
 const (
-	checkpointPages = 1_500
-	truncatePages   = 16_000
+	checkpointPages   = 1_500
+	checkpointCommits = 150
+	crowdedPages      = 6_000
+	truncatePages     = 16_000
 )
 
 // With synchronous = FULL the driver syncs the log at each commit, and its
@@ -26,6 +29,7 @@ const writerSettings = `
 type writer struct {
 	*conn
 	logPages    int // after the last commit
+	commits     int // since the last checkpoint
 	truncateAt  int
 	truncating  bool
 	dataVersion int64
@@ -74,10 +78,11 @@ func (s *Store) write(ctx context.Context, fn func(*txn)) error {
 func (w *writer) checkpoint() {
 	pages := w.logPages
 	w.logPages = 0
-	if pages < checkpointPages {
+	if w.commits++; pages < checkpointPages || pages < crowdedPages && w.commits < checkpointCommits {
 		w.truncateAt = truncatePages
 		return
 	}
+	w.commits = 0
 	_, _, _ = w.WALCheckpoint("main", sqlite3.CHECKPOINT_PASSIVE)
 	if pages >= w.truncateAt {
 		// This waits briefly for readers. A long one would defeat it at every commit, so try seldom.

@@ -28,10 +28,11 @@ type dispatcher struct {
 	buffers [2][]task.Change
 	worked  store.FlowCounts
 
-	outlook  store.Outlook
-	stale    bool // the outlook is known to be out of date
-	lookedAt time.Time
-	lookRest time.Duration // the least time until the next look
+	outlook    store.Outlook
+	stale      bool // the outlook is known to be out of date
+	lookedAt   time.Time
+	lookRest   time.Duration // the least time until the next look
+	promotedAt time.Time
 
 	checkAt    time.Time // when to compare the running jobs with the store
 	doubtUntil time.Time // a claim may have been committed without our knowing
@@ -90,7 +91,7 @@ func (d *dispatcher) step(ctx context.Context) (done bool, err error) {
 		if err := d.look(ctx); err != nil {
 			return false, err
 		}
-		if !due(d.outlook.NextDue, d.lookedAt) {
+		if !due(d.nextPromotion(), d.lookedAt) {
 			break
 		}
 	}

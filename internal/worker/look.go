@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -15,6 +16,8 @@ const (
 	// A look costs time for each track. With more than fewTracks, looks take at most one part in lookShare of the time.
 	fewTracks = 32
 	lookShare = 12
+	// While tasks end in crowds, those that fall due are queued only this often, as that takes a commit.
+	promoteEvery = 5 * time.Millisecond
 )
 
 // look brings the planner up to date, and does what has fallen due.
@@ -26,12 +29,13 @@ func (d *dispatcher) look(ctx context.Context) error {
 	}
 	now := d.ledger.Now()
 	if now.Before(d.lookedAt) {
-		d.lookedAt = time.Time{} // the clock has jumped back
+		d.lookedAt, d.promotedAt = time.Time{}, time.Time{} // the clock has jumped back
 	}
 	if now.Before(d.nextLook()) {
 		return nil
 	}
-	if due(d.outlook.NextDue, now) {
+	if due(d.nextPromotion(), now) {
+		d.promotedAt = now
 		if _, err := d.ledger.Store.Write(ctx, &store.Write{Promote: now}); err != nil {
 			return err
 		}
@@ -71,11 +75,20 @@ func (d *dispatcher) nextLook() time.Time {
 	if d.stale {
 		at = d.lookedAt
 	}
-	at = earliest(earliest(at, d.outlook.NextDue), d.outlook.NextAlarm)
+	at = earliest(earliest(at, d.nextPromotion()), d.outlook.NextAlarm)
 	if rest := d.lookedAt.Add(d.lookRest); d.lookRest > 0 && at.Before(rest) {
 		return rest
 	}
 	return at
+}
+
+// nextPromotion is when to queue the tasks that are due, or zero if none will be.
+func (d *dispatcher) nextPromotion() time.Time {
+	const crowd = 8
+	if at := d.outlook.NextDue; at.IsZero() || len(d.ended) < crowd {
+		return at
+	}
+	return duration.Later(d.outlook.NextDue, d.promotedAt.Add(promoteEvery))
 }
 
 // earliest takes zero for never.

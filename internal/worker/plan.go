@@ -96,7 +96,7 @@ func (p *planner) plan(offer *Offer, known knowledge, now time.Time) ([]claim, n
 
 // longTurn is how many slots a group gets in its turn when there are far more
 // groups than slots. They cannot all run at once anyway, and a claim of one task
-// from each costs several times as much.
+// from each costs several times as much. Turns shorten while groups have fewer tasks than that.
 const longTurn = 16
 
 // nextTurns takes groups of one priority that can use a slot, as many as the free slots can serve.
@@ -104,7 +104,7 @@ func (pl *plan) nextTurns(priority int32) []turn {
 	var turns []turn
 	most := pl.free
 	if len(pl.ready) > 2*max(pl.offer.Slots, pl.free) {
-		most = (pl.free + longTurn - 1) / longTurn
+		most = (pl.free + pl.turnSize - 1) / pl.turnSize
 	}
 	for len(turns) < most && len(pl.ready) > 0 && pl.ready[0].priority == priority {
 		g := heap.Pop(&pl.ready).(*group)

@@ -31,6 +31,7 @@ type planner struct {
 
 	plans    uint64
 	turns    uint64
+	turnSize int // up to longTurn
 	suspects int // running
 }
 
@@ -53,7 +54,7 @@ type dependency struct {
 
 func newPlanner(guards *guard.Set, config Config) planner {
 	return planner{
-		guards: guards, tenants: config.Tenants, newest: config.Newest, patience: config.patience(),
+		guards: guards, tenants: config.Tenants, newest: config.Newest, patience: config.patience(), turnSize: longTurn,
 		groups: map[groupKey]*group{}, dependencies: map[string]*dependency{}, parked: map[*dependency]struct{}{},
 	}
 }
@@ -134,6 +135,11 @@ func (p *planner) claimed(c *claim, tasks []*task.Task) (unsure bool) {
 	}
 	if len(tasks) > 0 {
 		p.turns++
+		if len(tasks) < c.Limit {
+			p.turnSize = min(longTurn, (p.turnSize+len(tasks)+1)/2)
+		} else {
+			p.turnSize = min(longTurn, p.turnSize+1)
+		}
 		g.lastTurn = p.turns
 	}
 	if g.rank(); g.heap != nil && len(g.heads) == 0 {
