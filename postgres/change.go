@@ -15,7 +15,12 @@ func (p *plan) check(st *statement, tasks []*task.Task) {
 	removed := remove(st, column(tasks, func(t *task.Task) placement {
 		return placement{ref: t.Seq, lane: p.tally.ID(&t.Lane), task: t, Status: &t.Status}
 	}))
-	st.with("checked", `select case when `+removed+` = $1 then true else weir.conflict() end as ok`, int64(len(tasks)))
+	expect(st, removed, len(tasks))
+}
+
+// expect has st fail unless count, which is SQL, comes to n.
+func expect(st *statement, count string, n int) {
+	st.with("checked", `select case when `+count+` = $1 then true else weir.conflict() end as ok`, int64(n))
 }
 
 func (p *plan) change() {
@@ -115,7 +120,6 @@ func (p *plan) delete() {
 			with("edges", `delete from weir.edge where ctid = any (array(
 				select e.ctid from unnest($1) as c (seq), lateral (
 					select ctid from weir.edge where (child, parent) > (c.seq, 0) and child <= c.seq order by child, parent) as e))`, seqs).
-			with("body", `delete from weir.task where seq = any ($1)`, seqs).
 			then(`select ok from checked`))
 	}
 	if drops := p.w.DropKeys; len(drops) > 0 {
@@ -135,11 +139,11 @@ func (p *plan) promote() {
 			delete from weir.waiting where ctid = any (array(
 				select ctid from weir.waiting where state <> 2 and due <= $1 order by due, seq limit $2 for update skip locked))
 			returning *`, micros(p.w.Promote), int64(store.PromoteLimit)).
-		with("queued", `insert into weir.ready select lane, tier, rank, seq, attempts, trail from due returning lane, tier, rank, seq`)
-	logArrivals(st)
+		with("queued", `insert into weir.ready select lane, tier, rank, seq, attempts, trail from due`).
+		with("arrived", `insert into weir.arrival (lane, tier, rank, seq) select lane, tier, min(rank), min(seq) from due group by lane, tier`)
 	p.add(st.then(`
 		insert into weir.tally_delta
-		select lane, n, -scheduled, 0, 0, scheduled - n, 0, 0, 0, (select lane_name from weir.task where seq = l.seq)
+		select lane, n, -scheduled, 0, 0, scheduled - n, 0, 0, 0, ` + bundleOf("l.seq", "lane_name") + `
 		from (select lane, min(seq) as seq, count(*) as n, count(*) filter (where state = 1) as scheduled from due group by lane) as l`))
 }
 
@@ -167,7 +171,7 @@ func (p *plan) docs() {
 		p.add(query(`delete from weir.doc where name = any ($1)`, drops))
 	}
 	if slices.Reverse(puts); puts != nil {
-		p.add(query(`insert into weir.doc select nextval($1::regclass), name, value from (`, p.store.quoted+".doc_version").
+		p.add(query(`insert into weir.doc select nextval('weir.doc_version'), name, value from (`).
 			unnest("name, value",
 				column(puts, func(d store.Doc) []byte { return []byte(d.Name) }),
 				column(puts, func(d store.Doc) []byte { return d.Value })).

@@ -73,10 +73,9 @@ func (p *plan) claimAll(pick store.Pick, wants []want) *statement {
 		with("run", runsSQL(wants)).
 		with("moved", `insert into weir.tally_delta select lane, -sum(n), 0, 0, sum(n), 0, 0, 0, 0, lane_name from run group by lane, lane_name`)
 	p.count(st).then(`
-		select r.i, r.attempts, r.trail, b.* from run r, lateral (
-			select seq, nonce, priority, max_retries, timeout_ns, enqueued, name, terms,
-				case when length(payload) <= $1 then payload end, coalesce(length(payload), 0)
-			from weir.task where seq >= r.seq and seq < r.seq + r.n offset 0) as b`, int64(largePayload))
+		select r.i, r.attempts, r.trail, r.seq, r.n, b.seq, size, priority, details, case when length(payloads) <= $1 then payloads end
+		from run r, lateral (select * from weir.task where seq >= r.seq order by seq limit r.n) as b
+		where b.seq - size + 1 < r.seq + r.n`, int64(largePayload))
 	return st.each(p.claimScanner(wants))
 }
 
@@ -136,23 +135,22 @@ func shareOut(st *statement, pick store.Pick, tracks, name, share string) string
 }
 
 func (p *plan) claimScanner(wants []want) func(row) error {
-	var i, size int64
-	var r record
-	dest := []any{
-		&i, &r.attempts, &r.trail, &r.seq, &r.nonce, &r.priority, &r.maxRetries, &r.timeout, &r.enqueued,
-		&r.name, &r.terms, &r.payload, &size,
-	}
+	var i, first, n int64
+	var b bundle
 	owner := p.w.Owner
-	r.state, r.worker, r.round, r.started = int64(task.Running), owner.Worker, owner.Round, micros(owner.At)
+	r := record{state: int64(task.Running), worker: owner.Worker, round: owner.Round, started: micros(owner.At)}
+	dest := []any{&i, &r.attempts, &r.trail, &first, &n, &b.seq, &b.size, &b.priority, &b.details, &b.payloads}
 	return func(from row) error {
 		if err := from.Scan(dest...); err != nil {
 			return err
 		}
-		t, err := r.task(wants[i].track.Lane)
+		tasks, err := r.tasks(&b, wants[i].track.Lane, first, first+n-1)
 		claimed := &p.written.Claimed[wants[i].claim]
-		*claimed = append(*claimed, t)
-		if size > largePayload {
-			p.large = append(p.large, t)
+		for j := range tasks {
+			*claimed = append(*claimed, &tasks[j])
+			if b.payloads == nil {
+				p.large = append(p.large, &tasks[j])
+			}
 		}
 		return err
 	}
@@ -168,12 +166,12 @@ func sortClaimed(tasks []*task.Task, pick store.Pick) {
 	})
 }
 
-// readPayloads fills in the tasks' payloads, a few to each deadline.
+// readPayloads fills in the payloads of tasks that are too large to share a bundle, a few to each deadline.
 func (r *reader) readPayloads(ctx context.Context, tasks []*task.Task) error {
 	for tasks := range slices.Chunk(tasks, 64) {
 		seqs := column(tasks, func(t *task.Task) int64 { return t.Seq })
 		next := 0
-		err := r.run(ctx, query(`select (select payload from weir.task where seq = u.seq) from unnest($1) as u (seq)`, seqs).
+		err := r.run(ctx, query(`select (select payloads from weir.task where seq = u.seq) from unnest($1) as u (seq)`, seqs).
 			each(func(from row) error {
 				next++
 				return from.Scan(&tasks[next-1].Payload)

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -65,26 +64,26 @@ func (n *laneNames) pack(l task.Lane) []byte {
 	return n.name
 }
 
-// A record is a task's columns.
+// A record is the columns of a status.
 type record struct {
-	seq, nonce, priority, maxRetries, timeout, enqueued         int64
 	state, attempts, due, blocker, started, round, flags, ended int64
-	name, worker, cause                                         string
-	terms, payload, trail, result                               []byte
+	worker, cause                                               string
+	trail, result                                               []byte
 }
 
-func (r *record) task(lane task.Lane) (*task.Task, error) {
-	t := &task.Task{
-		Seq: r.seq, Nonce: r.nonce, Name: r.name, Lane: lane, Priority: int32(r.priority), MaxRetries: int(r.maxRetries),
-		Timeout: time.Duration(r.timeout), EnqueuedAt: fromMicros(r.enqueued), Payload: r.payload,
-		Status: task.Status{
+// tasks returns those of b's from one seq to another, all with this status.
+func (r *record) tasks(b *bundle, lane task.Lane, from, to int64) ([]task.Task, error) {
+	tasks, err := b.unpack(lane, from, to)
+	for i := range tasks {
+		t := &tasks[i]
+		t.Status = task.Status{
 			State: task.State(r.state), Attempts: int(r.attempts), Due: fromMicros(r.due), Blocker: r.blocker,
 			Worker: r.worker, StartedAt: fromMicros(r.started), Result: r.result, Round: r.round,
 			Flags: task.Flags(r.flags), EndedAt: fromMicros(r.ended), Cause: r.cause,
-		},
+		}
+		if err := store.Unpack(r.trail, &t.Trail); err != nil {
+			return nil, fmt.Errorf("reading task %s: %w", t.ID(), err)
+		}
 	}
-	if err := errors.Join(store.Unpack(r.terms, &t.Terms), store.Unpack(r.trail, &t.Trail)); err != nil {
-		return t, fmt.Errorf("reading task %s: %w", t.ID(), err)
-	}
-	return t, nil
+	return tasks, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/weirqueue/weir/internal/store"
@@ -27,7 +28,8 @@ const configure = `
 // them there is no such thing, and so nothing may outlast a transaction.
 type backend struct {
 	pid, started int64
-	prepared     map[string]string // names, by SQL
+	plans        int                                     // how many statements have been prepared
+	prepared     map[string]*pgconn.StatementDescription // by SQL; nil for one that was sent only once
 }
 
 const backendKey = "weir.backend"
@@ -73,7 +75,7 @@ func (s *Store) newPool(ctx context.Context, from *pgxpool.Config) (*pgxpool.Poo
 // greet finds out whether conn has a backend to itself: a pooler makes up the
 // process id that it gives its client.
 func (s *Store) greet(ctx context.Context, conn *pgx.Conn) error {
-	b := &backend{prepared: map[string]string{}}
+	b := &backend{prepared: map[string]*pgconn.StatementDescription{}}
 	err := s.send(ctx, conn, query(`
 		select pg_backend_pid(), coalesce((select `+microsOf("backend_start")+` from pg_stat_get_activity(pg_backend_pid())), 0)`).
 		into(&b.pid, &b.started))
@@ -136,12 +138,19 @@ func (s *Store) tidy(ctx context.Context, conn *pgx.Conn) {
 	}
 }
 
-// rollBack ends the transaction that conn is in, if any. Should that fail, the pool closes conn.
+// rollBack ends the transaction that conn is in, if any.
 func (s *Store) rollBack(ctx context.Context, conn *pgx.Conn) {
-	if !conn.IsClosed() && conn.PgConn().TxStatus() != 'I' {
+	if conn.PgConn().TxStatus() != 'I' {
+		s.reset(ctx, conn, "rollback")
+	}
+}
+
+// reset runs sql to clean up conn, even if ctx has ended. Should that fail, the pool closes conn.
+func (s *Store) reset(ctx context.Context, conn *pgx.Conn, sql string) {
+	if !conn.IsClosed() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout/10)
 		defer cancel()
-		_ = conn.PgConn().Exec(ctx, "rollback").Close()
+		_ = conn.PgConn().Exec(ctx, sql).Close()
 	}
 }
 

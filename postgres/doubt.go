@@ -9,13 +9,12 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/weirqueue/weir/internal/pace"
-	"github.com/weirqueue/weir/internal/task"
 )
 
 // errLost means that a commit that was in doubt did not happen, and never will.
 var errLost = errors.New("the connection was lost before the commit")
 
-// A witness is a task that exists if and only if a transaction committed.
+// A witness is the first task of a Write, which exists if and only if a transaction committed.
 type witness struct {
 	nonce int64 // or zero if the transaction has no witness
 	after int64 // its seq is higher
@@ -40,7 +39,7 @@ func (s *Store) resolve(ctx context.Context, conn *pgx.Conn, w witness, cause er
 		if w.nonce != 0 {
 			var seq int64
 			err := s.readOn(ctx, s.control, query(`
-				select seq from weir.task where seq > $1 and nonce = $2 order by seq desc limit 1`, w.after, w.nonce).into(&seq))
+				select seq - size + 1 from weir.task where seq > $1 and nonce = $2 order by seq desc limit 1`, w.after, w.nonce).into(&seq))
 			if err == nil && seq != 0 {
 				return seq, nil
 			}
@@ -60,17 +59,4 @@ func (s *Store) terminate(ctx context.Context, b *backend) bool {
 		select count(pg_terminate_backend(pid)) from pg_stat_get_activity($1::int4)
 		where coalesce(`+microsOf("backend_start")+` = $2, true)`, b.pid, b.started).into(&alive))
 	return err == nil && alive == 0 && b.started != 0
-}
-
-// seqsFrom finds the seqs that committed tasks were given, from the first one's.
-func (s *Store) seqsFrom(ctx context.Context, first int64, tasks []*task.Task) ([]int64, error) {
-	var seqs []int64
-	nonces := column(tasks, func(t *task.Task) int64 { return t.Nonce })
-	err := s.read(ctx, collect(query(`
-		select seq from weir.task where seq >= $1 and nonce in (select unnest($2)) is true order by seq limit $3`,
-		first, nonces, int64(len(tasks))), &seqs))
-	if err != nil || len(seqs) != len(tasks) {
-		return nil, errors.Join(ErrOutcomeUnknown, err)
-	}
-	return seqs, nil
 }

@@ -47,8 +47,9 @@ func TestTransactionInDoubtTellsWhatHappened(t *testing.T) {
 		return s.transact(t.Context(), store.LockNothing, func(tx *tx) error {
 			insert(t, tx, tasks)
 			b, _ := backendOf(tx.conn)
-			name, err := s.prepare(t.Context(), tx.conn, b, query("commit"))
-			proxy.CutAt(name+"\x00\x00\x01\x00\x01\x00\x00", when) // its Bind, with no parameters
+			b.prepared["commit"] = nil
+			commit, err := s.prepare(t.Context(), tx.conn, b, query("commit"))
+			proxy.CutAt(commit.Name+"\x00\x00\x01\x00\x01\x00\x00", when) // its Bind, with no parameters
 			return err
 		})
 	}
@@ -128,7 +129,7 @@ func TestFrozenClientsLoseTheirLocks(t *testing.T) {
 		s, frozen := connect(t, url), dial(t, url).PgConn()
 		lock, wire := s.shareTasks(), frozen.Frontend()
 		wire.Send(&pgproto3.Parse{Query: string(lock.text)})
-		wire.Send(&pgproto3.Bind{ParameterFormatCodes: binaryFormat, Parameters: column(lock.params, param.binary)})
+		wire.Send(&pgproto3.Bind{ParameterFormatCodes: binaryFormat, Parameters: encode(lock.params)})
 		wire.Send(&pgproto3.Execute{})
 		wire.Send(&pgproto3.Flush{})
 		check(t, wire.Flush())

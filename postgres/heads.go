@@ -78,9 +78,21 @@ func (h *heads) passed(tasks int) { h.claimed.Add(int64(tasks)) }
 
 func (h *heads) forget() { h.view.Store(nil) }
 
-// logArrivals has st note the rows that its expression named queued returns.
-func logArrivals(st *statement) {
-	st.with("arrived", `insert into weir.arrival (lane, tier, rank, seq) select lane, tier, min(rank), min(seq) from queued group by lane, tier`)
+// logArrivals has st note where it queues rows, which are in order of seq. It takes seq as place does.
+func logArrivals(st *statement, queued []placement, seq string) {
+	var firsts []placement
+	places := map[trackID]int{}
+	for _, p := range queued {
+		id := trackID{p.lane, p.tier()}
+		if i, seen := places[id]; !seen {
+			places[id], firsts = len(firsts), append(firsts, p)
+		} else if p.rank() < firsts[i].rank() {
+			firsts[i] = p
+		}
+	}
+	st.with("arrived", `insert into weir.arrival (lane, tier, rank, seq) select lane, tier, rank, `+seq+` from (`).
+		unnest("ref, lane, tier, rank", column(firsts, placement.refOf), column(firsts, placement.laneID),
+			column(firsts, placement.tier), column(firsts, placement.rank)).add(`) as a`)
 }
 
 // arrivalsSQL selects what the snapshot $1 did not see.
@@ -154,7 +166,7 @@ func (v *headsView) findHeads() *statement {
 				select lane, tier, rank, seq from weir.ready where (lane, tier) > (w.lane, w.tier)
 				order by lane, tier, rank, seq limit 1) as r`).
 		then(`
-			select lane, tier, rank, seq, case when not named then (select lane_name from weir.task where seq = h.seq) end
+			select lane, tier, rank, seq, case when not named then ` + bundleOf("h.seq", "lane_name") + ` end
 			from (
 				select r.*, s.named from start s, lateral (
 					select lane, tier, rank, seq from weir.ready

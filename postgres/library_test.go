@@ -19,7 +19,7 @@ import (
 
 var job = weir.Define[int]("job")
 
-func newQueue(s *Store) *weir.Queue {
+func newQueue(s weir.Store) *weir.Queue {
 	return weir.New(s, weir.WithWorkers(8), weir.WithLogger(slog.New(slog.DiscardHandler)))
 }
 

@@ -32,7 +32,7 @@ func (s *scan) merge(ctx context.Context) (seqs []int64, next int64, err error) 
 	if seqs, next, err = s.mergeStrands(ctx, strands); err != nil || !s.wants(task.Running) {
 		return seqs, next, err
 	}
-	running, err := s.walk(ctx, s.running(), true)
+	running, err := s.walk(ctx, s.running())
 	seqs = slices.Sorted(slices.Values(append(seqs, running...)))
 	if s.q.Newest {
 		slices.Reverse(seqs)

@@ -134,7 +134,7 @@ func TestRoleThatOnlyHasGrants(t *testing.T) {
 	pgtest.Exec(t, admin, SchemaSQL("weir")+`create role app login password 'secret';
 		grant usage on schema weir to app;
 		grant select, insert, update, delete on all tables in schema weir to app;
-		grant usage on all sequences in schema weir to app`)
+		grant usage, update on all sequences in schema weir to app`)
 	app := must(url.Parse(admin))(t)
 	app.User = url.UserPassword("app", "secret")
 	q := newQueue(connect(t, app.String(), MustExist()))

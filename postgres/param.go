@@ -35,41 +35,51 @@ func newParam(value any) param {
 	panic(fmt.Sprintf("postgres: no parameter can be a %T", value))
 }
 
-// binary returns the value in PostgreSQL's binary format. Arrays carry every
-// field of every task, and pgtype would allocate for each element.
-func (p param) binary() []byte {
+func oidsOf(params []param) []uint32 { return column(params, func(p param) uint32 { return p.oid }) }
+
+// encode returns the values in PostgreSQL's binary format. Arrays carry a field
+// of every task, and pgtype would allocate for each element.
+func encode(params []param) [][]byte {
 	be := binary.BigEndian
-	switch v := p.value.(type) {
-	case int64:
-		return be.AppendUint64(nil, uint64(v))
-	case string:
-		return append([]byte{}, v...)
-	case []int64:
-		buf := arrayHeader(pgtype.Int8OID, len(v), 8*len(v))
-		for _, n := range v {
-			buf = be.AppendUint64(be.AppendUint32(buf, 8), uint64(n))
-		}
-		return buf
-	case []string:
-		buf := arrayHeader(pgtype.TextOID, len(v), totalLength(v))
-		for _, text := range v {
-			buf = append(be.AppendUint32(buf, uint32(len(text))), text...)
-		}
-		return buf
-	case [][]byte:
-		const null = 1<<32 - 1
-		buf := arrayHeader(pgtype.ByteaOID, len(v), totalLength(v))
-		for _, data := range v {
-			if data == nil {
-				buf = be.AppendUint32(buf, null)
-			} else {
-				buf = append(be.AppendUint32(buf, uint32(len(data))), data...)
+	numbers := make([]byte, 0, 8*len(params))
+	return column(params, func(p param) []byte {
+		switch v := p.value.(type) {
+		case int64:
+			numbers = be.AppendUint64(numbers, uint64(v))
+			return numbers[len(numbers)-8:]
+		case string:
+			return append([]byte{}, v...)
+		case []int64:
+			buf := arrayHeader(pgtype.Int8OID, len(v), 8*len(v))
+			for _, n := range v {
+				buf = be.AppendUint64(be.AppendUint32(buf, 8), uint64(n))
 			}
+			return buf
+		case []string:
+			return encodeArray(pgtype.TextOID, v, func(string) bool { return false })
+		case [][]byte:
+			return encodeArray(pgtype.ByteaOID, v, func(data []byte) bool { return data == nil })
 		}
-		return buf
+		data, _ := p.value.([]byte)
+		return data
+	})
+}
+
+func encodeArray[T string | []byte](element uint32, items []T, isNull func(T) bool) []byte {
+	const null = 1<<32 - 1
+	size := 0
+	for _, item := range items {
+		size += len(item)
 	}
-	data, _ := p.value.([]byte)
-	return data
+	buf := arrayHeader(element, len(items), size)
+	for _, item := range items {
+		if isNull(item) {
+			buf = binary.BigEndian.AppendUint32(buf, null)
+		} else {
+			buf = append(binary.BigEndian.AppendUint32(buf, uint32(len(item))), item...)
+		}
+	}
+	return buf
 }
 
 // arrayHeader starts an array of n elements, with room for size bytes in them.
@@ -82,11 +92,37 @@ func arrayHeader(element uint32, n, size int) []byte {
 	return buf
 }
 
-func totalLength[T string | []byte](items []T) (n int) {
-	for _, item := range items {
-		n += len(item)
+// A binaryRow is a row as the server sent it. pgx would work out anew, for each
+// statement, how to read each column.
+type binaryRow [][]byte
+
+func (r binaryRow) Scan(dest ...any) error {
+	for i, value := range r {
+		switch d := dest[i].(type) {
+		case *[]byte:
+			*d = bytes.Clone(value)
+		case *string:
+			*d = string(value)
+		case *bool:
+			*d = decodeInt(value) != 0
+		case *int:
+			*d = int(decodeInt(value))
+		case *int64:
+			*d = decodeInt(value)
+		default:
+			return fmt.Errorf("no column can be read into a %T", d)
+		}
 	}
-	return n
+	return nil
+}
+
+// decodeInt reads an integer of any width, and null as zero.
+func decodeInt(value []byte) (n int64) {
+	for _, b := range value {
+		n = n<<8 | int64(b)
+	}
+	spare := 64 - 8*len(value)
+	return n << spare >> spare
 }
 
 // length, varies and firstOf take a column: one of the three kinds of slice.

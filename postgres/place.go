@@ -42,6 +42,7 @@ type placement struct {
 }
 
 func (p placement) refOf() int64    { return p.ref }
+func (p placement) order() int64    { return max(p.ref, -p.ref) }
 func (p placement) laneID() int64   { return p.lane }
 func (p placement) state() int64    { return int64(p.State) }
 func (p placement) tier() int64     { return int64(p.task.Tier(p.Status)) }
@@ -74,12 +75,7 @@ func byTable(placements []placement) (groups [tables][]placement) {
 func place(st *statement, placements []placement, seq, where string) {
 	groups := byTable(placements)
 	if g := groups[ready]; g != nil {
-		st.with("queued", `insert into weir.ready select lane, tier, rank, `+seq+`, attempts, trail from (`).
-			unnest("ref; lane, tier, rank, attempts, trail",
-				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.tier),
-				column(g, placement.rank), column(g, placement.attempts), column(g, placement.trail)).
-			add(`) as r` + where + ` returning lane, tier, rank, seq`)
-		logArrivals(st)
+		queue(st, g, seq, where)
 	}
 	if g := groups[waiting]; g != nil {
 		st.with("parked", `insert into weir.waiting select lane, state, `+seq+`, tier, rank, due, blocker, attempts, trail from (`).
@@ -100,12 +96,29 @@ func place(st *statement, placements []placement, seq, where string) {
 	if g := groups[done]; g != nil {
 		st.with("finished", `insert into weir.done select lane, state, `+seq+`, started, ended, attempts, worker,
 			case when state = 6 then cause end, trail, result from (`).
-			unnest("ref, lane, started, ended; state, attempts, worker, cause, trail, result",
-				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.started),
-				column(g, placement.ended), column(g, placement.state), column(g, placement.attempts),
+			unnest("ref, ended; lane, started; state, attempts, worker, cause, trail, result",
+				column(g, placement.refOf), column(g, placement.ended), column(g, placement.laneID),
+				column(g, placement.started), column(g, placement.state), column(g, placement.attempts),
 				column(g, placement.worker), column(g, placement.cause), column(g, placement.trail), column(g, placement.result)).
 			add(`) as r` + where)
 	}
+}
+
+// queue is place for the ready table. Tasks that were added together go as a range of refs.
+func queue(st *statement, g []placement, seq, where string) {
+	firsts, lasts := rangesOf(g, func(a, b placement) bool {
+		return a.lane == b.lane && a.rank() == b.rank() && a.tier() == b.tier() && a.Attempts == b.Attempts && a.Trail == b.Trail
+	})
+	refs := "first"
+	if len(firsts) < len(g) {
+		refs = "generate_series(first, last, sign(first)::int8)"
+	}
+	st.with("queued", `insert into weir.ready select lane, tier, rank, `+seq+`, attempts, trail from (select `+refs+` as ref, * from (`).
+		unnest("first, last, lane; tier, rank, attempts, trail",
+			column(firsts, placement.refOf), lasts, column(firsts, placement.laneID), column(firsts, placement.tier),
+			column(firsts, placement.rank), column(firsts, placement.attempts), column(firsts, placement.trail)).
+		add(`) as r) as r` + where)
+	logArrivals(st, firsts, seq)
 }
 
 // remove has st delete the rows that are still as given and that no guest
@@ -127,7 +140,8 @@ func remove(st *statement, placements []placement) string {
 				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.tier), column(g, placement.rank)).
 				add(`) as c, lateral (select ctid from weir.ready where (lane, tier, rank, seq) = (c.lane, c.tier, c.rank, c.seq)`)
 		case running:
-			firsts, lasts := runsOf(g)
+			// A range costs one descent of the index.
+			firsts, lasts := rangesOf(g, func(a, b placement) bool { return a.Round == b.Round && a.Flags == b.Flags && a.Worker == b.Worker })
 			// Locking a row costs as much as deleting it, and one with no xmax has no holder.
 			st.unnest("first, last, round; worker, flags", column(firsts, placement.refOf), lasts,
 				column(firsts, placement.round), column(firsts, placement.worker), column(firsts, placement.flags)).
@@ -144,16 +158,12 @@ func remove(st *statement, placements []placement) string {
 	return strings.Join(counts, " + ")
 }
 
-// runsOf joins running tasks with consecutive seqs and one owner into runs, as
-// a range costs one descent of the index. It sorts g.
-func runsOf(g []placement) (firsts []placement, lasts []int64) {
-	slices.SortFunc(g, func(a, b placement) int { return cmp.Compare(a.ref, b.ref) })
-	for i, p := range g {
-		if i > 0 && p.ref == g[i-1].ref+1 && p.Round == g[i-1].Round && p.Flags == g[i-1].Flags && p.Worker == g[i-1].Worker {
-			lasts[len(lasts)-1] = p.ref
-		} else {
-			firsts, lasts = append(firsts, p), append(lasts, p.ref)
-		}
+// rangesOf joins tasks that are alike and have consecutive seqs, and returns
+// the first and the last ref of each range. It sorts g by seq.
+func rangesOf(g []placement, alike func(a, b placement) bool) (firsts []placement, lasts []int64) {
+	slices.SortFunc(g, func(a, b placement) int { return cmp.Compare(a.order(), b.order()) })
+	for _, run := range runs(g, func(a, b placement) bool { return a.order()+1 == b.order() && alike(a, b) }) {
+		firsts, lasts = append(firsts, run[0]), append(lasts, run[len(run)-1].ref)
 	}
 	return firsts, lasts
 }

@@ -3,7 +3,6 @@ package postgres
 import (
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,16 +16,19 @@ type plan struct {
 	store    *Store
 	w        *store.Write
 	guest    bool       // it takes no locks and leaves the settings alone
+	direct   bool       // it goes to a backend that the store has to itself
 	hasTasks bool       // the transaction holds LockTasks
 	patient  bool       // the server is to wait for keys
 	heads    *headsView // or nil
+
+	unbundling unbundling
 
 	statements []*statement
 	tally      store.Tally
 	counted    bool
 	refs       map[*task.Task]int64
 
-	seqs    []int64 // of the inserted tasks
+	base    int64 // the inserted tasks get the seqs after this
 	large   []*task.Task
 	written store.Written
 }
@@ -39,6 +41,8 @@ func (p *plan) build() {
 		p.hasTasks = true
 	}
 	p.insert()
+	p.link()
+	p.unbundle()
 	p.change()
 	p.alarms()
 	p.delete()
@@ -75,7 +79,7 @@ func (p *plan) effects() effects {
 // finish hands over the results of statements that have all succeeded.
 func (p *plan) finish(ctx context.Context, r *reader) (store.Written, error) {
 	for i, t := range p.w.Insert {
-		t.Seq = p.seqs[i]
+		t.Seq = p.base + 1 + int64(i)
 	}
 	for i, claimed := range p.written.Claimed {
 		sortClaimed(claimed, p.w.Claims[i].Pick)
@@ -100,7 +104,7 @@ func (p *plan) ref(t *task.Task) int64 {
 }
 
 const (
-	freshSQL = `(select seqs from fresh)[-ref]`
+	freshSQL = `(select base from fresh) - ref`
 	refSQL   = `case when ref > 0 then ref else ` + freshSQL + ` end`
 )
 
@@ -113,25 +117,52 @@ func (p *plan) insert() {
 			alarms = append(alarms, a)
 		}
 	}
-	if len(w.Insert)+len(w.History)+len(w.Keys) > 0 {
-		st := new(statement).with("fresh", `select array(select nextval((select $1::regclass)) from generate_series(1, $2)) as seqs`,
-			p.store.quoted+".task_seq", int64(len(w.Insert)))
+	if len(w.Insert)+len(w.History)+len(w.Keys) == 0 {
+		return
+	}
+	st := new(statement)
+	if len(w.Insert) == 0 {
+		st.with("fresh", `select 0::int8 as base`)
+	} else {
+		p.reserve(st)
 		p.insertTasks(st)
-		p.insertHistory(st)
-		p.putAlarms(st, alarms, refSQL)
-		p.count(st)
-		p.finishInsert(st)
 	}
-	if len(w.Edges) > 0 {
-		p.add(query(`insert into weir.edge`).unnest("child, parent",
-			column(w.Edges, func(e store.Edge) int64 { return e.Child }),
-			column(w.Edges, func(e store.Edge) int64 { return e.Parent })).add(` on conflict do nothing`))
+	p.insertHistory(st)
+	p.putAlarms(st, alarms, refSQL)
+	p.count(st)
+	p.finishInsert(st)
+}
+
+// reserve has st take consecutive seqs for the new tasks. Only a session of the store's own, which
+// is tidied after an error, can do without the subtransaction that weir.reserve costs.
+func (p *plan) reserve(st *statement) {
+	n := int64(len(p.w.Insert))
+	if !p.direct {
+		st.with("fresh", `select weir.reserve('weir.task_seq', $1, $2::int4, $3::int4) as base`, n, p.store.space, int64(lockSeqs))
+		return
 	}
+	st.with("fresh", `
+		select base from (
+			select case when pg_advisory_lock($2::int4, $3::int4) is not null
+				then setval('weir.task_seq', nextval('weir.task_seq') + $1 - 1) - $1 end as base offset 0) as r
+		where pg_advisory_unlock($2::int4, $3::int4)`, n, p.store.space, int64(lockSeqs))
+}
+
+func (p *plan) link() {
+	edges := p.w.Edges
+	if len(edges) == 0 {
+		return
+	}
+	parents := column(edges, func(e store.Edge) int64 { return e.Parent })
+	st := new(statement).with("linked", `insert into weir.edge`).
+		unnest("child, parent", column(edges, func(e store.Edge) int64 { return e.Child }), parents).add(` on conflict do nothing`)
+	holdParents(st, parents)
+	p.add(st)
 }
 
 func (p *plan) finishInsert(st *statement) {
 	held := p.putKeys(st)
-	st.then(`select array_to_string(seqs, ' ') from fresh`).each(p.scanSeqs)
+	st.then(`select base from fresh`).into(&p.base)
 	if held != "" {
 		st.add(` where case when `+held+` = $1 then true else weir.conflict() end`, int64(len(p.w.Keys)))
 	}
@@ -149,47 +180,13 @@ func (p *plan) finishInsert(st *statement) {
 	p.add(setLocal("lock_timeout", during), st, setLocal("lock_timeout", after))
 }
 
-// scanSeqs reads text, as database/sql has no arrays.
-func (p *plan) scanSeqs(r row) error {
-	var list string
-	if err := r.Scan(&list); err != nil {
-		return err
-	}
-	p.seqs = slices.Grow(p.seqs, len(p.w.Insert))
-	for field := range strings.FieldsSeq(list) {
-		seq, err := strconv.ParseInt(field, 10, 64)
-		if err != nil {
-			return err
-		}
-		p.seqs = append(p.seqs, seq)
-	}
-	return nil
-}
-
 func (p *plan) insertTasks(st *statement) {
 	tasks := p.w.Insert
-	if len(tasks) == 0 {
-		return
-	}
-	var names laneNames
 	placements := make([]placement, len(tasks))
 	for i, t := range tasks {
 		placements[i] = placement{ref: int64(-1 - i), lane: p.tally.ID(&t.Lane), task: t, Status: &t.Status}
 	}
-	st.with("body", `insert into weir.task
-		select `+freshSQL+`, nonce, lane, priority, max_retries, timeout_ns, enqueued, name, lane_name, terms, payload from (`).
-		unnest("ref, nonce, enqueued, payload; lane, lane_name, priority, max_retries, timeout_ns, name, terms",
-			column(placements, placement.refOf),
-			column(tasks, func(t *task.Task) int64 { return t.Nonce }),
-			column(tasks, func(t *task.Task) int64 { return micros(t.EnqueuedAt) }),
-			column(tasks, func(t *task.Task) []byte { return t.Payload }),
-			column(placements, placement.laneID),
-			column(tasks, func(t *task.Task) []byte { return names.pack(t.Lane) }),
-			column(tasks, func(t *task.Task) int64 { return int64(t.Priority) }),
-			column(tasks, func(t *task.Task) int64 { return int64(t.MaxRetries) }),
-			column(tasks, func(t *task.Task) int64 { return int64(t.Timeout) }),
-			column(tasks, func(t *task.Task) string { return t.Name }),
-			column(tasks, func(t *task.Task) []byte { return store.Pack(&t.Terms) })).add(`) as t`)
+	p.insertBundles(st, appendBundles(nil, tasks, -1, -1), freshSQL, "")
 	place(st, placements, freshSQL, "")
 }
 

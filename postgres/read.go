@@ -35,7 +35,7 @@ const statusSQL = `
 		union all
 		select r.* from generate_series(0, 8) as g (tier), lateral (
 			select 0, attempts, trail, 0, 0, '', 0, 0, 0, 0, '', null::bytea
-			from weir.ready where (lane, tier, rank, seq) = (t.lane, g.tier, -t.priority, t.seq) limit 1) as r
+			from weir.ready where (lane, tier, rank, seq) = (t.lane, g.tier, -t.priority::int8, t.seq) limit 1) as r
 		limit 1) as s`
 
 // Tasks returns those of seqs that exist, in the order given.
@@ -45,28 +45,35 @@ func (r *reader) Tasks(ctx context.Context, seqs []int64, detail store.Detail) (
 	}
 	bulk := `null::bytea, null::bytea`
 	if detail == store.Full {
-		bulk = `t.payload, s.result`
+		bulk = `t.payloads, s.result`
 	}
 	var tasks []*task.Task
 	var c record
+	var b bundle
+	var seq int64
 	var lane []byte
 	dest := []any{
-		&c.seq, &c.nonce, &c.priority, &c.maxRetries, &c.timeout, &c.enqueued, &c.name, &lane, &c.terms,
+		&seq, &b.seq, &b.size, &b.priority, &lane, &b.details,
 		&c.state, &c.attempts, &c.trail, &c.due, &c.blocker, &c.worker, &c.started, &c.round, &c.flags, &c.ended, &c.cause,
-		&c.payload, &c.result,
+		&b.payloads, &c.result,
 	}
 	err := r.run(ctx, query(`
-		select t.seq, t.nonce, t.priority, t.max_retries, t.timeout_ns, t.enqueued, t.name, t.lane_name, t.terms,
+		select t.seq, t.last, t.size, t.priority, t.lane_name, t.details,
 			s.state, s.attempts, s.trail, s.due, s.blocker, s.worker, s.started, s.round, s.flags, s.ended, s.cause, `+bulk+`
 		from unnest($1) with ordinality as u (seq, place),
-			lateral (select * from weir.task where seq = u.seq limit 1) as t, `+statusSQL+`
+			lateral `+bundleOf("u.seq", "u.seq, seq as last, size, lane, priority, lane_name, details, payloads")+` as t, `+statusSQL+`
 		order by u.place`, seqs).
 		each(func(from row) error {
 			if err := from.Scan(dest...); err != nil {
 				return err
 			}
-			t, err := c.task(unpackLane(lane))
-			tasks = append(tasks, t)
+			found, err := c.tasks(&b, unpackLane(lane), seq, seq)
+			for i := range found {
+				if b.size > 1 { // or it would keep the whole bundle in memory
+					found[i].Payload = slices.Clone(found[i].Payload)
+				}
+				tasks = append(tasks, &found[i])
+			}
 			return err
 		}))
 	return tasks, err

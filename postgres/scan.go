@@ -70,11 +70,11 @@ func (s *scan) find(ctx context.Context) (seqs []int64, next int64, err error) {
 	q := &s.q
 	switch {
 	case q.Cause != "":
-		seqs, err = s.walk(ctx, query(`select seq from weir.done where cause = $1`, q.Cause), true)
+		seqs, err = s.walk(ctx, query(`select seq from weir.done where cause = $1`, q.Cause))
 	case q.Blocker != 0:
-		seqs, err = s.walk(ctx, query(`select seq from weir.waiting where blocker <> 0 and blocker = $1`, q.Blocker), true)
+		seqs, err = s.walk(ctx, query(`select seq from weir.waiting where blocker <> 0 and blocker = $1`, q.Blocker))
 	case slices.Equal(q.States, []task.State{task.Running}):
-		seqs, err = s.walk(ctx, s.running(), true)
+		seqs, err = s.walk(ctx, s.running())
 	case len(q.States) == 0 && q.Lane == task.Lane{}:
 		seqs, err = s.walkAll(ctx)
 	default:
@@ -88,15 +88,28 @@ func (s *scan) find(ctx context.Context) (seqs []int64, next int64, err error) {
 // glance looks only at the next few tasks. Where most are wanted that fills the
 // page, at a cost that does not grow with the number of lanes.
 func (s *scan) glance(ctx context.Context) (seqs []int64, err error) {
-	beyond, order := s.beyond()
+	_, order := s.beyond()
 	states := slices.DeleteFunc(task.States(), func(state task.State) bool { return !s.wants(state) })
-	err = s.run(ctx, collect(query(`
-		select t.seq from (
-			select seq, lane, priority, lane_name from weir.task where seq`+beyond+`$1 order by seq`+order+` limit 2 * $2) as t, `+statusSQL+`
-		where t.lane_name like $3 and s.state = any ($4) and s.ended < $5 order by t.seq`+order+` limit $2`,
-		s.from, int64(s.q.Limit), laneLike(s.q.Lane), column(states, func(state task.State) int64 { return int64(state) }),
-		s.endedBefore()), &seqs))
+	err = s.run(ctx, collect(s.next(2*s.q.Limit).add(`, `+statusSQL+`
+		where t.lane_name like $1 and s.state = any ($2) and s.ended < $3 order by t.seq`+order+` limit $4`,
+		laneLike(s.q.Lane), column(states, func(state task.State) int64 { return int64(state) }),
+		s.endedBefore(), int64(s.q.Limit)), &seqs))
 	return seqs, err
+}
+
+// next starts a query for the seqs of the next n tasks, which it calls t.
+func (s *scan) next(n int) *statement {
+	beyond, order := s.beyond()
+	seqs, from := `seq - size + 1, seq`, s.from
+	if s.q.Newest { // the first bundle may end after the cursor
+		seqs, from = `seq, seq - size + 1, -1`, min(from, math.MaxInt64-bundleTasks)+bundleTasks
+	}
+	return query(`
+		select t.seq from (
+			select * from (
+				select generate_series(`+seqs+`) as seq, lane, priority, lane_name
+				from (select * from weir.task where seq`+beyond+`$1 order by seq`+order+` offset 0) as b) as t
+			where seq`+beyond+`$2 limit $3) as t`, from, s.from, int64(n))
 }
 
 func (s *scan) endedBefore() int64 { return cmp.Or(micros(s.q.EndedBefore), math.MaxInt64) }
@@ -105,13 +118,14 @@ func (s *scan) running() *statement {
 	return query(`select seq from weir.running where $1 in ('', worker)`, s.q.Worker)
 }
 
-func (s *scan) walkAll(ctx context.Context) ([]int64, error) {
-	return s.walk(ctx, query(`select seq from weir.task where true`), false)
+func (s *scan) walkAll(ctx context.Context) (seqs []int64, err error) {
+	err = s.run(ctx, collect(s.next(s.q.Limit), &seqs))
+	return seqs, err
 }
 
 // walk finishes and runs a query for the seqs of a table that has them in order.
-func (s *scan) walk(ctx context.Context, st *statement, byLane bool) (seqs []int64, err error) {
-	if byLane && s.q.Lane != (task.Lane{}) {
+func (s *scan) walk(ctx context.Context, st *statement) (seqs []int64, err error) {
+	if s.q.Lane != (task.Lane{}) {
 		// "is true" makes it a lookup in a hash table, where a join might read all of an index.
 		st.add(` and lane in (
 			select lane from (select * from weir.tally union all select * from weir.tally_delta) as t

@@ -28,8 +28,10 @@ func quote(schema string) string { return pgx.Identifier{schema}.Sanitize() }
 
 // qualify moves SQL that is written for the schema weir to another.
 func qualify(sql, quotedSchema string) string {
-	return strings.ReplaceAll(sql, "weir.", quotedSchema+".")
+	return strings.NewReplacer("'weir.", "E'"+escapeLiteral.Replace(quotedSchema)+".", "weir.", quotedSchema+".").Replace(sql)
 }
+
+var escapeLiteral = strings.NewReplacer(`\`, `\\`, `'`, `''`)
 
 func checkSchemaName(name string) error {
 	const longest = 63 // PostgreSQL would silently cut a longer one

@@ -3,20 +3,18 @@
 -- States: 0 queued, 1 scheduled, 2 blocked, 3 running, 4 retrying, 5 succeeded,
 -- 6 dead-lettered, 7 cancelled.
 
--- What was enqueued. Each task also has a row in one of the next four tables.
+-- What was enqueued. A row holds up to 64 small tasks with consecutive seqs, each
+-- of which also has a row of its own in one of the next four tables.
 create sequence weir.task_seq;
 create table weir.task (
-  seq bigint primary key,
-  nonce bigint not null,
+  seq bigint primary key, -- of the last
+  nonce bigint not null, -- of the first
   lane bigint not null,
-  priority bigint not null,
-  max_retries bigint not null,
-  timeout_ns bigint not null,
-  enqueued bigint not null,
-  name text not null,
+  size integer not null,
+  priority integer not null,
   lane_name bytea not null,
-  terms bytea,
-  payload bytea
+  details bytea not null,
+  payloads bytea not null
 );
 
 create table weir.ready (
@@ -175,6 +173,19 @@ create table weir.meta (
   trim_next xid8 not null default '2',
   trimmed_at timestamptz not null default now()
 );
+
+-- Takes n consecutive values of a sequence, and returns the one before them.
+-- Rolling back gives up the lock at once, and does not affect a sequence.
+create function weir.reserve(counter regclass, n bigint, space integer, lock integer) returns bigint language plpgsql as $$
+declare
+  base bigint;
+begin
+  perform pg_advisory_xact_lock(space, lock);
+  base := setval(counter, nextval(counter) + n - 1) - n;
+  raise sqlstate 'WR000';
+exception when sqlstate 'WR000' then
+  return base;
+end $$;
 
 -- Undoes a whole batch of statements when one of them finds a row changed.
 create function weir.conflict() returns boolean language plpgsql as $$

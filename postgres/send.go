@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strconv"
@@ -27,24 +28,22 @@ func (s *Store) send(ctx context.Context, conn *pgx.Conn, statements ...*stateme
 	var batch pgconn.Batch
 	b, _ := backendOf(conn)
 	for _, st := range statements {
-		values := column(st.params, param.binary)
-		if b == nil {
-			oids := column(st.params, func(p param) uint32 { return p.oid })
-			batch.ExecParams(qualify(string(st.text), s.quoted), values, oids, binaryFormat, binaryFormat)
-			continue
-		}
-		name, err := s.prepare(ctx, conn, b, st)
+		values := encode(st.params)
+		prepared, err := s.prepare(ctx, conn, b, st)
 		if err != nil {
 			return undoneError{err}
 		}
-		batch.ExecPrepared(name, values, binaryFormat, binaryFormat)
+		if prepared != nil {
+			batch.ExecStatement(prepared, values, binaryFormat, binaryFormat)
+		} else {
+			batch.ExecParams(qualify(string(st.text), s.quoted), values, oidsOf(st.params), binaryFormat, binaryFormat)
+		}
 	}
 	results := conn.PgConn().ExecBatch(ctx, &batch)
 	var err error
 	finished := 0
 	for ; err == nil && results.NextResult(); finished++ {
-		rows := pgx.RowsFromResultReader(conn.TypeMap(), results.ResultReader())
-		if err = readRows(rows, statements[finished].scan); err != nil {
+		if err = readRows(results.ResultReader(), statements[finished].scan); err != nil {
 			break
 		}
 	}
@@ -72,28 +71,31 @@ func undone(err error, conn *pgx.Conn, rest []*statement) bool {
 	return len(rest) > 0 && string(rest[0].text) != "commit"
 }
 
-func (s *Store) prepare(ctx context.Context, conn *pgx.Conn, b *backend, st *statement) (string, error) {
-	name, ok := b.prepared[string(st.text)]
-	if !ok {
-		name = "weir_" + strconv.Itoa(len(b.prepared))
-		if _, err := conn.PgConn().Prepare(ctx, name, qualify(string(st.text), s.quoted), nil); err != nil {
-			return "", err
-		}
-		b.prepared[string(st.text)] = name
+// prepare returns nil for a statement that b is sent for the first time, as a
+// short-lived process would not win back the round trip, and if there is no b.
+func (s *Store) prepare(ctx context.Context, conn *pgx.Conn, b *backend, st *statement) (_ *pgconn.StatementDescription, err error) {
+	if b == nil {
+		return nil, nil
 	}
-	return name, nil
+	prepared, seen := b.prepared[string(st.text)]
+	if prepared != nil {
+		return prepared, nil
+	}
+	if seen {
+		b.plans++
+		prepared, err = conn.PgConn().Prepare(ctx, "weir_"+strconv.Itoa(b.plans), qualify(string(st.text), s.quoted), oidsOf(st.params))
+	}
+	b.prepared[string(st.text)] = prepared
+	return prepared, err
 }
 
 // readRows calls scan, if there is one, for each row.
-func readRows(rows pgx.Rows, scan func(row) error) error {
-	defer rows.Close()
-	for scan != nil && rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
+func readRows(rows *pgconn.ResultReader, scan func(row) error) (err error) {
+	for err == nil && scan != nil && rows.NextRow() {
+		err = scan(binaryRow(rows.Values()))
 	}
-	rows.Close()
-	return rows.Err()
+	_, closeErr := rows.Close()
+	return cmp.Or(err, closeErr)
 }
 
 // exchange is send with a deadline, for one of the store's own connections.

@@ -65,15 +65,16 @@ func (s *statement) then(sql string, values ...any) *statement {
 // unnest appends a select of the rows that slices of one length make up. The
 // columns named after a semicolon usually hold one value throughout.
 //
-// Arrays are most of what a write costs, so those columns go as single values
-// if all of them can. Deciding for each would make too many statements to prepare.
+// Arrays are most of what a write costs, so the columns after a semicolon go as single
+// values if all of them can. Deciding for each would make too many statements to prepare.
 func (s *statement) unnest(names string, columns ...any) *statement {
-	varied, _, _ := strings.Cut(names, ";")
-	arrays := strings.Count(varied, ",") + 1
-	if length(columns[0]) == 1 {
-		arrays = 0
-	} else if slices.ContainsFunc(columns[arrays:], varies) {
-		arrays = len(columns)
+	arrays, end := 0, 0
+	for group := range strings.SplitSeq(names, ";") {
+		start := end
+		end += strings.Count(group, ",") + 1
+		if length(columns[0]) != 1 && (start == 0 || slices.ContainsFunc(columns[start:end], varies)) {
+			arrays = end
+		}
 	}
 	separator, i := " select ", 0
 	for name := range strings.FieldsSeq(names) {
@@ -115,4 +116,15 @@ func column[T, V any](items []T, value func(T) V) []V {
 		values[i] = value(item)
 	}
 	return values
+}
+
+// runs cuts items between any two neighbours that are not joined.
+func runs[T any](items []T, joined func(a, b T) bool) (runs [][]T) {
+	start := 0
+	for i := 1; i <= len(items); i++ {
+		if i == len(items) || !joined(items[i-1], items[i]) {
+			runs, start = append(runs, items[start:i]), i
+		}
+	}
+	return runs
 }

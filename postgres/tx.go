@@ -120,7 +120,11 @@ func (t *tx) Write(ctx context.Context, w *store.Write) (store.Written, error) {
 			return store.Written{}, translate(err)
 		}
 	}
-	p := plan{store: t.store, w: w, hasTasks: t.held&store.LockTasks != 0, patient: w.Patient, heads: t.heads.recent()}
+	u, err := t.readUnbundling(ctx, w)
+	if err != nil {
+		return store.Written{}, err
+	}
+	p := plan{store: t.store, w: w, hasTasks: t.held&store.LockTasks != 0, patient: w.Patient, heads: t.heads.recent(), unbundling: u}
 	if p.build(); len(p.statements) == 0 {
 		return p.written, nil
 	}

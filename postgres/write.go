@@ -50,17 +50,24 @@ func (s *Store) write(ctx context.Context, w *store.Write) (store.Written, error
 
 // attempt commits w, and does what it can to learn the outcome if the reply is lost.
 func (s *Store) attempt(ctx context.Context, w *store.Write) (*plan, error) {
+	u, err := s.readUnbundling(ctx, w)
+	if err != nil {
+		return nil, err
+	}
 	var p *plan
 	var doubtful *pgx.Conn
 	proof := witness{after: s.lastSeq.Load()}
-	err := s.borrow(ctx, s.pool, func(conn *pgx.Conn) (bool, error) {
-		p = &plan{store: s, w: w, heads: s.heads.recent()}
+	err = s.borrow(ctx, s.pool, func(conn *pgx.Conn) (bool, error) {
+		_, direct := backendOf(conn)
+		p = &plan{store: s, w: w, direct: direct, heads: s.heads.recent(), unbundling: u}
 		if p.build(); len(p.statements) == 0 {
 			return false, nil
 		}
 		err := s.commit(ctx, conn, p.statements...)
 		if inDoubt(conn, err) {
 			doubtful = conn
+		} else if direct && len(w.Insert) > 0 && failed(err) {
+			s.reset(ctx, conn, "select pg_advisory_unlock_all()") // in case it was halfway through reserving seqs
 		}
 		return doubtful == nil, err
 	})
@@ -72,9 +79,7 @@ func (s *Store) attempt(ctx context.Context, w *store.Write) (*plan, error) {
 		proof.nonce = w.Insert[0].Nonce
 	}
 	first, err := s.resolve(ctx, doubtful, proof, err)
-	if err == nil {
-		p.seqs, err = s.seqsFrom(ctx, first, w.Insert)
-	}
+	p.base = first - 1
 	return p, err
 }
 

@@ -1,0 +1,114 @@
+package postgres
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/url"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/weirqueue/weir/internal/pgtest"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// wantPages reads the store a few tasks at a time, so that pages begin and end inside bundles.
+func wantPages(t *testing.T, s *Store, want []*task.Task) {
+	t.Helper()
+	for _, newest := range []bool{false, true} {
+		var got []*task.Task
+		for q := (store.Query{Limit: 37, Newest: newest, Detail: store.Full}); ; {
+			page := must(s.Scan(t.Context(), q))(t)
+			if got, q.Cursor = append(got, page.Tasks...), page.Next; page.Next == 0 {
+				break
+			}
+		}
+		if newest {
+			slices.Reverse(got)
+		}
+		if diff := cmp.Diff(want, got); diff != "" {
+			t.Fatalf("newest first: %t\n%s", newest, diff)
+		}
+	}
+}
+
+func TestTasksLeaveTheirBundlesWithoutTrace(t *testing.T) {
+	t.Parallel()
+	s, random := connect(t, pgtest.URL(t)), rand.New(rand.NewPCG(3, 4))
+	tasks := newTasks(300)
+	for i, tk := range tasks {
+		tk.State, tk.Priority, tk.MaxRetries, tk.Name = task.Cancelled, int32(i/200), i, fmt.Sprint("n", i)
+		if tk.Payload = fmt.Appendf(nil, "<%d>", i); i%90 == 80 {
+			tk.Payload = bytes.Repeat(tk.Payload, 3000)
+		}
+	}
+	for insert(t, s, tasks); len(tasks) > 0; {
+		wantPages(t, s, tasks)
+		var w store.Write
+		moved := task.Lane{Queue: "q", Batch: fmt.Sprint(len(tasks))}
+		tasks = slices.DeleteFunc(tasks, func(tk *task.Task) bool {
+			fate := random.IntN(len(tasks))
+			if fate < 60 {
+				w.Delete = append(w.Delete, tk)
+			} else if fate < 80 {
+				w.Changes = append(w.Changes, task.Change{Task: new(*tk), To: tk.Status, Lane: &moved})
+				tk.Lane = moved
+			}
+			return fate < 60
+		})
+		check(t, s.Atomically(t.Context(), store.LockTasks, func(tx store.Tx) error { return second(tx.Write(t.Context(), &w)) }))
+		var left int64
+		check(t, s.read(t.Context(), query(`select count(*) from weir.task, unnest($1) as gone where position(gone in payloads) > 0`,
+			column(w.Delete, func(tk *task.Task) []byte { return tk.Payload })).into(&left)))
+		if left > 0 {
+			t.Fatalf("%d deleted payloads are still stored", left)
+		}
+	}
+}
+
+func TestProducersNeverShareASeq(t *testing.T) {
+	t.Parallel()
+	url := pgtest.URL(t)
+	s := connect(t, url)
+	writers := []store.Guest{s, s, beginPgx(t, s, url).Guest, beginSQL(t, s, "postgres", url).Guest}
+	seqs := make([][]int64, len(writers))
+	var producers sync.WaitGroup
+	for i, writer := range writers {
+		producers.Go(func() {
+			for n := range 100 {
+				w := store.Write{Insert: newTasks(1 + n%5)}
+				if _, err := writer.Write(t.Context(), &w); err != nil {
+					t.Error(err)
+				}
+				seqs[i] = append(seqs[i], seqsOf(w.Insert)...)
+			}
+		})
+	}
+	producers.Wait()
+	all := slices.Sorted(slices.Values(slices.Concat(seqs...)))
+	if n := len(all); len(slices.Compact(all)) != n {
+		t.Fatal("two tasks got one seq")
+	}
+}
+
+func TestFailureWhileTakingSeqsLeavesNoLock(t *testing.T) {
+	t.Parallel()
+	admin := pgtest.Dedicated(t).URL()
+	pgtest.Exec(t, admin, SchemaSQL("weir")+`create role app login password 'secret';
+		grant usage on schema weir to app; grant all on all tables in schema weir to app`)
+	app := must(url.Parse(admin))(t)
+	app.User = url.UserPassword("app", "secret")
+	s := connect(t, app.String())
+	if _, err := s.Write(t.Context(), &store.Write{Insert: newTasks(2)}); sqlState(err) != "42501" {
+		t.Fatalf("got %v, want a lack of privilege", err)
+	}
+	var locks int64
+	check(t, s.read(t.Context(), query(`select count(*) from pg_locks where locktype = 'advisory'`).into(&locks)))
+	if locks != 0 {
+		t.Fatal("the session still holds a lock")
+	}
+}
