@@ -70,12 +70,30 @@ func (g *graph) link(ctx context.Context, tx store.Guest) error {
 	if cycle := g.cycle(); cycle != nil {
 		return g.refuseCycle(ctx, tx, cycle)
 	}
-	for part := range slices.Chunk(edges, streamChunk) {
-		if _, err := tx.Write(ctx, &store.Write{Edges: part}); err != nil {
+	for from := 0; from < len(edges); from += streamChunk {
+		gone, err := attach(ctx, tx, edges[from:min(from+streamChunk, len(edges))])
+		if err != nil {
 			return err
+		}
+		if gone >= 0 {
+			return owners[from+gone].refuseUnknown(ids[from+gone])
 		}
 	}
 	return nil
+}
+
+// attach writes the edges, which from then on keep their parents from being
+// pruned. It returns the index of one that came too late, or -1.
+func attach(ctx context.Context, tx store.Guest, edges []store.Edge) (gone int, err error) {
+	if _, err := tx.Write(ctx, &store.Write{Edges: edges}); err != nil {
+		return 0, err
+	}
+	seqs := make([]int64, len(edges))
+	for i, edge := range edges {
+		seqs[i] = edge.Parent
+	}
+	parents, err := readTasks(ctx, tx, seqs, store.Brief)
+	return slices.IndexFunc(seqs, func(seq int64) bool { return parents[seq] == nil }), err
 }
 
 // checkParents refuses unknown ids before anything is written, for a transaction that is not ours to roll back.

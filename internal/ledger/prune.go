@@ -36,26 +36,46 @@ func (l *Ledger) Prune(ctx context.Context, pages iter.Seq2[[]*task.Task, error]
 		if page = slices.DeleteFunc(page, spared); len(page) == 0 {
 			continue
 		}
-		err = l.Store.Atomically(ctx, store.LockTasks, func(tx store.Tx) error {
-			if page, err = tx.Tasks(ctx, seqsOf(page), store.Brief); err != nil {
-				return err
-			}
-			if page, err = unneeded(ctx, tx, slices.DeleteFunc(page, spared)); err != nil || p.DryRun {
-				return err
-			}
-			released, err := l.delete(ctx, tx, page)
-			woke = woke || released
-			return err
-		})
-		if err != nil {
+		n, released, err := l.prunePage(ctx, seqsOf(page), spared, p.DryRun)
+		if total, woke = total+n, woke || released; err != nil {
 			return total, err
 		}
-		total += len(page)
 	}
 	if woke {
 		l.reviewSoon(ctx)
 	}
 	return total, nil
+}
+
+// prunePage prunes in one transaction or, if a producer is giving some of the tasks a child, around those.
+func (l *Ledger) prunePage(ctx context.Context, seqs []int64, spared func(*task.Task) bool, dryRun bool) (n int, woke bool, err error) {
+	var page []*task.Task
+	err = l.Store.Atomically(ctx, store.LockTasks, func(tx store.Tx) error {
+		if page, err = tx.Tasks(ctx, seqs, store.Brief); err != nil {
+			return err
+		}
+		if page, err = unneeded(ctx, tx, slices.DeleteFunc(page, spared)); err != nil || dryRun {
+			return err
+		}
+		woke, err = l.delete(ctx, tx, page)
+		return err
+	})
+	switch {
+	case err == nil:
+		return len(page), woke, nil
+	case !Contended(err):
+		return 0, false, err
+	case len(seqs) == 1:
+		return 0, false, nil
+	}
+	woke = false
+	for half := range slices.Chunk(seqs, (len(seqs)+1)/2) {
+		pruned, released, err := l.prunePage(ctx, half, spared, dryRun)
+		if n, woke = n+pruned, woke || released; err != nil {
+			return n, woke, err
+		}
+	}
+	return n, woke, nil
 }
 
 func (l *Ledger) unfinishedBatches(ctx context.Context) (map[string]bool, error) {
@@ -89,7 +109,14 @@ func (l *Ledger) delete(ctx context.Context, tx store.Tx, tasks []*task.Task) (w
 			return false, err
 		}
 	}
-	_, err = tx.Write(ctx, &deletes)
+	if _, err := tx.Write(ctx, &deletes); err != nil {
+		return false, err
+	}
+	// Producers do not wait for LockTasks, so one may have added a child since the tasks were chosen.
+	needed, err := withOpenChildren(ctx, tx, tasks)
+	if len(needed) > 0 {
+		err = store.ErrConflict
+	}
 	return len(cancels.Changes) > 0, err
 }
 
