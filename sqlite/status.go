@@ -45,7 +45,7 @@ func (p placement) result() []byte { return p.status.Result }
 // hasExtra reports whether a queued or running task has a row in weir_extra.
 func (p placement) hasExtra() bool {
 	s := p.status
-	return s.Attempts != 0 || s.Flags != 0 || !s.Trail.IsZero()
+	return s.Attempts != 0 || s.Result != nil || !s.Trail.IsZero()
 }
 
 // rowInserters write the row that a task has to itself.
@@ -113,15 +113,23 @@ func (x *txn) displace(tasks []*task.Task, tally *store.Tally) {
 		all[i] = placement{t, &t.Status, tally.ID(&t.Lane)}
 	}
 	homes := byHome(all)
-	x.leaveReady(setsOf(homes[inReady], placement.run))
-	x.leaveRunning(setsOf(homes[inRunning], placement.tenure))
-	for h, placements := range homes {
-		if home(h) == inRunning { // only its ownership token shows that a task has gained no row since it was read
-			placements = withRows(inRunning, placements)
+	queued, running := setsOf(homes[inReady], placement.run), setsOf(homes[inRunning], placement.tenure)
+	x.leaveReady(queued)
+	x.leaveRunning(running)
+	dropExtras(x, queued)
+	dropExtras(x, running)
+	for _, h := range [...]home{inWaiting, inSucceeded, inFailed} {
+		for alike := range stretches(homes[h], adjacent) {
+			if x.deleteRows(alike[0], alike[len(alike)-1].task.Seq) != len(alike) {
+				x.fail(store.ErrConflict)
+			}
 		}
-		for alike := range stretches(placements, adjacent) {
-			x.deleteRows(alike)
-		}
+	}
+}
+
+func dropExtras[K run | tenure](x *txn, sets []keyedSet[K]) {
+	for _, s := range sets {
+		x.exec(`DELETE FROM weir_extra WHERE seq BETWEEN ? AND ? AND ? >> (seq & 63) & 1`, s.lowest(), s.highest(), int64(s.members))
 	}
 }
 
@@ -130,23 +138,17 @@ func adjacent(a, b placement) bool {
 	return b.task.Seq == a.task.Seq+1 && a.status.State == b.status.State && a.lane == b.lane
 }
 
-// deleteRows has the lane among its conditions because the counts would go wrong if that had changed.
-func (x *txn) deleteRows(alike []placement) {
-	const span = ` WHERE seq BETWEEN ? AND ?`
-	p, deleted := alike[0], len(alike)
-	first, last := p.task.Seq, alike[len(alike)-1].task.Seq
+// deleteRows deletes those from p up to seq last that are like p. The lane
+// is among the conditions because the counts would go wrong if it had changed.
+func (x *txn) deleteRows(p placement, last int64) int {
+	const span = ` WHERE seq BETWEEN ? AND ? AND lane = ?`
 	switch p.home() {
 	case inWaiting:
-		deleted = x.exec(`DELETE FROM weir_waiting`+span+` AND lane = ? AND state = ?`, first, last, p.lane, p.status.State)
+		return x.exec(`DELETE FROM weir_waiting`+span+` AND state = ?`, p.task.Seq, last, p.lane, p.status.State)
 	case inFailed:
-		deleted = x.exec(`DELETE FROM weir_failed`+span+` AND lane = ? AND state = ?`, first, last, p.lane, p.status.State)
-	case inSucceeded:
-		deleted = x.exec(`DELETE FROM weir_succeeded`+span+` AND lane = ?`, first, last, p.lane)
+		return x.exec(`DELETE FROM weir_failed`+span+` AND state = ?`, p.task.Seq, last, p.lane, p.status.State)
 	default:
-		x.exec(`DELETE FROM weir_extra`+span, first, last)
-	}
-	if deleted != len(alike) {
-		x.fail(store.ErrConflict)
+		return x.exec(`DELETE FROM weir_succeeded`+span, p.task.Seq, last, p.lane)
 	}
 }
 

@@ -13,6 +13,7 @@ var changeChecks = []check{
 	{"OnlyTheOwnerSettles", onlyTheOwnerSettles},
 	{"ConflictWritesNothing", conflictWritesNothing},
 	{"OneClaimSettlesInParts", oneClaimSettlesInParts},
+	{"NeighboursMoveApartInAnyOrder", neighboursMoveApart},
 	{"LaneCanChangeInEveryState", laneCanChange},
 	{"RetryKeepsItsPlaceInItsTier", retryKeepsItsPlace},
 }
