@@ -48,7 +48,7 @@ type QueueStatus struct {
 	ArrivalRate   float64 `json:"arrivalRate"`
 	DrainRate     float64 `json:"drainRate"`
 	ErrorRate     float64 `json:"errorRate"`     // the share of attempts that failed, from 0 to 1
-	TimeToEmptyMs *int64  `json:"timeToEmptyMs"` // nil if it is not shrinking, or some of it is held
+	TimeToEmptyMs *int64  `json:"timeToEmptyMs"` // nil if it is not shrinking, some of it is held, or no worker is alive
 	Refused       int64   `json:"refused"`       // ever
 	Shed          int64   `json:"shed"`          // ever
 
@@ -167,7 +167,7 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 		}
 	}
 	slices.Sort(names)
-	queues := []QueueStatus{}
+	queues, worked := []QueueStatus{}, slices.ContainsFunc(scene.Workers, func(w Worker) bool { return w.Alive })
 	for _, name := range slices.Compact(names) {
 		r := rates[name]
 		s := QueueStatus{
@@ -175,7 +175,7 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 			Refused: r.Refused, Shed: r.Shed, Pressure: pressures[name].PressureStatus,
 		}
 		_, s.Paused = scene.Pauses[name]
-		if left, ok := r.TimeToEmpty(s.Counts.Unfinished()); ok && (left == 0 || !s.Paused && !held[name]) {
+		if left, ok := r.TimeToEmpty(s.Counts.Unfinished()); ok && (left == 0 || worked && !s.Paused && !held[name]) {
 			s.TimeToEmptyMs = new(left.Milliseconds())
 		}
 		if s.Counts[Queued] > 0 {

@@ -21,7 +21,9 @@ func TestAHeldQueueHasNoTimeToEmpty(t *testing.T) {
 			check(t, err)
 			return status.Queues[0].TimeToEmptyMs != nil
 		}
-		equal(t, "shrinks at first", shrinks(), true)
+		equal(t, "shrinks with no worker", shrinks(), false)
+		running(t, q)
+		eventually(t, "it shrank", shrinks)
 		check(t, q.MarkDown(t.Context(), "api", "", 0))
 		equal(t, "shrinks while its dependency is down", shrinks(), false)
 		check(t, q.MarkUp(t.Context(), "api"))

@@ -146,7 +146,7 @@ func exitError(err error, result Result) error {
 
 func lastLine(text string) string {
 	text = strings.TrimSpace(text)
-	line := text[strings.LastIndexAny(text, "\r\n")+1:]
+	line := strings.ReplaceAll(text[strings.LastIndexAny(text, "\r\n")+1:], "\t", " ") // tables would show it escaped
 	if len(line) > keptLine {
 		return "…" + strings.ToValidUTF8(line[len(line)-keptLine:], "")
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/term"
 )
 
 func (a *app) replayCommand() *cobra.Command {
@@ -23,9 +24,21 @@ They run when a worker next does: run-workers, or the same run or map again.`,
 weir replay-failures --error 'connection refused' --dry-run
 weir replay-failures nightly-backup`,
 		RunE: a.withQueue(mustExist, func(ctx context.Context, q *queue, ids []string) error {
-			return a.change(ctx, q, &c, ids)
+			if err := a.change(ctx, q, &c, ids); err != nil || c.dryRun || a.json {
+				return err
+			}
+			return a.noteIdleness(ctx, q)
 		}),
 	}
 	c.register(cmd, "dead-lettered (the default), cancelled, or both")
 	return cmd
+}
+
+// noteIdleness says so if there are tasks that no worker is there to run.
+func (a *app) noteIdleness(ctx context.Context, q *queue) error {
+	status, err := q.Status(ctx)
+	if err == nil && unworked(&status) {
+		a.err.Hanging("", term.Dim.On("No worker is running: repeat your run or map, or start "+a.commandLine("run-workers")+"."))
+	}
+	return err
 }

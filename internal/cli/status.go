@@ -107,11 +107,16 @@ func printWorkers(p *term.Printer, s *weir.Status) {
 	p.Table(&table)
 }
 
+// unworked reports whether there are unfinished tasks and no live worker.
+func unworked(s *weir.Status) bool {
+	return s.Counts.Unfinished() > 0 && !slices.ContainsFunc(s.Workers, func(w weir.Worker) bool { return w.Alive })
+}
+
 func statusSteps(q *queue, s *weir.Status) (steps []step) {
 	if s.Counts.Total() == 0 {
 		return []step{{"add a task", []string{"add", "--", "echo", "hello"}}}
 	}
-	if s.Counts.Unfinished() > 0 && !slices.ContainsFunc(s.Workers, func(w weir.Worker) bool { return w.Alive }) {
+	if unworked(s) {
 		commands := slices.ContainsFunc(s.Types, func(t weir.TypeStatus) bool { return t.Name == task.TypeExec && t.Counts.Unfinished() > 0 })
 		steps = append(steps, step{"no worker is running", append([]string{"run-workers"}, when(commands && q.location.postgres, "--allow-exec")...)})
 	}
