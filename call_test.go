@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weirqueue/weir"
@@ -103,48 +104,52 @@ func TestCallRetriesWithinTheBudgetAndAtAnotherEndpoint(t *testing.T) {
 
 func TestCallStartsNoRetryThatCannotFinish(t *testing.T) {
 	t.Parallel()
-	ctx, cancel := context.WithTimeout(weirtest.New(t).Context(t.Context()), 500*time.Millisecond)
-	defer cancel()
-	var calls atomic.Int64
-	_, err := weir.Call(ctx, "api", func(context.Context) (int64, error) {
-		time.Sleep(300 * time.Millisecond)
-		return calls.Add(1), errBroken
-	}, weir.Idempotent())
-	if wantCalls(t, &calls, 1); !errors.Is(err, errBroken) {
-		t.Errorf("got %v", err)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(weirtest.New(t).Context(t.Context()), 500*time.Millisecond)
+		defer cancel()
+		var calls atomic.Int64
+		_, err := weir.Call(ctx, "api", func(context.Context) (int64, error) {
+			time.Sleep(300 * time.Millisecond)
+			return calls.Add(1), errBroken
+		}, weir.Idempotent())
+		if wantCalls(t, &calls, 1); !errors.Is(err, errBroken) {
+			t.Errorf("got %v", err)
+		}
+	})
 }
 
 func TestHedgeWinsAndCancelsTheSlowAttempt(t *testing.T) {
 	t.Parallel()
-	q := weirtest.New(t, weir.WithDependency("api", weir.Protection{Budget: weir.BudgetPolicy{Size: 1, PerSecond: 0.001}}))
-	ctx, cancelled := q.Context(t.Context()), make(chan struct{})
-	var calls atomic.Int64
-	got, err := weir.Call(ctx, "api", func(ctx context.Context) (int64, error) {
-		n := calls.Add(1)
-		if n == 1 {
-			<-ctx.Done()
-			close(cancelled)
-			return n, errBroken
+	synctest.Test(t, func(t *testing.T) {
+		q := weirtest.New(t, weir.WithDependency("api", weir.Protection{Budget: weir.BudgetPolicy{Size: 1, PerSecond: 0.001}}))
+		ctx, cancelled := q.Context(t.Context()), make(chan struct{})
+		var calls atomic.Int64
+		got, err := weir.Call(ctx, "api", func(ctx context.Context) (int64, error) {
+			n := calls.Add(1)
+			if n == 1 {
+				<-ctx.Done()
+				close(cancelled)
+				return n, errBroken
+			}
+			return n, nil
+		}, weir.Hedge(time.Millisecond))
+		if <-cancelled; got != 2 || err != nil {
+			t.Fatalf("got %d, %v", got, err)
 		}
-		return n, nil
-	}, weir.Hedge(time.Millisecond))
-	if <-cancelled; got != 2 || err != nil {
-		t.Fatalf("got %d, %v", got, err)
-	}
-	if d := dependencyOf(t, q.Queue, "api"); d.Failures != 0 {
-		t.Errorf("the loser must not count as a failure: %+v", d)
-	}
+		if d := dependencyOf(t, q.Queue, "api"); d.Failures != 0 {
+			t.Errorf("the loser must not count as a failure: %+v", d)
+		}
 
-	// A hedge that wins gets its token back. A retry that fails does not.
-	_, _ = weir.Call(ctx, "api", func(context.Context) (int64, error) { return 0, errBroken }, weir.Idempotent())
-	_, err = weir.Call(ctx, "api", func(context.Context) (int64, error) {
-		defer time.Sleep(20 * time.Millisecond)
-		return calls.Add(1), nil
-	}, weir.Hedge(time.Millisecond))
-	if wantCalls(t, &calls, 3); err != nil {
-		t.Errorf("with an empty budget: %v", err)
-	}
+		// A hedge that wins gets its token back. A retry that fails does not.
+		_, _ = weir.Call(ctx, "api", func(context.Context) (int64, error) { return 0, errBroken }, weir.Idempotent())
+		_, err = weir.Call(ctx, "api", func(context.Context) (int64, error) {
+			defer time.Sleep(20 * time.Millisecond)
+			return calls.Add(1), nil
+		}, weir.Hedge(time.Millisecond))
+		if wantCalls(t, &calls, 3); err != nil {
+			t.Errorf("with an empty budget: %v", err)
+		}
+	})
 }
 
 func TestAPanicReachesTheCallerAndFreesItsPlace(t *testing.T) {

@@ -26,10 +26,10 @@ func TestErrorsSayWhatHappened(t *testing.T) {
 	q, dir := newQueue(t), t.TempDir()
 	argv := func(args ...exectask.Arg) exectask.Payload { return exectask.Payload{Argv: args} }
 	for want, p := range map[string]exectask.Payload{
-		"exit status 3: last":    shell(dir, `printf 'first\nlast\n\n' >&2; exit 3`),
-		"exit status 1":          shell(dir, `echo not this; exit 1`),
-		`exit status 1: \x1b[2J`: shell(dir, `printf '\033[2J' >&2; exit 1`),
-		"signal: killed":         shell(dir, `kill -9 $$`),
+		"exit status 3: last line": shell(dir, `printf 'first\nlast\tline\n\n' >&2; exit 3`),
+		"exit status 1":            shell(dir, `echo not this; exit 1`),
+		`exit status 1: \x1b[2J`:   shell(dir, `printf '\033[2J' >&2; exit 1`),
+		"signal: killed":           shell(dir, `kill -9 $$`),
 
 		`program "gzpi" was not found in the worker's PATH`:                         argv("gzpi"),
 		`program "echo a" was not found: give each argument apart, or name a shell`: argv("echo a"),

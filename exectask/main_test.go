@@ -9,12 +9,12 @@ import (
 	"os/signal"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/exectask"
+	"github.com/weirqueue/weir/internal/testenv"
 	"github.com/weirqueue/weir/sqlite"
 	"github.com/weirqueue/weir/weirtest"
 )
@@ -74,14 +74,7 @@ func resultOf(t *testing.T, task weir.Task) (result exectask.Result) {
 	return result
 }
 
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
+var eventually = testenv.Eventually
 
 func exists(dir, name string) bool {
 	_, err := os.Stat(filepath.Join(dir, name))

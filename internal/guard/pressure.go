@@ -145,8 +145,8 @@ func (p *LevelPolicy) breach(readings map[string]float64) string {
 
 func roughMs(ms float64) string { return duration.Rough(time.Duration(ms * float64(time.Millisecond))) }
 
-// Unthrottled is the ceiling of a [Throttle] that holds nothing back.
-const Unthrottled = math.MaxInt
+// unthrottled is the ceiling of a [Throttle] that holds nothing back.
+const unthrottled = math.MaxInt
 
 // A Throttle is a ceiling on one worker's slots. It falls at once and rises by
 // steps. It is apart from the number of slots, so neither undoes the other.
@@ -170,10 +170,10 @@ func (t *Throttle) Set(n int) { *t = Throttle{holding: true, ceiling: n} }
 
 // Step moves the ceiling towards target.
 func (t *Throttle) Step(policy *PressurePolicy, target, slots int, now time.Time) {
-	if target < Unthrottled && (!t.holding || target <= t.ceiling) {
+	if target < unthrottled && (!t.holding || target <= t.ceiling) {
 		t.Set(target)
 	} else if t.holding && !now.Before(t.nextAt) {
 		t.ceiling, t.nextAt = min(target, t.ceiling+cmp.Or(policy.StepUp, 1)), now.Add(cmp.Or(policy.StepEvery, time.Second))
-		t.holding = target < Unthrottled || t.ceiling < slots
+		t.holding = target < unthrottled || t.ceiling < slots
 	}
 }

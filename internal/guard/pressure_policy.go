@@ -150,7 +150,7 @@ func (p *PressurePolicy) cooldown() time.Duration { return cmp.Or(p.Cooldown, 30
 
 // Ceiling is how many of a worker's slots a level leaves in use.
 func (p *PressurePolicy) Ceiling(l Level, slots int) int {
-	ceiling := Unthrottled
+	ceiling := unthrottled
 	for i, level := range p.upTo(l) {
 		if level.has(ReduceConcurrency) && p.Mode == Enforce {
 			ceiling = min(ceiling, cmp.Or(level.Concurrency, max(1, slots>>(i+1))))

@@ -13,10 +13,8 @@ import (
 
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/testenv"
 )
-
-// patience is how long to wait for what must happen, on a loaded machine.
-const patience = 45 * time.Second
 
 var (
 	epoch = time.Date(2030, 1, 2, 3, 4, 5, 678_901_000, time.UTC)
@@ -59,9 +57,7 @@ func (f *fixture) begin() UserTx {
 
 func (f *fixture) ok(err error) {
 	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
+	testenv.Check(f, err)
 }
 
 // A result is what a call returned.
@@ -102,11 +98,7 @@ func equal[T any](f *fixture, what string, got, want T) {
 
 func (f *fixture) eventually(what string, holds func() bool) {
 	f.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.Fatalf("still waiting until %s", what)
-		}
-	}
+	testenv.Eventually(f, what, holds)
 }
 
 // tryWrite writes with every lock that a Write may need.
