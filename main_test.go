@@ -12,7 +12,10 @@ import (
 	"github.com/weirqueue/weir/weirtest"
 )
 
-func TestMain(m *testing.M) { teststore.Main(m) }
+func TestMain(m *testing.M) {
+	testenv.Overbook(6)
+	teststore.Main(m)
+}
 
 // note is the type of task that most tests use.
 var note = weir.Define[string]("note")

@@ -3,21 +3,18 @@
 package main
 
 import (
-	"flag"
 	"path/filepath"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/weirqueue/weir/internal/pgtest"
+	"github.com/weirqueue/weir/internal/testenv"
 )
 
 // TestMain puts this binary on the PATH as weir.
 func TestMain(m *testing.M) {
-	// The tests mostly wait, so more can run at once than there are CPUs.
-	if err := flag.Set("test.parallel", "10"); err != nil {
-		panic(err)
-	}
+	testenv.Overbook(10)
 	testscript.Main(withPostgres{m}, map[string]func(){"weir": main})
 }
 

@@ -3,7 +3,9 @@
 package testenv
 
 import (
+	"flag"
 	"os"
+	"strconv"
 	"testing"
 	"time"
 )
@@ -16,6 +18,13 @@ func Missing(t testing.TB, what, howToEnable string) {
 		t.Fatalf("this test needs %s, and WEIR_TEST_REQUIRE=1 forbids skipping it: %s", what, howToEnable)
 	}
 	t.Skipf("this test needs %s: %s", what, howToEnable)
+}
+
+// Overbook runs n tests at once however few CPUs there are, for a package whose tests mostly wait. Call it from TestMain.
+func Overbook(n int) {
+	if err := flag.Set("test.parallel", strconv.Itoa(n)); err != nil {
+		panic(err)
+	}
 }
 
 // Check ends the test if err is not nil.
