@@ -19,7 +19,7 @@ func TestAReplayedParentGoesAheadOfItsChildrenInLine(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			onEach(t, func(t *testing.T, q *weirtest.Queue) {
 				ran := record(q, nil)
-				for _, word := range strings.Fields(c.tasks) { // id<parent, with a minus if it has no key
+				for word := range strings.FieldsSeq(c.tasks) { // id<parent, with a minus if it has no key
 					word, keyless := strings.CutPrefix(word, "-")
 					id, parent, _ := strings.Cut(word, "<")
 					add(t, q, id, weir.After(strings.Fields(parent)...), weir.OrderingKey(map[bool]string{false: "k"}[keyless]))
