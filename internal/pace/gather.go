@@ -2,11 +2,12 @@ package pace
 
 import (
 	"runtime"
+	"runtime/metrics"
 	"sync/atomic"
 	"time"
 )
 
-// longest bounds each of the waits that let goroutines share a commit.
+// longest is the measure of the waits that let goroutines share a commit.
 const longest = time.Millisecond
 
 // Gather yields the processor while count keeps rising towards most. Goroutines
@@ -22,10 +23,35 @@ func Gather(count func() int, most int) {
 		if n != seen {
 			seen, newsAt, idle = n, waited, 0
 		}
-		if n >= most || waited-newsAt > patience || waited > longest || idle > turns {
+		if n >= most || idle > turns {
+			return
+		}
+		if waited-newsAt > patience || waited > longest {
+			linger(count, most)
 			return
 		}
 		runtime.Gosched()
+	}
+}
+
+// linger waits for half of a crowd, but only while other goroutines are waiting for
+// a processor. Callers that come back over a network take too long to be yielded to,
+// and a commit for the first few would take a processor from the rest.
+func linger(count func() int, most int) {
+	const (
+		crowd   = 16
+		backlog = 2
+		nap     = 50 * time.Microsecond
+	)
+	if most < crowd {
+		return
+	}
+	enough := most / 2 // the other half keeps the processors busy during the commit
+	runnable := []metrics.Sample{{Name: "/sched/goroutines/runnable:goroutines"}}
+	for began := time.Now(); count() < enough && time.Since(began) < 3*longest; time.Sleep(nap) {
+		if metrics.Read(runnable); runnable[0].Value.Uint64() < backlog {
+			return
+		}
 	}
 }
 

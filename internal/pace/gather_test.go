@@ -1,6 +1,9 @@
 package pace
 
 import (
+	"runtime"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -28,4 +31,25 @@ func TestAMusterWaitsForAllButNotForLong(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestGatherEndsThoughTheProcessorsStayBusy(t *testing.T) {
+	var stop atomic.Bool
+	var others sync.WaitGroup
+	for range 4 * runtime.GOMAXPROCS(0) {
+		others.Go(func() {
+			for !stop.Load() {
+				runtime.Gosched()
+			}
+		})
+	}
+	defer others.Wait()
+	defer stop.Store(true)
+	ended := make(chan struct{})
+	go func() { Gather(func() int { return 0 }, 100); close(ended) }()
+	select {
+	case <-ended:
+	case <-time.After(time.Minute):
+		t.Fatal("it is still waiting for a crowd that will not come")
+	}
 }
