@@ -70,15 +70,22 @@ func (c *client) do(ctx context.Context, transport *http.Transport, job *weir.Jo
 	}
 	defer resp.Body.Close()
 
-	patience := bodyPatience
-	if end, ok := ctx.Deadline(); ok {
-		patience = min(patience, time.Until(end)/2) // a slow body must not turn a success into a timeout
+	result := Result{Status: resp.StatusCode}
+	if resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols { // whose body no context ends
+		defer time.AfterFunc(patience(ctx), cancel).Stop()
+		result.Body, result.Truncated = readBody(resp.Body)
+		result.Body = mask.Values(result.Body, secrets(req, s))
 	}
-	defer time.AfterFunc(patience, cancel).Stop()
-	result := readResult(resp)
-	result.Body = mask.Values(result.Body, secrets(req, s))
 	data, err := jsonv2.Marshal(&result)
 	return data, cmp.Or(s.judge(resp), err)
+}
+
+// patience is how long to wait for a body. A slow one must not turn a success into a timeout.
+func patience(ctx context.Context) time.Duration {
+	if end, ok := ctx.Deadline(); ok {
+		return min(bodyPatience, time.Until(end)/2)
+	}
+	return bodyPatience
 }
 
 func (c *call) request(ctx context.Context, job *weir.Job, s *service) *http.Request {
@@ -126,18 +133,13 @@ func secrets(req *http.Request, s *service) (secrets []string) {
 	return secrets
 }
 
-func readResult(resp *http.Response) Result {
-	result := Result{Status: resp.StatusCode}
-	if resp.Body == http.NoBody || resp.StatusCode == http.StatusSwitchingProtocols { // whose body no context ends
-		return result
-	}
-	body, err := io.ReadAll(io.LimitReader(resp.Body, keptBody+1))
-	if result.Truncated = err != nil || len(body) > keptBody; len(body) > keptBody {
+func readBody(r io.Reader) (text string, truncated bool) {
+	body, err := io.ReadAll(io.LimitReader(r, keptBody+1))
+	if truncated = err != nil || len(body) > keptBody; len(body) > keptBody {
 		body = body[:keptBody]
-		_, _ = io.CopyN(io.Discard, resp.Body, drainedBody) // failing only costs the connection
+		_, _ = io.CopyN(io.Discard, r, drainedBody) // failing only costs the connection
 	}
-	result.Body = strings.ToValidUTF8(string(body), "\uFFFD")
-	return result
+	return strings.ToValidUTF8(string(body), "\uFFFD"), truncated
 }
 
 // transportError names only the host: the rest of a URL may be a credential.

@@ -15,7 +15,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/netip"
-	"net/url"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/task"
@@ -56,11 +55,11 @@ func WithService(dependency string, s Service) Option {
 func Handler(options ...Option) weir.Handler {
 	c := newClient(options)
 	return func(ctx context.Context, job *weir.Job) (json.RawMessage, error) {
-		p, err := Parse(job.Payload())
+		p, target, err := parse(job.Payload())
 		if err != nil {
 			return nil, weir.Permanent(err)
 		}
-		call, err := p.call()
+		call, err := p.call(target)
 		if err != nil {
 			return nil, weir.Permanent(err)
 		}
@@ -77,10 +76,10 @@ func Handler(options ...Option) weir.Handler {
 // choice and not the task's, so it may be private even for untrusted tasks.
 func Post(rawURL string, options ...Option) weir.Handler {
 	c := newClient(options)
-	if _, err := task.Origin(rawURL); err != nil {
+	target, err := task.ParseURL(rawURL)
+	if err != nil {
 		c.err = errors.Join(c.err, fmt.Errorf("the URL to post to %w", err))
 	}
-	target, _ := url.Parse(rawURL) // checked above
 	return func(ctx context.Context, job *weir.Job) (json.RawMessage, error) {
 		call := call{method: http.MethodPost, url: target, body: job.Payload(), contentType: jsonType}
 		if call.body == nil {

@@ -29,18 +29,22 @@ type Payload struct {
 
 // Parse reads and checks an http task's payload. A refusal is a [*weir.InvalidError].
 func Parse(payload []byte) (Payload, error) {
+	p, _, err := parse(payload)
+	return p, err
+}
+
+func parse(payload []byte) (p Payload, target *url.URL, err error) {
 	if len(payload) == 0 {
-		return Payload{}, &weir.InvalidError{Field: "payload", Problem: `of an http task must be an object with a "url"`}
+		return p, nil, &weir.InvalidError{Field: "payload", Problem: `of an http task must be an object with a "url"`}
 	}
-	p, err := strictjson.Decode[Payload](payload, "payload")
-	if err != nil {
-		return p, err
+	if p, err = strictjson.Decode[Payload](payload, "payload"); err != nil {
+		return p, nil, err
 	}
-	if _, err := task.Origin(p.URL); err != nil {
-		return p, &weir.InvalidError{Field: "payload.url", Problem: err.Error()}
+	if target, err = task.ParseURL(p.URL); err != nil {
+		return p, nil, &weir.InvalidError{Field: "payload.url", Problem: err.Error()}
 	}
 	if err := checkHeaders(p.Headers); err != nil {
-		return p, &weir.InvalidError{Field: "payload.headers", Problem: err.Error()}
+		return p, nil, &weir.InvalidError{Field: "payload.headers", Problem: err.Error()}
 	}
 	if string(p.Body) == "null" {
 		p.Body = nil
@@ -51,9 +55,9 @@ func Parse(payload []byte) (Payload, error) {
 	case p.Method == "":
 		p.Method = http.MethodPost
 	case !httpguts.ValidHeaderFieldName(p.Method) || p.Method == http.MethodConnect: // a method is a token too
-		return p, &weir.InvalidError{Field: "payload.method", Problem: "must be a method such as GET or POST, not " + strictjson.Quote(p.Method)}
+		return p, nil, &weir.InvalidError{Field: "payload.method", Problem: "must be a method such as GET or POST, not " + strictjson.Quote(p.Method)}
 	}
-	return p, nil
+	return p, target, nil
 }
 
 // checkHeaders never quotes a value, nor a bad name, which may be a whole header line.
@@ -82,8 +86,8 @@ type call struct {
 
 const jsonType = "application/json"
 
-func (p *Payload) call() (c call, err error) {
-	c = call{method: p.Method, headers: p.Headers, body: p.Body}
+func (p *Payload) call(target *url.URL) (call, error) {
+	c := call{method: p.Method, url: target, headers: p.Headers, body: p.Body}
 	if len(p.Body) > 0 && p.Body[0] == '"' {
 		var text string
 		if err := jsonv2.Unmarshal(p.Body, &text); err != nil {
@@ -93,6 +97,5 @@ func (p *Payload) call() (c call, err error) {
 	} else if len(p.Body) > 0 {
 		c.contentType = jsonType
 	}
-	c.url, err = url.Parse(p.URL)
-	return c, err
+	return c, nil
 }

@@ -13,9 +13,9 @@ import (
 // Origin names the service behind an http or https URL: its host, with the
 // port unless it is https on 443.
 func Origin(rawURL string) (string, error) {
-	u, err := url.Parse(rawURL)
-	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", errors.New("must be an http:// or https:// URL")
+	u, err := ParseURL(rawURL)
+	if err != nil {
+		return "", err
 	}
 	host, port := strings.ToLower(u.Hostname()), u.Port()
 	if u.Scheme == "http" {
@@ -42,11 +42,17 @@ func OriginOf(payload []byte) (string, error) {
 	return origin, CheckName("payload.url", origin, MaxNameLength)
 }
 
+// ParseURL reads an http or https URL. Its error does not repeat the URL, which may be a credential.
+func ParseURL(rawURL string) (*url.URL, error) {
+	u, err := url.Parse(rawURL)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("must be an http:// or https:// URL")
+	}
+	return u, nil
+}
+
 // ParseEndpoint reads an http or https URL that has only a host and a port.
 func ParseEndpoint(endpoint string) (_ *url.URL, ok bool) {
-	if _, err := Origin(endpoint); err != nil {
-		return nil, false
-	}
-	u, _ := url.Parse(endpoint) // Origin has parsed it
-	return u, u.User == nil && u.RequestURI() == "/"
+	u, err := ParseURL(endpoint)
+	return u, err == nil && u.User == nil && u.RequestURI() == "/"
 }
