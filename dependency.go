@@ -37,7 +37,7 @@ type Control = guard.Control
 // Its name is the field Dependency. It has been in a State Since some time, for a
 // Reason; if its tasks are Held, Until is when that ends or is next probed. Budget of
 // BudgetSize retries may start now. The live workers add up their adaptive Limit, calls
-// InFlight, Calls and Failures, and give the highest mean Latency. Rejected and
+// InFlight, Calls and Failures, and give the highest mean LatencyMs. Rejected and
 // WouldHold count, by [Control], the work that was held back or only observed.
 type Dependency struct {
 	guard.Status

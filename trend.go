@@ -31,7 +31,7 @@ type Sample struct {
 
 // Sample is how the dependency stands, dated at.
 func (d *Dependency) Sample(at time.Time) Sample {
-	return Sample{At: at, Held: d.Held, Limit: d.Limit, InFlight: d.InFlight, LatencyMs: time.Duration(d.Latency).Seconds() * 1000}
+	return Sample{At: at, Held: d.Held, Limit: d.Limit, InFlight: d.InFlight, LatencyMs: d.LatencyMs}
 }
 
 type trendMinute struct {

@@ -44,7 +44,7 @@ func TestRatesAndBacklogFollowFromWhatHappened(t *testing.T) {
 
 func TestSamplesHoldUntilTheNext(t *testing.T) {
 	var d weir.Dependency
-	d.Limit, d.Latency = 4, duration.Value(30*time.Millisecond)
+	d.Limit, d.LatencyMs = 4, 30
 	charts := cardOf(hour, d, []weir.Sample{
 		{At: noon.Add(-4 * time.Minute), Limit: 16, LatencyMs: 10},
 		{At: noon.Add(-2 * time.Minute), Limit: 2, LatencyMs: 10, Held: true},

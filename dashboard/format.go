@@ -22,7 +22,7 @@ var functions = template.FuncMap{
 	"tone": toneOf, "pressure": pressure, "line": line, "join": strings.Join, "states": weir.States, "in": inState,
 	"int64": func(n int) int64 { return int64(n) }, "float": func(n int64) float64 { return float64(n) },
 	"interval": func(ms int64) string { return duration.Format(duration.FromMillis(ms)) },
-	"latency":  func(d duration.Value) string { return elapsed(time.Duration(d)) },
+	"latency":  fineMillis,
 	"first":    func(n int, all []weir.Dependency) []weir.Dependency { return all[:min(n, len(all))] },
 
 	"pause": pauseButton, "cancel": cancelButton, "replay": replayButton, "replayCause": replayCauseButton,

@@ -2,7 +2,6 @@ package metrics
 
 import (
 	"maps"
-	"time"
 
 	"github.com/weirqueue/weir"
 )
@@ -65,7 +64,7 @@ func addDependency(r reading, label string, d *weir.Dependency) {
 	r.add(dependencyDepth, float64(d.Counts.Unfinished()), label)
 	r.add(dependencyLimit, float64(d.Limit), label)
 	r.add(dependencyInFlight, float64(d.InFlight), label)
-	r.add(dependencyLatency, time.Duration(d.Latency).Seconds(), label)
+	r.add(dependencyLatency, d.LatencyMs/1000, label)
 	if d.BudgetSize > 0 {
 		r.add(dependencyBudget, float64(d.Budget), label)
 	}

@@ -105,7 +105,7 @@ func printDependencies(p *term.Printer, indent term.Text, all []weir.Dependency)
 		}
 		table.Row(term.Plain(d.Dependency), style.Of(string(d.State)), term.Number(d.Counts.Unfinished()), term.Number(d.InFlight),
 			nonZero(d.Limit), textIf(d.BudgetSize > 0, term.Sprintf("%d/%d", d.Budget, d.BudgetSize)),
-			textIf(d.Latency > 0, span(max(time.Duration(d.Latency), time.Millisecond))))
+			textIf(d.LatencyMs > 0, span(duration.FromMillis(int64(max(d.LatencyMs, 1))))))
 	}
 	p.Table(&table)
 	for _, d := range all {

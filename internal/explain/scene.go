@@ -109,7 +109,7 @@ func add(sum, one *guard.Status) {
 	}
 	sum.Limit += one.Limit
 	sum.InFlight += one.InFlight
-	sum.Latency = max(sum.Latency, one.Latency)
+	sum.LatencyMs = max(sum.LatencyMs, one.LatencyMs)
 	sum.Calls += one.Calls
 	sum.Failures += one.Failures
 	sum.Rejected = addCounts(sum.Rejected, one.Rejected)

@@ -38,7 +38,7 @@ type Status struct {
 	// The rest is what one process has seen.
 	Limit     int               `json:"limit,omitzero"` // the adaptive limit
 	InFlight  int               `json:"inFlight"`
-	Latency   duration.Value    `json:"latency,omitzero"` // the recent mean of calls that succeeded
+	LatencyMs float64           `json:"latencyMs,omitzero"` // the recent mean of calls that succeeded
 	Calls     int64             `json:"calls"`
 	Failures  int64             `json:"failures"`
 	Rejected  map[Control]int64 `json:"rejected,omitzero"`  // how often each control kept work back
@@ -80,7 +80,7 @@ func (g *guard) status(now time.Time) Status {
 	if g.policy.Adaptive.Mode != Off && !g.used.IsZero() {
 		s.Limit = g.limiter.limit
 	}
-	s.InFlight, s.Latency = g.limiter.inFlight, duration.Value(g.latency.Round(time.Microsecond))
+	s.InFlight, s.LatencyMs = g.limiter.inFlight, float64(g.latency.Microseconds())/1000
 	s.Calls, s.Failures = g.calls, g.failures
 	s.Rejected, s.WouldHold = maps.Clone(g.rejected), maps.Clone(g.wouldHold)
 	return s
