@@ -20,6 +20,11 @@ func (fs files) OpenFilename(name *vfs.Filename, flags vfs.OpenFlag) (vfs.File, 
 	return f, opened, err
 }
 
+const (
+	mostPending = 256 << 10
+	mostPadding = 1 << 20
+)
+
 // A logFile joins the writes of a commit, of which SQLite makes two for each page.
 // They reach the file before the sync that ends the commit, and so before anyone may read them.
 type logFile struct {
@@ -40,7 +45,6 @@ func (c *conn) findLog() error {
 func (f *logFile) stopGathering() { f.gathering, f.pending = false, f.pending[:0] }
 
 func (f *logFile) WriteAt(p []byte, at int64) (int, error) {
-	const mostPending = 256 << 10
 	if !f.gathering {
 		return f.File.WriteAt(p, at)
 	}
@@ -63,10 +67,22 @@ func (f *logFile) flush() (err error) {
 }
 
 func (f *logFile) Sync(flags vfs.SyncFlag) error {
+	wrote := len(f.pending) > 0
 	if err := f.flush(); err != nil {
 		return err
 	}
+	if wrote {
+		f.pad()
+	}
 	return f.File.Sync(flags)
+}
+
+// pad makes room for the next commits, as a sync takes far longer if the file has
+// grown. SQLite ignores what follows the last valid frame, so a failure does no harm.
+func (f *logFile) pad() {
+	if size, err := f.File.Size(); err == nil && size == f.at {
+		_, _ = f.File.WriteAt(make([]byte, min(size, mostPadding)), size)
+	}
 }
 
 func (f *logFile) ReadAt(p []byte, at int64) (int, error) {

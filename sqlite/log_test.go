@@ -40,11 +40,16 @@ func TestACommitIsOneWriteAndThenASync(t *testing.T) {
 	t.Parallel()
 	s := open(t, newPath(t))
 	_, tap := tapLog(s)
+	check(t, insert(t.Context(), s, 2000))
+	padded, err := tap.Size()
+	check(t, err)
+
+	tap.calls = nil
 	check(t, insert(t.Context(), s, 200))
-	if !slices.Equal(tap.calls, []string{"write", "sync"}) {
-		t.Fatalf("the log saw %q", tap.calls)
+	if size, _ := tap.Size(); !slices.Equal(tap.calls, []string{"write", "sync"}) || size != padded {
+		t.Fatalf("the log saw %q, and went from %d bytes to %d", tap.calls, padded, size)
 	}
-	wantCount(t, open(t, s.path), 200)
+	wantCount(t, open(t, s.path), 2200)
 }
 
 func TestATornCommitFailsAndSparesTheNextWriter(t *testing.T) {
