@@ -16,6 +16,8 @@ const (
 	// A look costs time for each track. With more than fewTracks, looks take at most one part in lookShare of the time.
 	fewTracks = 32
 	lookShare = 12
+	// Those that no signal asked for take pollRests times less.
+	pollRests = 4
 	// While tasks end in crowds, those that fall due are queued only this often, as that takes a commit.
 	promoteEvery = 5 * time.Millisecond
 )
@@ -71,7 +73,7 @@ func due(at, now time.Time) bool { return !at.IsZero() && !at.After(now) }
 
 // nextLook is when the outlook should next be read.
 func (d *dispatcher) nextLook() time.Time {
-	at := d.lookedAt.Add(pollEvery)
+	at := d.lookedAt.Add(max(pollEvery, pollRests*d.lookRest))
 	if d.stale {
 		at = d.lookedAt
 	}
