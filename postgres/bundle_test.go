@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/weirqueue/weir/internal/pgtest"
 	"github.com/weirqueue/weir/internal/store"
@@ -17,11 +18,11 @@ import (
 )
 
 // wantPages reads the store a few tasks at a time, so that pages begin and end inside bundles.
-func wantPages(t *testing.T, s *Store, want []*task.Task) {
+func wantPages(t *testing.T, s *Store, q store.Query, want []*task.Task) {
 	t.Helper()
 	for _, newest := range []bool{false, true} {
 		var got []*task.Task
-		for q := (store.Query{Limit: 37, Newest: newest, Detail: store.Full}); ; {
+		for q.Limit, q.Newest, q.Detail, q.Cursor = 37, newest, store.Full, 0; ; {
 			page := must(s.Scan(t.Context(), q))(t)
 			if got, q.Cursor = append(got, page.Tasks...), page.Next; page.Next == 0 {
 				break
@@ -30,7 +31,7 @@ func wantPages(t *testing.T, s *Store, want []*task.Task) {
 		if newest {
 			slices.Reverse(got)
 		}
-		if diff := cmp.Diff(want, got); diff != "" {
+		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatalf("newest first: %t\n%s", newest, diff)
 		}
 	}
@@ -41,13 +42,16 @@ func TestTasksLeaveTheirBundlesWithoutTrace(t *testing.T) {
 	s, random := connect(t, pgtest.URL(t)), rand.New(rand.NewPCG(3, 4))
 	tasks := newTasks(300)
 	for i, tk := range tasks {
-		tk.State, tk.Priority, tk.MaxRetries, tk.Name = task.Cancelled, int32(i/200), i, fmt.Sprint("n", i)
+		tk.Priority, tk.MaxRetries, tk.Name = int32(i/200), i, fmt.Sprint("n", i)
+		tk.State, tk.EndedAt = task.Succeeded, fromMicros(1+random.Int64N(1000))
 		if tk.Payload = fmt.Appendf(nil, "<%d>", i); i%90 == 80 {
 			tk.Payload = bytes.Repeat(tk.Payload, 3000)
 		}
 	}
 	for insert(t, s, tasks); len(tasks) > 0; {
-		wantPages(t, s, tasks)
+		wantPages(t, s, store.Query{}, tasks)
+		early := store.Query{States: []task.State{task.Succeeded}, EndedBefore: fromMicros(300)}
+		wantPages(t, s, early, slices.DeleteFunc(slices.Clone(tasks), func(tk *task.Task) bool { return !tk.EndedAt.Before(early.EndedBefore) }))
 		var w store.Write
 		moved := task.Lane{Queue: "q", Batch: fmt.Sprint(len(tasks))}
 		tasks = slices.DeleteFunc(tasks, func(tk *task.Task) bool {

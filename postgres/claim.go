@@ -74,7 +74,7 @@ func (p *plan) claimAll(pick store.Pick, wants []want) *statement {
 		with("moved", `insert into weir.tally_delta select lane, -sum(n), 0, 0, sum(n), 0, 0, 0, 0, lane_name from run group by lane, lane_name`)
 	p.count(st).then(`
 		select r.i, r.attempts, r.trail, r.seq, r.n, b.seq, size, priority, details, case when length(payloads) <= $1 then payloads end
-		from run r, lateral (select * from weir.task where seq >= r.seq order by seq limit r.n) as b
+		from run r, lateral (select * from weir.task where seq >= r.seq and seq < r.seq + r.n + 63 order by seq limit r.n) as b
 		where b.seq - size + 1 < r.seq + r.n`, int64(largePayload))
 	return st.each(p.claimScanner(wants))
 }
@@ -110,7 +110,7 @@ func (p *plan) listTracks(st *statement, wants []want) string {
 	if p.heads == nil {
 		return "wanted"
 	}
-	st.with("news", `select lane, tier, min(rank) as rank, min(seq) as seq from (`+arrivalsSQL+`) as a
+	st.with("news", `select lane, tier, min(rank) as rank, min(seq) as seq from (`+p.heads.arrivalsSQL()+`) as a
 			where lane = any ($2) group by lane, tier`, p.heads.snapshot, lanes).
 		with("track", `
 			select i, claim, w.lane, w.tier, least(w.rank, a.rank) as rank, least(w.seq, a.seq) as seq, n, total, worst, lane_name

@@ -37,24 +37,27 @@ func addTally(st *statement, lanes []*store.LaneTally) {
 	if len(lanes) == 0 {
 		return
 	}
-	columns := []any{column(lanes, func(l *store.LaneTally) int64 { return l.ID })}
-	for state := range len(task.Counts{}) {
-		columns = append(columns, column(lanes, func(l *store.LaneTally) int64 { return l.Counts[state] }))
+	count := func(state task.State) []int64 {
+		return column(lanes, func(l *store.LaneTally) int64 { return l.Counts[state] })
 	}
-	columns = append(columns, column(lanes, func(l *store.LaneTally) []byte { return packLane(l.Lane) }))
-	st.with("tallied", `insert into weir.tally_delta`).unnest("lane, "+tallyColumns+", lane_name", columns...)
+	st.with("tallied", `insert into weir.tally_delta`).unnest("lane, "+tallyColumns+", lane_name",
+		column(lanes, func(l *store.LaneTally) int64 { return l.ID }),
+		count(task.Queued), count(task.Scheduled), count(task.Blocked), count(task.Running),
+		count(task.Retrying), count(task.Succeeded), count(task.DeadLettered), count(task.Cancelled),
+		column(lanes, func(l *store.LaneTally) []byte { return packLane(l.Lane) }))
 }
 
 func addFlows(st *statement, flows []store.Flow) {
 	if len(flows) == 0 {
 		return
 	}
-	columns := []any{column(flows, func(f store.Flow) int64 { return micros(f.At) })}
-	for i := range flowCounters(new(store.FlowCounts)) {
-		columns = append(columns, column(flows, func(f store.Flow) int64 { return *flowCounters(&f.FlowCounts)[i] }))
+	count := func(i int) []int64 {
+		return column(flows, func(f store.Flow) int64 { return *flowCounters(&f.FlowCounts)[i] })
 	}
-	columns = append(columns, column(flows, func(f store.Flow) string { return f.Queue }))
-	st.with("flowed", `insert into weir.flow_delta`).unnest("at, "+flowColumns+", queue", columns...)
+	st.with("flowed", `insert into weir.flow_delta`).unnest("at, "+flowColumns+", queue",
+		column(flows, func(f store.Flow) int64 { return micros(f.At) }),
+		count(0), count(1), count(2), count(3), count(4), count(5), count(6),
+		column(flows, func(f store.Flow) string { return f.Queue }))
 }
 
 // foldEvery is how many deltas build up, on average, before they are folded.

@@ -129,7 +129,7 @@ func TestFrozenClientsLoseTheirLocks(t *testing.T) {
 		s, frozen := connect(t, url), dial(t, url).PgConn()
 		lock, wire := s.shareTasks(), frozen.Frontend()
 		wire.Send(&pgproto3.Parse{Query: string(lock.text)})
-		wire.Send(&pgproto3.Bind{ParameterFormatCodes: binaryFormat, Parameters: encode(lock.params)})
+		wire.Send(&pgproto3.Bind{ParameterFormatCodes: binaryFormat, Parameters: lock.params.values})
 		wire.Send(&pgproto3.Execute{})
 		wire.Send(&pgproto3.Flush{})
 		check(t, wire.Flush())

@@ -38,19 +38,13 @@ func (s *Store) SQLTx(tx *sql.Tx) store.Guest {
 	})
 }
 
-// sendSQL passes parameters as text or bytes, which every driver takes.
 func (s *Store) sendSQL(ctx context.Context, tx *sql.Tx, types *pgtype.Map, st *statement) error {
-	args := make([]any, len(st.params))
-	for i, p := range st.params {
-		if data, ok := p.value.([]byte); ok && data != nil {
-			args[i] = data // lib/pq would take text for the bytes themselves
-			continue
-		}
-		text, err := types.Encode(p.oid, pgtype.TextFormatCode, p.value, []byte{})
-		if err != nil {
+	args := make([]any, len(st.params.values))
+	for i, value := range st.params.values {
+		var err error
+		if args[i], err = sqlArgument(types, st.params.oids[i], value); err != nil {
 			return err
 		}
-		args[i] = sql.NullString{String: string(text), Valid: text != nil}
 	}
 	rows, err := tx.QueryContext(ctx, qualify(string(st.text), s.quoted), args...)
 	if err != nil {
@@ -65,6 +59,22 @@ func (s *Store) sendSQL(ctx context.Context, tx *sql.Tx, types *pgtype.Map, st *
 		}
 	}
 	return rows.Err()
+}
+
+// sqlArgument turns a binary parameter into text or bytes, which every driver takes.
+func sqlArgument(types *pgtype.Map, oid uint32, data []byte) (any, error) {
+	if data == nil {
+		return sql.NullString{}, nil
+	}
+	if oid == pgtype.ByteaOID {
+		return data, nil // lib/pq would take text for the bytes themselves
+	}
+	var value any
+	if err := types.Scan(oid, pgtype.BinaryFormatCode, data, &value); err != nil {
+		return nil, err
+	}
+	text, err := types.Encode(oid, pgtype.TextFormatCode, value, nil)
+	return string(text), err
 }
 
 // A guest is a user's transaction.

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"math"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -95,11 +96,16 @@ func logArrivals(st *statement, queued []placement, seq string) {
 			column(firsts, placement.tier), column(firsts, placement.rank)).add(`) as a`)
 }
 
-// arrivalsSQL selects what the snapshot $1 did not see.
-const arrivalsSQL = `
-	select lane, tier, rank, seq from weir.arrival where xid >= pg_snapshot_xmax($1::pg_snapshot)
-	union all
-	select lane, tier, rank, seq from weir.arrival where xid = any (array(select pg_snapshot_xip($1::pg_snapshot)))`
+// arrivalsSQL selects what v's snapshot, which is $1, did not see.
+func (v *headsView) arrivalsSQL() string {
+	const later = `select lane, tier, rank, seq from weir.arrival where xid >= pg_snapshot_xmax($1::pg_snapshot)`
+	if strings.HasSuffix(v.snapshot, ":") { // no transaction was in progress
+		return later
+	}
+	return later + `
+		union all
+		select lane, tier, rank, seq from weir.arrival where xid = any (array(select pg_snapshot_xip($1::pg_snapshot)))`
+}
 
 // Outlook says what there is to do.
 func (r *reader) Outlook(ctx context.Context) (store.Outlook, error) {
@@ -157,7 +163,7 @@ func (v *headsView) findHeads() *statement {
 		with("known", "").unnest("lane, tier, rank, seq", lanes, tiers, ranks, seqs).
 		with("start", `
 			select lane, tier, min(rank) as rank, min(seq) as seq, bool_or(named) as named
-			from (select *, true as named from known union all select *, false from (`+arrivalsSQL+`) as a) as s
+			from (select *, true as named from known union all select *, false from (`+v.arrivalsSQL()+`) as a) as s
 			where (select usable from view) group by lane, tier`, v.snapshot).
 		with("walk", `
 			(select lane, tier, rank, seq from weir.ready where not (select usable from view) order by lane, tier, rank, seq limit 1)

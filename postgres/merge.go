@@ -124,12 +124,20 @@ func (s *scan) readStrands(ctx context.Context, strands []strand, stop, each, en
 		return nil, nil, nil
 	}
 	_, order := s.beyond()
+	seqsOfRow := firstDoneSQL + `, d.seq`
+	if s.q.Newest {
+		seqsOfRow = `d.seq, ` + firstDoneSQL + `, -1`
+	}
 	window := ` and lane = s.lane and seq > $5 and seq < $6 order by seq` + order + ` limit $7)`
 	err = s.run(ctx, query(`
 		select r.seq, s.place from unnest($1, $2, $3, $4) with ordinality as s (lane, state, tier, rank, place), lateral (
 			(select seq from weir.ready where s.state = 0 and tier = s.tier and rank = s.rank`+window+` union all
 			(select seq from weir.waiting where s.state in (1, 2, 4) and state = s.state`+window+` union all
-			(select seq from weir.done where s.state >= 5 and state = s.state and ended < $8`+window+`) as r
+			(select g from (
+				select generate_series(`+seqsOfRow+`) as g, seq, ends from (
+					select seq, ends from weir.done where s.state >= 5 and state = s.state and lane = s.lane
+						and seq > $5 and seq < least($6, 1::int8 << 62) + 64 order by seq`+order+` offset 0) as d) as d
+				where g > $5 and g < $6 and `+endOf("g")+` < $8 limit $7)) as r
 		order by r.seq`+order+` limit $9`,
 		column(strands, func(s strand) int64 { return s.lane }), column(strands, func(s strand) int64 { return s.state }),
 		column(strands, func(s strand) int64 { return s.tier }), column(strands, func(s strand) int64 { return s.rank }),

@@ -3,130 +3,113 @@ package postgres
 import (
 	"bytes"
 	"encoding/binary"
-	"fmt"
-	"reflect"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
 )
 
-// A param is a value for a statement.
-type param struct {
-	value    any
-	oid      uint32
-	typeName string
+// params are a statement's values in PostgreSQL's binary format. They are encoded
+// here, as they are added: pgtype would allocate for each value and each element.
+type params struct {
+	oids   []uint32
+	values [][]byte
+	buf    []byte // what is left of the room for them
 }
 
-func newParam(value any) param {
-	switch value.(type) {
+// put adds a value and returns the name of its type.
+func (p *params) put(value any) string {
+	switch v := value.(type) {
 	case int64:
-		return param{value, pgtype.Int8OID, "int8"}
+		p.values = append(p.values, binary.BigEndian.AppendUint64(p.room(pgtype.Int8OID, 8), uint64(v)))
+		return "int8"
 	case string:
-		return param{value, pgtype.TextOID, "text"}
+		p.values = append(p.values, append(p.room(pgtype.TextOID, len(v)), v...))
+		return "text"
 	case []byte:
-		return param{value, pgtype.ByteaOID, "bytea"}
+		data := append(p.room(pgtype.ByteaOID, len(v)), v...)
+		if v == nil {
+			data = nil
+		}
+		p.values = append(p.values, data)
+		return "bytea"
 	case []int64:
-		return param{value, pgtype.Int8ArrayOID, "int8[]"}
+		data := appendHeader(p.room(pgtype.Int8ArrayOID, headerSize+12*len(v)), pgtype.Int8OID, len(v))
+		for _, n := range v {
+			data = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint32(data, 8), uint64(n))
+		}
+		p.values = append(p.values, data)
+		return "int8[]"
 	case []string:
-		return param{value, pgtype.TextArrayOID, "text[]"}
+		putArray(p, pgtype.TextArrayOID, pgtype.TextOID, v, func(int) bool { return false })
+		return "text[]"
 	case [][]byte:
-		return param{value, pgtype.ByteaArrayOID, "bytea[]"}
+		putArray(p, pgtype.ByteaArrayOID, pgtype.ByteaOID, v, func(i int) bool { return v[i] == nil })
+		return "bytea[]"
 	}
-	panic(fmt.Sprintf("postgres: no parameter can be a %T", value))
+	panic("postgres: no parameter can have this type")
 }
 
-func oidsOf(params []param) []uint32 { return column(params, func(p param) uint32 { return p.oid }) }
-
-// encode returns the values in PostgreSQL's binary format. Arrays carry a field
-// of every task, and pgtype would allocate for each element.
-func encode(params []param) [][]byte {
-	be := binary.BigEndian
-	numbers := make([]byte, 0, 8*len(params))
-	return column(params, func(p param) []byte {
-		switch v := p.value.(type) {
-		case int64:
-			numbers = be.AppendUint64(numbers, uint64(v))
-			return numbers[len(numbers)-8:]
-		case string:
-			return append([]byte{}, v...)
-		case []int64:
-			buf := arrayHeader(pgtype.Int8OID, len(v), 8*len(v))
-			for _, n := range v {
-				buf = be.AppendUint64(be.AppendUint32(buf, 8), uint64(n))
-			}
-			return buf
-		case []string:
-			return encodeArray(pgtype.TextOID, v, func(string) bool { return false })
-		case [][]byte:
-			return encodeArray(pgtype.ByteaOID, v, func(data []byte) bool { return data == nil })
-		}
-		data, _ := p.value.([]byte)
-		return data
-	})
+// putFirst is put for the first value of a column.
+func (p *params) putFirst(column any) string {
+	switch v := column.(type) {
+	case []int64:
+		return p.put(v[0])
+	case []string:
+		return p.put(v[0])
+	}
+	v, _ := column.([][]byte)
+	return p.put(v[0])
 }
 
-func encodeArray[T string | []byte](element uint32, items []T, isNull func(T) bool) []byte {
+// room notes the next value's type, and returns an empty slice that can grow to size.
+func (p *params) room(oid uint32, size int) []byte {
+	if p.oids = append(p.oids, oid); size >= len(p.buf) {
+		p.buf = make([]byte, size+256)
+	}
+	room := p.buf[:0:size]
+	p.buf = p.buf[size:]
+	return room
+}
+
+func putArray[T string | []byte](p *params, array, element uint32, items []T, isNull func(i int) bool) {
 	const null = 1<<32 - 1
-	size := 0
+	size := headerSize
 	for _, item := range items {
-		size += len(item)
+		size += 4 + len(item)
 	}
-	buf := arrayHeader(element, len(items), size)
-	for _, item := range items {
-		if isNull(item) {
-			buf = binary.BigEndian.AppendUint32(buf, null)
+	data := appendHeader(p.room(array, size), element, len(items))
+	for i, item := range items {
+		if isNull(i) {
+			data = binary.BigEndian.AppendUint32(data, null)
 		} else {
-			buf = append(binary.BigEndian.AppendUint32(buf, uint32(len(item))), item...)
+			data = append(binary.BigEndian.AppendUint32(data, uint32(len(item))), item...)
 		}
 	}
-	return buf
+	p.values = append(p.values, data)
 }
 
-// arrayHeader starts an array of n elements, with room for size bytes in them.
-func arrayHeader(element uint32, n, size int) []byte {
+const headerSize = 20
+
+// appendHeader starts an array of n elements.
+func appendHeader(data []byte, element uint32, n int) []byte {
 	const dimensions, flags, lowerBound = 1, 0, 1
-	buf := make([]byte, 0, 20+4*n+size)
 	for _, field := range [...]uint32{dimensions, flags, element, uint32(n), lowerBound} {
-		buf = binary.BigEndian.AppendUint32(buf, field)
+		data = binary.BigEndian.AppendUint32(data, field)
 	}
-	return buf
+	return data
 }
 
-// A binaryRow is a row as the server sent it. pgx would work out anew, for each
-// statement, how to read each column.
-type binaryRow [][]byte
-
-func (r binaryRow) Scan(dest ...any) error {
-	for i, value := range r {
-		switch d := dest[i].(type) {
-		case *[]byte:
-			*d = bytes.Clone(value)
-		case *string:
-			*d = string(value)
-		case *bool:
-			*d = decodeInt(value) != 0
-		case *int:
-			*d = int(decodeInt(value))
-		case *int64:
-			*d = decodeInt(value)
-		default:
-			return fmt.Errorf("no column can be read into a %T", d)
-		}
+// length and varies take a column: one of the three kinds of slice.
+func length(column any) int {
+	switch v := column.(type) {
+	case []int64:
+		return len(v)
+	case []string:
+		return len(v)
 	}
-	return nil
+	v, _ := column.([][]byte)
+	return len(v)
 }
-
-// decodeInt reads an integer of any width, and null as zero.
-func decodeInt(value []byte) (n int64) {
-	for _, b := range value {
-		n = n<<8 | int64(b)
-	}
-	spare := 64 - 8*len(value)
-	return n << spare >> spare
-}
-
-// length, varies and firstOf take a column: one of the three kinds of slice.
-func length(column any) int { return reflect.ValueOf(column).Len() }
 
 // varies reports whether no one value can stand for the column.
 func varies(column any) bool {
@@ -139,5 +122,3 @@ func varies(column any) bool {
 	v, _ := column.([][]byte)
 	return len(v) == 0 || slices.ContainsFunc(v, func(b []byte) bool { return !bytes.Equal(b, v[0]) || (b == nil) != (v[0] == nil) })
 }
-
-func firstOf(column any) any { return reflect.ValueOf(column).Index(0).Interface() }

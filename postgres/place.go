@@ -94,13 +94,7 @@ func place(st *statement, placements []placement, seq, where string) {
 			add(`) as r` + where)
 	}
 	if g := groups[done]; g != nil {
-		st.with("finished", `insert into weir.done select lane, state, `+seq+`, started, ended, attempts, worker,
-			case when state = 6 then cause end, trail, result from (`).
-			unnest("ref, ended; lane, started; state, attempts, worker, cause, trail, result",
-				column(g, placement.refOf), column(g, placement.ended), column(g, placement.laneID),
-				column(g, placement.started), column(g, placement.state), column(g, placement.attempts),
-				column(g, placement.worker), column(g, placement.cause), column(g, placement.trail), column(g, placement.result)).
-			add(`) as r` + where)
+		finish(st, g, seq, where)
 	}
 }
 
@@ -132,6 +126,10 @@ func remove(st *statement, placements []placement) string {
 		if g == nil {
 			continue
 		}
+		if table(t) == done {
+			counts = append(counts, removeDone(st, g))
+			continue
+		}
 		name := table(t).String()
 		st.with("left_"+name, `delete from weir.`+name+` where ctid = any (array(select r.ctid from (`)
 		switch table(t) {
@@ -150,7 +148,7 @@ func remove(st *statement, placements []placement) string {
 						and (xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked))`)
 		default:
 			st.unnest("seq, lane, state", column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state)).
-				add(`) as c, lateral (select ctid from weir.` + name + ` where (lane, state, seq) = (c.lane, c.state, c.seq)`)
+				add(`) as c, lateral (select ctid from weir.waiting where (lane, state, seq) = (c.lane, c.state, c.seq)`)
 		}
 		st.add(` offset 0) as r)) returning 1`)
 		counts = append(counts, `(select count(*) from left_`+name+`)`)
@@ -158,11 +156,15 @@ func remove(st *statement, placements []placement) string {
 	return strings.Join(counts, " + ")
 }
 
-// rangesOf joins tasks that are alike and have consecutive seqs, and returns
-// the first and the last ref of each range. It sorts g by seq.
-func rangesOf(g []placement, alike func(a, b placement) bool) (firsts []placement, lasts []int64) {
+// neighbours sorts g by seq, and groups the tasks that are alike and have consecutive seqs.
+func neighbours(g []placement, alike func(a, b placement) bool) [][]placement {
 	slices.SortFunc(g, func(a, b placement) int { return cmp.Compare(a.order(), b.order()) })
-	for _, run := range runs(g, func(a, b placement) bool { return a.order()+1 == b.order() && alike(a, b) }) {
+	return runs(g, func(a, b placement) bool { return a.order()+1 == b.order() && alike(a, b) })
+}
+
+// rangesOf returns the first task and the last ref of each group of neighbours.
+func rangesOf(g []placement, alike func(a, b placement) bool) (firsts []placement, lasts []int64) {
+	for _, run := range neighbours(g, alike) {
 		firsts, lasts = append(firsts, run[0]), append(lasts, run[len(run)-1].ref)
 	}
 	return firsts, lasts

@@ -141,10 +141,13 @@ func (p *plan) reserve(st *statement) {
 		st.with("fresh", `select weir.reserve('weir.task_seq', $1, $2::int4, $3::int4) as base`, n, p.store.space, int64(lockSeqs))
 		return
 	}
+	last := `nextval('weir.task_seq')`
+	if n > 1 {
+		last = `setval('weir.task_seq', nextval('weir.task_seq') + $1 - 1)`
+	}
 	st.with("fresh", `
 		select base from (
-			select case when pg_advisory_lock($2::int4, $3::int4) is not null
-				then setval('weir.task_seq', nextval('weir.task_seq') + $1 - 1) - $1 end as base offset 0) as r
+			select case when pg_advisory_lock($2::int4, $3::int4) is not null then `+last+` - $1 end as base offset 0) as r
 		where pg_advisory_unlock($2::int4, $3::int4)`, n, p.store.space, int64(lockSeqs))
 }
 

@@ -19,15 +19,15 @@ type reader struct {
 
 // statusSQL finds the status s of a task t, by trying each state or tier that
 // it could have. With "in", the planner might read all of the lane instead.
-const statusSQL = `
+var statusSQL = `
 	lateral (
 		select 3::int8 as state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
 			round, flags, 0::int8 as ended, '' as cause, result
 		from weir.running where seq = t.seq
 		union all
-		select r.* from (values (5), (6), (7)) as g (state), lateral (
-			select state, attempts, trail, 0, 0, worker, started, 0, 0, ended, coalesce(cause, ''), result
-			from weir.done where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
+		select state, attempts, trail, 0, 0, worker, started, 0, 0, ` + endOf("t.seq") + `, coalesce(cause, ''), result
+		from (values (5), (6), (7)) as g (sought), lateral ` + doneOf("t.lane", "g.sought", "t.seq", "*") + ` as d
+		where ` + firstDoneSQL + ` <= t.seq
 		union all
 		select r.* from (values (1), (2), (4)) as g (state), lateral (
 			select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea

@@ -4,7 +4,7 @@
 -- 6 dead-lettered, 7 cancelled.
 
 -- What was enqueued. A row holds up to 64 small tasks with consecutive seqs, each
--- of which also has a row of its own in one of the next four tables.
+-- of which is also in one of the next four tables.
 create sequence weir.task_seq;
 create table weir.task (
   seq bigint primary key, -- of the last
@@ -59,13 +59,14 @@ create table weir.running (
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 10000,
   autovacuum_vacuum_cost_delay = 0, vacuum_index_cleanup = on, vacuum_truncate = off);
 
+-- Up to 64 successes with consecutive seqs share a row if only their ends differ.
 create table weir.done (
   lane bigint not null,
   state bigint not null,
-  seq bigint not null,
+  seq bigint not null, -- of the last
   started bigint not null,
-  ended bigint not null,
   attempts bigint not null,
+  ends bigint[] not null,
   worker text not null,
   cause text collate "C", -- of dead letters only
   trail bytea,

@@ -28,15 +28,14 @@ func (s *Store) send(ctx context.Context, conn *pgx.Conn, statements ...*stateme
 	var batch pgconn.Batch
 	b, _ := backendOf(conn)
 	for _, st := range statements {
-		values := encode(st.params)
 		prepared, err := s.prepare(ctx, conn, b, st)
 		if err != nil {
 			return undoneError{err}
 		}
 		if prepared != nil {
-			batch.ExecStatement(prepared, values, binaryFormat, binaryFormat)
+			batch.ExecStatement(prepared, st.params.values, binaryFormat, binaryFormat)
 		} else {
-			batch.ExecParams(qualify(string(st.text), s.quoted), values, oidsOf(st.params), binaryFormat, binaryFormat)
+			batch.ExecParams(qualify(string(st.text), s.quoted), st.params.values, st.params.oids, binaryFormat, binaryFormat)
 		}
 	}
 	results := conn.PgConn().ExecBatch(ctx, &batch)
@@ -83,7 +82,7 @@ func (s *Store) prepare(ctx context.Context, conn *pgx.Conn, b *backend, st *sta
 	}
 	if seen {
 		b.plans++
-		prepared, err = conn.PgConn().Prepare(ctx, "weir_"+strconv.Itoa(b.plans), qualify(string(st.text), s.quoted), oidsOf(st.params))
+		prepared, err = conn.PgConn().Prepare(ctx, "weir_"+strconv.Itoa(b.plans), qualify(string(st.text), s.quoted), st.params.oids)
 	}
 	b.prepared[string(st.text)] = prepared
 	return prepared, err

@@ -6,47 +6,46 @@ import (
 	"strings"
 )
 
-// A row is one that either pgx or database/sql has read.
-type row interface{ Scan(dest ...any) error }
-
 // A statement is SQL for the schema weir, built up together with its parameters.
 type statement struct {
 	text   []byte
-	params []param
+	params params
 	scan   func(row) error // called for each row
 }
 
 // query starts a statement.
 func query(sql string, values ...any) *statement { return new(statement).add(sql, values...) }
 
-// add appends sql, whose $1 to $9 stand for values, of the types that newParam takes.
+// add appends sql, whose $1 to $9 stand for values, of the types that [params.put] takes.
 func (s *statement) add(sql string, values ...any) *statement {
-	first := len(s.params)
-	for _, value := range values {
-		s.params = append(s.params, newParam(value))
+	var types [9]string
+	before := len(s.params.values)
+	for i, value := range values {
+		types[i] = s.params.put(value)
 	}
 	for {
-		before, after, found := strings.Cut(sql, "$")
-		s.text = append(s.text, before...)
+		text, after, found := strings.Cut(sql, "$")
+		s.text = append(s.text, text...)
 		if !found {
 			return s
 		}
-		s.placeholder(first + int(after[0]-'1'))
+		n := int(after[0] - '0')
+		s.placeholder(before+n, types[n-1])
 		sql = after[1:]
 	}
 }
 
 // placeholder names its type, so that no driver has to ask the server.
-func (s *statement) placeholder(i int) {
-	s.text = strconv.AppendInt(append(s.text, '$'), int64(i+1), 10)
-	s.text = append(append(s.text, "::"...), s.params[i].typeName...)
+func (s *statement) placeholder(n int, typeName string) {
+	s.text = strconv.AppendInt(append(s.text, '$'), int64(n), 10)
+	s.text = append(append(s.text, "::"...), typeName...)
 }
 
 // with appends a common table expression, whose SQL may go on in further calls.
 // The next with, or then, closes it.
 func (s *statement) with(name, sql string, values ...any) *statement {
 	if len(s.text) == 0 {
-		s.text, s.params = make([]byte, 0, 2048), make([]param, 0, 40)
+		s.text, s.params = make([]byte, 0, 2048), params{oids: make([]uint32, 0, 48), values: make([][]byte, 0, 48)}
 		s.add("with recursive ")
 	} else {
 		s.add("), ")
@@ -76,16 +75,20 @@ func (s *statement) unnest(names string, columns ...any) *statement {
 			arrays = end
 		}
 	}
-	separator, i := " select ", 0
-	for name := range strings.FieldsSeq(names) {
-		// In the select list, unlike in from, unnest does not copy its rows first.
-		if s.add(separator); i < arrays {
-			s.add("unnest($1) as ", columns[i])
+	s.add(" select ")
+	for i, column := range columns {
+		name, rest, more := strings.Cut(names, " ")
+		if i < arrays {
+			// In the select list, unlike in from, unnest does not copy its rows first.
+			s.add("unnest($1)", column)
 		} else {
-			s.add("$1 as ", firstOf(columns[i]))
+			typeName := s.params.putFirst(column)
+			s.placeholder(len(s.params.values), typeName)
 		}
-		s.add(strings.TrimRight(name, ",;"))
-		separator, i = ", ", i+1
+		s.text, names = append(append(s.text, " as "...), name...), rest
+		if more {
+			s.text[len(s.text)-1] = ',' // for either separator
+		}
 	}
 	return s
 }

@@ -1,0 +1,61 @@
+package postgres
+
+import (
+	"slices"
+
+	"github.com/weirqueue/weir/internal/task"
+)
+
+// firstDoneSQL is the first seq in a row d of done, which stands for as many tasks as it has ends.
+const firstDoneSQL = `d.seq - cardinality(d.ends) + 1`
+
+// doneOf is SQL for the columns of the row that has a task or, if none does, perhaps of a later one.
+func doneOf(lane, state, seq, columns string) string {
+	return `(select ` + columns + ` from weir.done
+		where lane = ` + lane + ` and state = ` + state + ` and seq >= ` + seq + ` and seq < ` + seq + ` + 64 order by seq limit 1)`
+}
+
+// endOf is SQL for when the task with a seq ended, of those in the row d.
+func endOf(seq string) string { return `d.ends[` + seq + ` - d.seq + cardinality(d.ends)]` }
+
+func endedAlike(a, b placement) bool {
+	return a.State == task.Succeeded && b.State == task.Succeeded && a.Result == nil && b.Result == nil && a.lane == b.lane &&
+		a.StartedAt.Equal(b.StartedAt) && a.Worker == b.Worker && a.Attempts == b.Attempts && a.Trail == b.Trail
+}
+
+// finish is place for the done table.
+func finish(st *statement, g []placement, seq, where string) {
+	var lasts []placement
+	var froms, tos []int64 // each row's part of the ends
+	var placed int64
+	for _, alike := range neighbours(g, endedAlike) {
+		for row := range slices.Chunk(alike, bundleTasks) {
+			froms = append(froms, placed+1)
+			placed += int64(len(row))
+			lasts, tos = append(lasts, row[len(row)-1]), append(tos, placed)
+		}
+	}
+	st.with("finished", `insert into weir.done select lane, state, `+seq+`, started, attempts, ($1)[low:high], worker,
+		case when state = 6 then cause end, trail, result from (`, column(g, placement.ended)).
+		unnest("ref, low, high; lane, started; state, attempts, worker, cause, trail, result",
+			column(lasts, placement.refOf), froms, tos, column(lasts, placement.laneID), column(lasts, placement.started),
+			column(lasts, placement.state), column(lasts, placement.attempts), column(lasts, placement.worker),
+			column(lasts, placement.cause), column(lasts, placement.trail), column(lasts, placement.result)).
+		add(`) as r` + where)
+}
+
+// removeDone is remove for the done table. Tasks that shared a row with these get rows of their own.
+func removeDone(st *statement, g []placement) string {
+	st.with("leaving", "").
+		unnest("seq; lane, state", column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state)).
+		with("left_done", `
+			delete from weir.done where ctid = any (array(select `+doneOf("c.lane", "c.state", "c.seq", "ctid")+` from leaving c))
+			returning *`).
+		with("parted", `
+			select *, (lane, state, seq) in (select lane, state, seq from leaving) as leaves from (
+				select lane, state, generate_series(`+firstDoneSQL+`, d.seq) as seq, started, attempts, array[unnest(d.ends)] as ends,
+					worker, cause, trail, result
+				from left_done d) as m`).
+		with("stayed", `insert into weir.done select lane, state, seq, started, attempts, ends, worker, cause, trail, result from parted where not leaves`)
+	return `(select count(*) from parted where leaves)`
+}
