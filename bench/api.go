@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"time"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/httpapi"
@@ -56,21 +57,32 @@ func apiWork(ctx context.Context, l *lab, s system) ([]figure, error) {
 	return figures, errors.Join(err, expect(ctx, q, n, n))
 }
 
-// besideEmpty has the same clients do n tasks against an empty handler, and then against q's API.
+// besideEmpty has the same clients do n tasks against an empty handler and against
+// q's API. The two take turns, so that a noisy spell falls on both.
 func besideEmpty(ctx context.Context, l *lab, q weirQueue, base string, n int, do func(apiClient) error) ([]figure, error) {
-	rateOf := func(h http.Handler) (float64, error) {
-		server := httptest.NewServer(h)
-		defer server.Close()
-		c := apiClient{newClient(l), server.URL}
-		return l.rate(ctx, n, func() error { return inParallel(clients, n, func(int) error { return do(c) }) })
-	}
-	empty, err := rateOf(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
-	if err != nil {
-		return nil, err
-	}
+	const turn = 5000
 	api := httpapi.New(q.Queue)
-	rate, err := rateOf(api)
-	return beside(base, empty, rate), errors.Join(err, api.Shutdown(ctx))
+	sides := [...]apiClient{serve(l, http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})), serve(l, api)}
+	var took [len(sides)]time.Duration
+	_, err := l.timed(ctx, func() error {
+		for left := n; left > 0; left -= turn {
+			for i, c := range sides {
+				began := time.Now()
+				if err := inParallel(clients, min(left, turn), func(int) error { return do(c) }); err != nil {
+					return err
+				}
+				took[i] += time.Since(began)
+			}
+		}
+		return nil
+	})
+	return beside(base, float64(n)/took[0].Seconds(), float64(n)/took[1].Seconds()), errors.Join(err, api.Shutdown(ctx))
+}
+
+func serve(l *lab, h http.Handler) apiClient {
+	server := httptest.NewServer(h)
+	l.later(func() error { server.Close(); return nil })
+	return apiClient{newClient(l), server.URL}
 }
 
 type apiClient struct {
