@@ -10,14 +10,21 @@ const (
 	secretName = `(?:[\w-]*(?:passw(?:or)?d|passphrase|secret|token|bearer|(?:api|access|secret|private)[-_]?key)|[\w-]*[-_]pass)`
 	loginName  = `(?:-[a-zA-Z]*[uU]|--(?:proxy-)?user|--auth)`
 	shellWord  = `(?:"[^"]*"|'[^']*'|[^\s"'&;|]+)`
+	// name:value, whose closing quote may have been cut off.
+	shellPair = `"[^":]*:[^"]*"?|'[^':]*:[^']*'?|[^\s"':]*:(?:"[^"]*"|'[^']*'|\S+)`
 )
 
 var (
 	secretFlag   = regexp.MustCompile(`(?i)^--?` + secretName + `$`)
 	loginFlag    = regexp.MustCompile(`^` + loginName + `$`)
 	secretInLine = regexp.MustCompile(`(?i)((?:^|\s)--?` + secretName + ` +|\b` + secretName + `=)` + shellWord)
-	loginInLine  = regexp.MustCompile(`((?:^|\s)(?:-[uU]|` + loginName + `[ =]+))("[^":]*:|'[^':]*:|[^\s"':]*:)(?:[^"]*"\B|[^']*'\B|\S+)`)
-	headerInLine = regexp.MustCompile(`((?:^|\s)(?:-H|--header)[ =]*["']?)([\w-]+)(: *)[^"'\r\n]+`)
+	loginInLine  = regexp.MustCompile(`((?:^|\s)(?:-[uU]|` + loginName + `[ =]+))(` + shellPair + `)`)
+	headerInLine = regexp.MustCompile(`((?:^|\s)(?:-H|--header)[ =]*)(["'][\w-]+:[^"'\r\n]+|[\w-]+:(?: [^"'\r\n]+|[^\s"']+))`)
+
+	// Other programs take a URL, a date's format or a uid and gid after the same flags.
+	otherPair = regexp.MustCompile(`^(?:\w+://|\+%|\d{1,5}:\d{1,5}$)`)
+	// An error may speak of a flag without giving its value.
+	flagInProse = regexp.MustCompile(` (?:is|was|must|needs|requires|flag|option|and|or)$`)
 )
 
 // commandLine hides the credentials in a line for the shell.
@@ -26,21 +33,31 @@ func commandLine(text string) string {
 		return text
 	}
 	text = secretInLine.ReplaceAllStringFunc(text, func(match string) string {
-		if negated(strings.TrimSpace(match)) {
+		if negated(strings.TrimSpace(match)) || flagInProse.MatchString(match) {
 			return match
 		}
 		return secretInLine.ReplaceAllString(match, "${1}"+Hidden)
 	})
 	text = loginInLine.ReplaceAllStringFunc(text, func(match string) string {
 		parts := loginInLine.FindStringSubmatch(match)
-		return parts[1] + strings.TrimLeft(parts[2], `"'`) + Hidden
-	})
-	return headerInLine.ReplaceAllStringFunc(text, func(match string) string {
-		if parts := headerInLine.FindStringSubmatch(match); SecretHeader(parts[2]) {
-			return parts[1] + parts[2] + parts[3] + Hidden
+		if name, ok := pairName(strings.Trim(parts[2], `"'`)); ok {
+			return parts[1] + name + ":" + Hidden
 		}
 		return match
 	})
+	return headerInLine.ReplaceAllStringFunc(text, func(match string) string {
+		if name, ok := pairName(strings.TrimLeft(headerInLine.FindStringSubmatch(match)[2], `"'`)); ok && SecretHeader(name) {
+			_, value, _ := strings.Cut(match, ":")
+			return strings.TrimSuffix(match, strings.TrimLeft(value, " ")) + Hidden
+		}
+		return match
+	})
+}
+
+// pairName returns what comes before the colon in a login or a header, if text may be one.
+func pairName(text string) (name string, ok bool) {
+	name, _, ok = strings.Cut(text, ":")
+	return name, ok && !otherPair.MatchString(text)
 }
 
 // negated reports whether a flag is like --no-password, which takes no value.
@@ -55,13 +72,13 @@ func argument(before, arg string) string {
 }
 
 func flagValue(flag, value string) string {
-	name, _, paired := strings.Cut(value, ":")
+	name, paired := pairName(value)
 	switch {
 	case secretFlag.MatchString(flag) && !negated(flag):
 		return Hidden
-	case paired && loginFlag.MatchString(flag) && !strings.Contains(value, "://"):
+	case paired && loginFlag.MatchString(flag):
 		return name + ":" + Hidden
-	case paired && (flag == "-H" || flag == "--header") && SecretHeader(name) && !strings.Contains(value, "://"):
+	case paired && (flag == "-H" || flag == "--header") && SecretHeader(name):
 		return name + ": " + Hidden
 	}
 	return Text(value)

@@ -52,6 +52,35 @@ func TestCredentialsInArgumentsAreHidden(t *testing.T) {
 	}
 }
 
+func TestWhatOnlyLooksLikeACredentialStays(t *testing.T) {
+	for _, command := range []string{
+		"date -u +%H:%M:%S", "docker run -u 1000:1000 --user=0:0 app", "docker -H tcp://build:2375 ps", "scan -u https://h/a",
+	} {
+		for _, argv := range [][]string{strings.Fields(command), {"sh", "-c", command}} {
+			payload, _ := json.Marshal(map[string][]string{"argv": argv})
+			if got := Payload("exec", payload); string(got) != string(payload) {
+				t.Errorf("%s became %s", payload, got)
+			}
+		}
+	}
+	for text, want := range map[string]string{
+		`curl -u ada:hunter2 -o "/tmp/out" "$URL"`:  `curl -u ada:*** -o "/tmp/out" "$URL"`,
+		`curl -u ada:'hunter 2' -d '{}'`:            `curl -u ada:*** -d '{}'`,
+		`curl -u 'ada:hunter 2`:                     `curl -u ada:***`,
+		`curl -H X-Sig:hunter2 -o out h && ls`:      `curl -H X-Sig:*** -o out h && ls`,
+		`curl -H X-Sig: hunter2`:                    `curl -H X-Sig: ***`,
+		`--token is required`:                       "",
+		`the --api-key flag must be set`:            "",
+		`give --password or --password-file`:        "",
+		`bad value for flag -user: no such "ada".`:  "",
+		`login --token island --password "is mine"`: `login --token *** --password ***`,
+	} {
+		if got := Text(text); got != cmp.Or(want, text) {
+			t.Errorf("got  %s\nwant %s", got, cmp.Or(want, text))
+		}
+	}
+}
+
 func FuzzPayload(f *testing.F) {
 	f.Add(`{"argv":["curl","https://u:p@h/?k=v#t"]}`)
 	f.Add(`{"headers":{"Cookie":["a",1e9]},"body":"Authorization: x\u00e9"}`)
