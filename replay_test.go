@@ -9,12 +9,14 @@ import (
 )
 
 func TestAReplayedParentGoesAheadOfItsChildrenInLine(t *testing.T) {
-	for name, c := range map[string]struct{ tasks, replay, want string }{
+	for name, c := range map[string]struct{ tasks, replays, want string }{
 		"a child at the head":   {"parent child<parent other", "parent", "parent child other late"},
 		"a child further back":  {"parent first child<parent other", "parent", "first parent child other late"},
 		"a grandchild":          {"parent -middle<parent child<middle", "parent", "parent middle child late"},
 		"two replayed together": {"a b<a other child<b", "a b", "other a b child late"},
 		"no child in line":      {"parent other", "parent", "other parent late"},
+		"children out of order": {"parent a<parent b<parent", "a, parent", "parent b a late"},
+		"a cancelled link":      {"parent -middle<parent child<middle", "parent, middle", "parent middle child late"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			onEach(t, func(t *testing.T, q *weirtest.Queue) {
@@ -24,12 +26,12 @@ func TestAReplayedParentGoesAheadOfItsChildrenInLine(t *testing.T) {
 					id, parent, _ := strings.Cut(word, "<")
 					add(t, q, id, weir.After(strings.Fields(parent)...), weir.OrderingKey(map[bool]string{false: "k"}[keyless]))
 				}
-				chosen := weir.Filter{IDs: strings.Fields(c.replay)}
-				_, err := q.CancelAll(t.Context(), chosen)
+				_, err := q.CancelAll(t.Context(), weir.Filter{IDs: strings.Fields(strings.ReplaceAll(c.replays, ",", ""))})
 				check(t, err)
-				chosen.States = []weir.State{weir.Cancelled}
-				_, err = q.ReplayAll(t.Context(), chosen)
-				check(t, err)
+				for ids := range strings.SplitSeq(c.replays, ",") {
+					_, err = q.ReplayAll(t.Context(), weir.Filter{IDs: strings.Fields(ids), States: []weir.State{weir.Cancelled}})
+					check(t, err)
+				}
 				add(t, q, "late", weir.OrderingKey("k"))
 				q.DrainAll()
 				equal(t, "ran", ran.read(), strings.Fields(c.want))

@@ -8,7 +8,7 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// mostSearched bounds the tasks whose children one review reads under the lock.
+// mostSearched bounds the tasks whose children one review reads under the lock, and its walks up a line.
 const mostSearched = 5 * chunk
 
 // A search is for the descendants of a task that are in one line.
@@ -34,7 +34,8 @@ func (r *resolver) join(ctx context.Context, w *waiter, tail int64) (ahead int64
 	return ahead, r.tasks[tail], nil
 }
 
-// firstInLine returns the oldest blocked descendant that has its place in the line, or zero.
+// firstInLine returns the foremost blocked descendant that has its place in the line, or zero.
+// It looks past those that have failed, as they may be replayed next.
 func (r *resolver) firstInLine(ctx context.Context, s search) (first int64, err error) {
 	if first, known := r.searched[s]; known || len(r.searched) >= mostSearched {
 		return first, nil
@@ -53,18 +54,41 @@ func (r *resolver) firstInLine(ctx context.Context, s search) (first int64, err 
 	}
 	for _, seq := range children {
 		child := r.tasks[seq]
-		if child == nil || child.State != task.Blocked {
+		if child == nil || !slices.Contains([]task.State{task.Blocked, task.Cancelled, task.DeadLettered}, child.State) {
 			continue
 		}
-		if child.Terms.OrderingKey != s.key || !child.Trail.InLine {
+		if child.State != task.Blocked || child.Terms.OrderingKey != s.key || !child.Trail.InLine {
 			if seq, err = r.firstInLine(ctx, search{s.key, seq}); err != nil {
 				return 0, err
 			}
 		}
-		if first == 0 || seq != 0 && seq < first {
-			first = seq
+		if first, err = r.foremost(ctx, first, seq); err != nil {
+			return 0, err
 		}
 	}
 	r.searched[s] = first
 	return first, nil
+}
+
+// foremost returns whichever of two tasks is further up their line. Zero is no task.
+func (r *resolver) foremost(ctx context.Context, a, b int64) (_ int64, err error) {
+	older, newer := min(a, b), max(a, b)
+	if older == 0 || older == newer {
+		return newer, nil
+	}
+	if r.tasks[older].Trail.ReplayedAt.IsZero() {
+		return older, nil
+	}
+	// Walking up from each by turns costs no more than the distance between them.
+	from, at := [2]int64{older, newer}, [2]int64{older, newer}
+	for step := range mostSearched {
+		i, other := step%2, 1-step%2
+		switch at[i], err = r.nextAhead(ctx, r.tasks[at[i]].Trail.Behind); at[i] {
+		case 0:
+			return from[i], err
+		case from[other]:
+			return from[other], nil
+		}
+	}
+	return older, nil
 }
