@@ -16,12 +16,12 @@ import (
 // busyRetry is how often an order that waits for a user's transaction tries again.
 const busyRetry = 20 * time.Millisecond
 
-// A committer lets concurrent callers share commits, without a timer: a caller
-// that finds it idle writes at once, and what arrives meanwhile is the next batch.
+// A committer lets concurrent callers share commits. A caller that finds it
+// idle writes at once, and those that arrive meanwhile are the next party.
 type committer struct {
 	mu       sync.Mutex
 	writing  bool
-	lastSize int
+	lastSize int          // of the party before, as a guess at the next one's
 	next     *party       // or nil
 	waiting  atomic.Int64 // how many orders that has, to be read without the lock
 }
@@ -105,6 +105,7 @@ func (c *committer) take() *party {
 
 func (c *committer) pending() int { return int(c.waiting.Load()) }
 
+// commitParties writes until no one is waiting. Between commits it lets the callers that it has answered come back.
 func (l *Ledger) commitParties(ctx context.Context, p *party) {
 	c := &l.committer
 	for ; p != nil; p = c.take() {

@@ -13,8 +13,8 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// DefaultMaxDepth is how many unfinished tasks a queue holds unless it is told otherwise.
-const DefaultMaxDepth = 10_000_000
+// defaultMaxDepth is how many unfinished tasks a queue holds unless it is told otherwise.
+const defaultMaxDepth = 10_000_000
 
 // A queue with more than roomyMargin places left is counted only once every
 // recountEvery, since other producers cannot fill that many in the time.
@@ -146,7 +146,7 @@ func (l *Ledger) rooms(ctx context.Context, tx store.Tx, orders []*order, exact 
 }
 
 func (l *Ledger) room(ctx context.Context, tx store.Tx, queue string, exact bool) (*room, error) {
-	limit := cmp.Or(l.Settings.Queues[queue].MaxDepth, DefaultMaxDepth)
+	limit := cmp.Or(l.Settings.Queues[queue].MaxDepth, defaultMaxDepth)
 	known := l.depths.get(queue)
 	if time.Since(known.countedAt) > recountEvery || exact && limit-known.tasks <= roomyMargin {
 		counts, err := Count(ctx, tx, task.Lane{Queue: queue})

@@ -7,11 +7,12 @@ import (
 	"time"
 )
 
-// longest is the measure of the waits that let goroutines share a commit.
+// longest bounds a muster and the yielding in Gather. Lingering may take three times as long.
 const longest = time.Millisecond
 
 // Gather yields the processor while count keeps rising towards most. Goroutines
 // that were just woken then join the coming commit instead of needing their own.
+// If the count stops short, it may linger.
 func Gather(count func() int, most int) {
 	const (
 		patience = 50 * time.Microsecond // about what waking another processor takes

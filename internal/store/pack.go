@@ -8,11 +8,11 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// Opaque is a part of a task that stores keep without reading.
-type Opaque interface{ task.Terms | task.Trail }
+// An opaque is a part of a task that stores keep without reading.
+type opaque interface{ task.Terms | task.Trail }
 
 // Pack encodes v as JSON, or as nil if it is zero, which it usually is.
-func Pack[T Opaque](v *T) []byte {
+func Pack[T opaque](v *T) []byte {
 	var zero T
 	if *v == zero {
 		return nil
@@ -21,7 +21,7 @@ func Pack[T Opaque](v *T) []byte {
 }
 
 // Unpack decodes what [Pack] encoded.
-func Unpack[T Opaque](data []byte, v *T) error {
+func Unpack[T opaque](data []byte, v *T) error {
 	if len(data) == 0 {
 		return nil
 	}

@@ -11,12 +11,12 @@ import (
 )
 
 const (
-	// pollEvery bounds how late work is noticed when no signal comes.
+	// pollEvery is how soon work is noticed when no signal comes, unless there are very many tracks.
 	pollEvery = 500 * time.Millisecond
 	// A look costs time for each track. With more than fewTracks, looks take at most one part in lookShare of the time.
 	fewTracks = 32
 	lookShare = 12
-	// Those that no signal asked for take pollRests times less.
+	// A look that no signal asked for comes after at least pollRests such rests.
 	pollRests = 4
 	// While tasks end in crowds, those that fall due are queued only this often, as that takes a commit.
 	promoteEvery = 5 * time.Millisecond
