@@ -72,9 +72,12 @@ func (p *plan) claimAll(pick store.Pick, wants []want) *statement {
 			owner.Round, micros(owner.At), owner.Worker).
 		with("run", runsSQL(wants)).
 		with("moved", `insert into weir.tally_delta select lane, -sum(n), 0, 0, sum(n), 0, 0, 0, 0, lane_name from run group by lane, lane_name`)
+	// The last bundle may end beyond the run. The limit saves looking for it if each task had its own.
 	p.count(st).then(`
 		select r.i, r.attempts, r.trail, r.seq, r.n, b.seq, size, priority, details, case when length(payloads) <= $1 then payloads end
-		from run r, lateral (select * from weir.task where seq >= r.seq and seq < r.seq + r.n + 63 order by seq limit r.n) as b
+		from run r, lateral (
+			select * from weir.task where seq >= r.seq and seq < r.seq + r.n
+			union all `+bundleOf("r.seq + r.n", "*")+` limit r.n) as b
 		where b.seq - size + 1 < r.seq + r.n`, int64(largePayload))
 	return st.each(p.claimScanner(wants))
 }
