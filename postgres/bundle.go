@@ -13,9 +13,12 @@ import (
 // A row and its index entry cost the server far more than a small task's bytes.
 // So tasks of one lane and priority that are added together share a row.
 const (
-	bundleTasks = 64
+	bundleTasks = 64   // SQL, here and for the done table, looks no further for a task's row
 	bundleBytes = 1900 // PostgreSQL would stop to compress a longer row
 )
+
+// beyondSeqs is higher than any seq, and leaves room to add to it.
+const beyondSeqs int64 = 1 << 62
 
 // A bundle is a row of the task table: what was enqueued for tasks with consecutive seqs.
 type bundle struct {
@@ -30,6 +33,14 @@ type bundle struct {
 func bundleOf(seq, columns string) string {
 	return `(select ` + columns + ` from weir.task where seq >= ` + seq + ` and seq < ` + seq + ` + 64 order by task.seq limit 1)`
 }
+
+// bundlesOfRun is SQL for the bundles b that hold the r.n seqs from r.seq on. The last may
+// end beyond them; the limit saves looking for it if each task has a bundle to itself.
+var bundlesOfRun = `lateral (
+	select * from (
+		select * from weir.task where seq >= r.seq and seq < r.seq + r.n
+		union all ` + bundleOf("r.seq + r.n", "*") + ` limit r.n) as b
+	where seq - size + 1 < r.seq + r.n) as b`
 
 // appendBundles packs tasks whose seqs, or refs, go from first by step.
 func appendBundles(bundles []bundle, tasks []*task.Task, first, step int64) []bundle {

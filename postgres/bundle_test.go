@@ -3,6 +3,7 @@ package postgres
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"net/url"
 	"slices"
@@ -70,6 +71,17 @@ func TestTasksLeaveTheirBundlesWithoutTrace(t *testing.T) {
 			column(w.Delete, func(tk *task.Task) []byte { return tk.Payload })).into(&left)))
 		if left > 0 {
 			t.Fatalf("%d deleted payloads are still stored", left)
+		}
+	}
+}
+
+func TestNoTaskHasAnAbsurdSeq(t *testing.T) {
+	t.Parallel()
+	s := connect(t, pgtest.URL(t))
+	insert(t, s, newTasks(2))
+	for _, seq := range []int64{math.MinInt64, 0, beyondSeqs, math.MaxInt64} {
+		if found := must(s.Tasks(t.Context(), []int64{seq}, store.Brief))(t); len(found) > 0 {
+			t.Errorf("the seq %d found task %d", seq, found[0].Seq)
 		}
 	}
 }

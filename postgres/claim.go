@@ -72,13 +72,9 @@ func (p *plan) claimAll(pick store.Pick, wants []want) *statement {
 			owner.Round, micros(owner.At), owner.Worker).
 		with("run", runsSQL(wants)).
 		with("moved", `insert into weir.tally_delta select lane, -sum(n), 0, 0, sum(n), 0, 0, 0, 0, lane_name from run group by lane, lane_name`)
-	// The last bundle may end beyond the run. The limit saves looking for it if each task had its own.
 	p.count(st).then(`
 		select r.i, r.attempts, r.trail, r.seq, r.n, b.seq, size, priority, details, case when length(payloads) <= $1 then payloads end
-		from run r, lateral (
-			select * from weir.task where seq >= r.seq and seq < r.seq + r.n
-			union all `+bundleOf("r.seq + r.n", "*")+` limit r.n) as b
-		where b.seq - size + 1 < r.seq + r.n`, int64(largePayload))
+		from run r, `+bundlesOfRun, int64(largePayload))
 	return st.each(p.claimScanner(wants))
 }
 
@@ -147,15 +143,21 @@ func (p *plan) claimScanner(wants []want) func(row) error {
 		if err := from.Scan(dest...); err != nil {
 			return err
 		}
-		tasks, err := r.tasks(&b, wants[i].track.Lane, first, first+n-1)
+		tasks, err := b.unpack(wants[i].track.Lane, first, first+n-1)
+		if err != nil {
+			return err
+		}
 		claimed := &p.written.Claimed[wants[i].claim]
 		for j := range tasks {
+			if err := r.setStatus(&tasks[j]); err != nil {
+				return err
+			}
 			*claimed = append(*claimed, &tasks[j])
 			if b.payloads == nil {
 				p.large = append(p.large, &tasks[j])
 			}
 		}
-		return err
+		return nil
 	}
 }
 

@@ -71,19 +71,14 @@ type record struct {
 	trail, result                                               []byte
 }
 
-// tasks returns those of b's from one seq to another, all with this status.
-func (r *record) tasks(b *bundle, lane task.Lane, from, to int64) ([]task.Task, error) {
-	tasks, err := b.unpack(lane, from, to)
-	for i := range tasks {
-		t := &tasks[i]
-		t.Status = task.Status{
-			State: task.State(r.state), Attempts: int(r.attempts), Due: fromMicros(r.due), Blocker: r.blocker,
-			Worker: r.worker, StartedAt: fromMicros(r.started), Result: r.result, Round: r.round,
-			Flags: task.Flags(r.flags), EndedAt: fromMicros(r.ended), Cause: r.cause,
-		}
-		if err := store.Unpack(r.trail, &t.Trail); err != nil {
-			return nil, fmt.Errorf("reading task %s: %w", t.ID(), err)
-		}
+func (r *record) setStatus(t *task.Task) error {
+	t.Status = task.Status{
+		State: task.State(r.state), Attempts: int(r.attempts), Due: fromMicros(r.due), Blocker: r.blocker,
+		Worker: r.worker, StartedAt: fromMicros(r.started), Result: r.result, Round: r.round,
+		Flags: task.Flags(r.flags), EndedAt: fromMicros(r.ended), Cause: r.cause,
 	}
-	return tasks, err
+	if err := store.Unpack(r.trail, &t.Trail); err != nil {
+		return fmt.Errorf("reading task %s: %w", t.ID(), err)
+	}
+	return nil
 }

@@ -12,14 +12,15 @@ const firstDoneSQL = `d.seq - cardinality(d.ends) + 1`
 // doneOf is SQL for the columns of the row that has a task or, if none does, perhaps of a later one.
 func doneOf(lane, state, seq, columns string) string {
 	return `(select ` + columns + ` from weir.done
-		where lane = ` + lane + ` and state = ` + state + ` and seq >= ` + seq + ` and seq < ` + seq + ` + 64 order by seq limit 1)`
+		where lane = ` + lane + ` and state = ` + state + ` and seq >= ` + seq + ` and seq < ` + seq + ` + case ` + state + ` when 5 then 64 else 1 end
+		order by seq limit 1)`
 }
 
 // endOf is SQL for when the task with a seq ended, of those in the row d.
 func endOf(seq string) string { return `d.ends[` + seq + ` - d.seq + cardinality(d.ends)]` }
 
 func endedAlike(a, b placement) bool {
-	return a.State == task.Succeeded && b.State == task.Succeeded && a.Result == nil && b.Result == nil && a.lane == b.lane &&
+	return isSuccess(a) && isSuccess(b) && a.Result == nil && b.Result == nil && a.lane == b.lane &&
 		a.StartedAt.Equal(b.StartedAt) && a.Worker == b.Worker && a.Attempts == b.Attempts && a.Trail == b.Trail
 }
 
@@ -43,6 +44,8 @@ func finish(st *statement, g []placement, seq, where string) {
 			column(lasts, placement.cause), column(lasts, placement.trail), column(lasts, placement.result)).
 		add(`) as r` + where)
 }
+
+func isSuccess(p placement) bool { return p.State == task.Succeeded }
 
 // removeDone is remove for the done table. Tasks that shared a row with these get rows of their own.
 func removeDone(st *statement, g []placement) string {

@@ -163,6 +163,5 @@ func (g *guest) Tasks(ctx context.Context, seqs []int64, detail store.Detail) ([
 	for _, t := range slices.Concat(committed, tasks) {
 		found[t.Seq] = t
 	}
-	tasks = column(seqs, func(seq int64) *task.Task { return found[seq] })
-	return slices.DeleteFunc(tasks, func(t *task.Task) bool { return t == nil }), err
+	return inOrder(seqs, found), err
 }

@@ -136,12 +136,12 @@ func (s *scan) readStrands(ctx context.Context, strands []strand, stop, each, en
 			(select g from (
 				select generate_series(`+seqsOfRow+`) as g, seq, ends from (
 					select seq, ends from weir.done where s.state >= 5 and state = s.state and lane = s.lane
-						and seq > $5 and seq < least($6, 1::int8 << 62) + 64 order by seq`+order+` offset 0) as d) as d
+						and seq > $5 and seq < $6 + 64 order by seq`+order+` offset 0) as d) as d
 				where g > $5 and g < $6 and `+endOf("g")+` < $8 limit $7)) as r
 		order by r.seq`+order+` limit $9`,
 		column(strands, func(s strand) int64 { return s.lane }), column(strands, func(s strand) int64 { return s.state }),
 		column(strands, func(s strand) int64 { return s.tier }), column(strands, func(s strand) int64 { return s.rank }),
-		min(s.from, stop), max(s.from, stop), each, endedBefore, int64(s.q.Limit)).
+		min(s.from, stop), min(max(s.from, stop), beyondSeqs), each, endedBefore, int64(s.q.Limit)).
 		each(func(from row) error {
 			var seq, place int64
 			err := from.Scan(&seq, &place)

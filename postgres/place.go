@@ -126,7 +126,7 @@ func remove(st *statement, placements []placement) string {
 		if g == nil {
 			continue
 		}
-		if table(t) == done {
+		if slices.ContainsFunc(g, isSuccess) {
 			counts = append(counts, removeDone(st, g))
 			continue
 		}
@@ -148,7 +148,7 @@ func remove(st *statement, placements []placement) string {
 						and (xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked))`)
 		default:
 			st.unnest("seq, lane, state", column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state)).
-				add(`) as c, lateral (select ctid from weir.waiting where (lane, state, seq) = (c.lane, c.state, c.seq)`)
+				add(`) as c, lateral (select ctid from weir.` + name + ` where (lane, state, seq) = (c.lane, c.state, c.seq)`)
 		}
 		st.add(` offset 0) as r)) returning 1`)
 		counts = append(counts, `(select count(*) from left_`+name+`)`)

@@ -17,68 +17,6 @@ type reader struct {
 	inTx  bool
 }
 
-// statusSQL finds the status s of a task t, by trying each state or tier that
-// it could have. With "in", the planner might read all of the lane instead.
-var statusSQL = `
-	lateral (
-		select 3::int8 as state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
-			round, flags, 0::int8 as ended, '' as cause, result
-		from weir.running where seq = t.seq
-		union all
-		select state, attempts, trail, 0, 0, worker, started, 0, 0, ` + endOf("t.seq") + `, coalesce(cause, ''), result
-		from (values (5), (6), (7)) as g (sought), lateral ` + doneOf("t.lane", "g.sought", "t.seq", "*") + ` as d
-		where ` + firstDoneSQL + ` <= t.seq
-		union all
-		select r.* from (values (1), (2), (4)) as g (state), lateral (
-			select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea
-			from weir.waiting where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
-		union all
-		select r.* from generate_series(0, 8) as g (tier), lateral (
-			select 0, attempts, trail, 0, 0, '', 0, 0, 0, 0, '', null::bytea
-			from weir.ready where (lane, tier, rank, seq) = (t.lane, g.tier, -t.priority::int8, t.seq) limit 1) as r
-		limit 1) as s`
-
-// Tasks returns those of seqs that exist, in the order given.
-func (r *reader) Tasks(ctx context.Context, seqs []int64, detail store.Detail) ([]*task.Task, error) {
-	if len(seqs) == 0 {
-		return nil, nil
-	}
-	bulk := `null::bytea, null::bytea`
-	if detail == store.Full {
-		bulk = `t.payloads, s.result`
-	}
-	var tasks []*task.Task
-	var c record
-	var b bundle
-	var seq int64
-	var lane []byte
-	dest := []any{
-		&seq, &b.seq, &b.size, &b.priority, &lane, &b.details,
-		&c.state, &c.attempts, &c.trail, &c.due, &c.blocker, &c.worker, &c.started, &c.round, &c.flags, &c.ended, &c.cause,
-		&b.payloads, &c.result,
-	}
-	err := r.run(ctx, query(`
-		select t.seq, t.last, t.size, t.priority, t.lane_name, t.details,
-			s.state, s.attempts, s.trail, s.due, s.blocker, s.worker, s.started, s.round, s.flags, s.ended, s.cause, `+bulk+`
-		from unnest($1) with ordinality as u (seq, place),
-			lateral `+bundleOf("u.seq", "u.seq, seq as last, size, lane, priority, lane_name, details, payloads")+` as t, `+statusSQL+`
-		order by u.place`, seqs).
-		each(func(from row) error {
-			if err := from.Scan(dest...); err != nil {
-				return err
-			}
-			found, err := c.tasks(&b, unpackLane(lane), seq, seq)
-			for i := range found {
-				if b.size > 1 { // or it would keep the whole bundle in memory
-					found[i].Payload = slices.Clone(found[i].Payload)
-				}
-				tasks = append(tasks, &found[i])
-			}
-			return err
-		}))
-	return tasks, err
-}
-
 // Keys returns the keys that q selects, expired or not.
 func (r *reader) Keys(ctx context.Context, q store.KeyQuery) ([]store.Key, error) {
 	st := query(`select name, seq, nonce, holder, digest, expires from weir.key where `)

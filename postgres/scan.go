@@ -102,7 +102,7 @@ func (s *scan) next(n int) *statement {
 	beyond, order := s.beyond()
 	seqs, from := `seq - size + 1, seq`, s.from
 	if s.q.Newest { // the first bundle may end after the cursor
-		seqs, from = `seq, seq - size + 1, -1`, min(from, math.MaxInt64-bundleTasks)+bundleTasks
+		seqs, from = `seq, seq - size + 1, -1`, min(from, beyondSeqs)+bundleTasks
 	}
 	return query(`
 		select t.seq from (
