@@ -131,7 +131,7 @@ func (s *Store) reconnect() {
 // much of the server's memory. A steady load needs a few dozen.
 func (s *Store) tidy(ctx context.Context, conn *pgx.Conn) {
 	s.rollBack(ctx, conn)
-	if b, direct := backendOf(conn); direct && len(b.prepared) > 150 {
+	if b, direct := backendOf(conn); direct && b.plans > 150 {
 		ctx, cancel := context.WithTimeout(ctx, s.timeout/10)
 		defer cancel()
 		_ = conn.Close(ctx)

@@ -46,9 +46,6 @@ func sqlState(err error) string {
 	return ""
 }
 
-// failed reports whether err is anything but a refusal that writers expect.
-func failed(err error) bool { return err != nil && errors.Is(translate(err), err) }
-
 // translate turns the server's refusal of a write into the store's.
 func translate(err error) error {
 	switch sqlState(err) {

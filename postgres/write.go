@@ -66,7 +66,7 @@ func (s *Store) attempt(ctx context.Context, w *store.Write) (*plan, error) {
 		err := s.commit(ctx, conn, p.statements...)
 		if inDoubt(conn, err) {
 			doubtful = conn
-		} else if direct && len(w.Insert) > 0 && failed(err) {
+		} else if direct && len(w.Insert) > 0 && err != nil && sqlState(err) != codeConflict {
 			s.reset(ctx, conn, "select pg_advisory_unlock_all()") // in case it was halfway through reserving seqs
 		}
 		return doubtful == nil, err
