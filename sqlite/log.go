@@ -34,7 +34,8 @@ type logFile struct {
 	at        int64
 }
 
-// findLog lets the commits of c be gathered. It needs synchronous = FULL, under which a sync ends each.
+// findLog lets the commits of c be gathered. It needs a sync to end each, and so
+// synchronous = FULL and the driver's default of psow, without which more frames follow the sync.
 func (c *conn) findLog() error {
 	file, err := c.FileControl("main", sqlite3.FCNTL_JOURNAL_POINTER)
 	c.log, _ = file.(*logFile)
