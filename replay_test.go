@@ -1,6 +1,10 @@
 package weir_test
 
 import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -57,4 +61,41 @@ func TestADeadlockAcrossTwoKeysSaysHowToGoOn(t *testing.T) {
 		q.DrainAll()
 		equal(t, "tasks that ran", len(ran.read()), 4)
 	})
+}
+
+func TestNoOrderOfCancelsAndReplaysStopsALine(t *testing.T) {
+	t.Parallel()
+	const rounds, size = 30, 7
+	q := weirtest.New(t)
+	ran := record(q, nil)
+	for round := range rounds {
+		random := rand.New(rand.NewPCG(uint64(round), 1))
+		ids, key := make([]string, size), strconv.Itoa(round)
+		for i := range ids {
+			ids[i] = fmt.Sprintf("%s-%d", key, i)
+			parents := slices.DeleteFunc(slices.Clone(ids[:i]), func(string) bool { return random.IntN(3) > 0 })
+			add(t, q, ids[i], weir.After(parents...), weir.OrderingKey([]string{key, key, ""}[random.IntN(3)]))
+		}
+		replay := func(ids ...string) {
+			_, err := q.ReplayAll(t.Context(), weir.Filter{IDs: ids, States: []weir.State{weir.Cancelled}})
+			check(t, err)
+		}
+		for range 4 * size {
+			if id := ids[random.IntN(size)]; q.Task(id).State == weir.Cancelled {
+				replay(id, ids[random.IntN(size)])
+			} else {
+				check(t, q.Cancel(t.Context(), id))
+			}
+		}
+		for _, i := range random.Perm(size) {
+			replay(ids[i])
+		}
+		q.DrainAll()
+		for _, id := range ids {
+			if got := q.Task(id); got.State != weir.Succeeded {
+				t.Errorf("%s is %s: %s", id, got.State, got.Waiting)
+			}
+		}
+	}
+	equal(t, "tasks that ran", len(ran.read()), rounds*size)
 }

@@ -82,18 +82,17 @@ func (m *model) begin(it *item) {
 	if it.Line == "" || slices.Contains(line, it) {
 		return
 	}
-	place := len(line)
-	for _, other := range slices.Backward(m.items) {
-		if i := slices.Index(line, other); i >= 0 && m.waitsFor(other, it) {
-			place = i
-		}
+	place := slices.IndexFunc(line, func(other *item) bool { return other.state == task.Blocked && m.waitsFor(other, it) })
+	if place < 0 {
+		place = len(line)
 	}
 	m.lines[it.Line] = slices.Insert(line, place, it)
 }
 
-// waitsFor reports whether a chain of blocked tasks leads from it to ancestor.
+// waitsFor reports whether a chain of tasks that are blocked or have failed leads from it to ancestor.
 func (m *model) waitsFor(it, ancestor *item) bool {
-	return it.state == task.Blocked && it.After != "" && (it.After == ancestor.ID || m.waitsFor(m.find(it.After), ancestor))
+	halted := it.state == task.Blocked || it.state == task.Cancelled || it.state == task.DeadLettered
+	return halted && it.After != "" && (it.After == ancestor.ID || m.waitsFor(m.find(it.After), ancestor))
 }
 
 // release lets go of every blocked task that nothing holds.
