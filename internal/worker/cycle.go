@@ -65,6 +65,9 @@ func (d *dispatcher) cycle(ctx context.Context) (wrote bool, err error) {
 			err = errors.Join(err, d.undo(ctx, x))
 			continue
 		}
+		if x.written.Woke { // which saves a look to find that out
+			d.outlook.NextAlarm = store.AtOnce
+		}
 		d.settled(&x.write, x.ended)
 		d.start(x)
 	}

@@ -28,7 +28,7 @@ type drain struct {
 // drained reports whether nothing is left that this worker could start soon enough.
 func (d *dispatcher) drained(ctx context.Context) (bool, error) {
 	now := d.ledger.Now()
-	if d.stale || now.Before(d.drain.waitUntil) {
+	if d.stale || due(d.outlook.NextAlarm, now) || now.Before(d.drain.waitUntil) {
 		return false, nil
 	}
 	patience := d.config.patience()
