@@ -43,10 +43,10 @@ func (a *app) mapCommand() *cobra.Command {
 Each successful command's output is passed through, whole and unmixed, so the summary goes to standard error.
 
 Running the same command from the same folder resumes it, as with run.`,
-		Example: `find . -name '*.log' | weir map -- gzip {}
+		Example: `find . -name '*.log' | weir map -- gzip -f {}
 find . -name '*.png' -print0 | weir map -0 -n 8 -- cwebp {} -o {}.webp
 weir map --dependency api -- curl -fsS {} < urls.txt > pages.txt`,
-		Args: needs("a command, as in: weir map -- gzip {}", 1, unlimited),
+		Args: needs("a command, as in: weir map -- gzip -f {}", 1, unlimited),
 		RunE: func(cmd *cobra.Command, argv []string) error { return a.mapLines(cmd.Context(), &f, &m, argv) },
 	}
 	f.register(cmd)

@@ -37,7 +37,7 @@ func (a *app) root() *cobra.Command {
 		Use:   "weir",
 		Short: "A durable task queue that protects the services its tasks call",
 		Example: `weir run tasks.json
-find . -name '*.log' | weir map -- gzip {}
+find . -name '*.log' | weir map -- gzip -f {}
 weir status`,
 		SilenceErrors:     true,
 		SilenceUsage:      true,
