@@ -151,18 +151,6 @@ func (p *plan) reserve(st *statement) {
 		where pg_advisory_unlock($2::int4, $3::int4)`, n, p.store.space, int64(lockSeqs))
 }
 
-func (p *plan) link() {
-	edges := p.w.Edges
-	if len(edges) == 0 {
-		return
-	}
-	parents := column(edges, func(e store.Edge) int64 { return e.Parent })
-	st := new(statement).with("linked", `insert into weir.edge`).
-		unnest("child, parent", column(edges, func(e store.Edge) int64 { return e.Child }), parents).add(` on conflict do nothing`)
-	holdParents(st, parents)
-	p.add(st)
-}
-
 func (p *plan) finishInsert(st *statement) {
 	held := p.putKeys(st)
 	st.then(`select base from fresh`).into(&p.base)

@@ -84,11 +84,3 @@ func (p *plan) unbundle() {
 	p.insertBundles(st, u.pieces, "ref", afterCheck)
 	p.add(st.then(`select ok from checked`))
 }
-
-// holdParents keeps the parents' bundles from being deleted until the transaction
-// ends. It fails if one has been since the statement's snapshot.
-func holdParents(st *statement, parents []int64) {
-	st.with("seen", `select distinct `+bundleOf("u.seq", "seq")+` as seq from unnest($1) as u (seq)`, parents).
-		then(`select weir.conflict() from seen s
-			where seq is not null and (select seq from weir.task where seq = s.seq for key share) is null`)
-}
