@@ -143,3 +143,24 @@ func TestRoleThatOnlyHasGrants(t *testing.T) {
 	work(t, q)
 	awaitSuccesses(t, q, 1)
 }
+
+// Logical replication copies tables, but not sequences.
+func TestSequenceBehindItsTableIsRefused(t *testing.T) {
+	t.Parallel()
+	for _, sequence := range []string{"task_seq", "doc_version"} {
+		url := pgtest.URL(t)
+		s := connect(t, url)
+		must(s.Write(t.Context(), &store.Write{Insert: newTasks(10), Docs: []store.Doc{{Name: "d", Value: []byte("1")}}}))(t)
+		pgtest.Exec(t, url, "alter sequence "+s.quoted+"."+sequence+" restart")
+		behind, err := Connect(t.Context(), url)
+		if err == nil {
+			check(t, behind.Close())
+			t.Fatalf("the store opened with %s behind", sequence)
+		}
+		_, advice, _ := strings.Cut(err.Error(), "run: ")
+		pgtest.Exec(t, url, advice)
+		if seq := insert(t, connect(t, url), newTasks(1))[0].Seq; seq != 11 {
+			t.Fatalf("the next task got the seq %d, want 11", seq)
+		}
+	}
+}

@@ -41,7 +41,7 @@ func checkSchemaName(name string) error {
 	return nil
 }
 
-// setUp creates the tables unless they exist, and checks their format.
+// setUp creates the tables unless they exist, and verifies them.
 func (s *Store) setUp(ctx context.Context) error {
 	_, exists, err := s.look(ctx, &s.reader)
 	switch {
@@ -54,13 +54,31 @@ func (s *Store) setUp(ctx context.Context) error {
 			return fmt.Errorf("setting up the schema %s: %w", s.quoted, err)
 		}
 	}
-	var found int64
-	if err := s.run(ctx, query(`select max(format) from weir.meta`).into(&found)); err != nil {
-		return fmt.Errorf("reading the store in the schema %s: %w", s.quoted, err)
-	}
-	if found != format {
+	return s.verify(ctx)
+}
+
+// repairsSQL selects a command for each sequence that is behind its table, as logical
+// replication leaves them. New bundles would overlap old ones, which no constraint prevents.
+const repairsSQL = `
+	select format('select setval(%L, %s);', counter, used) from (values
+		('weir.task_seq', (select seq from weir.task order by seq desc limit 1)),
+		('weir.doc_version', (` + docVersionSQL + `))) as c (counter, used)
+	where case when has_sequence_privilege(counter, 'usage') then coalesce(pg_sequence_last_value(counter::regclass), 0) < used end`
+
+// verify refuses tables that this code would misread or damage.
+func (s *Store) verify(ctx context.Context) error {
+	found := int64(format)
+	var repairs []string
+	err := s.run(ctx, query(`select max(format) from weir.meta`).into(&found), collect(query(repairsSQL), &repairs))
+	switch {
+	case found != format: // which may be why the second query failed
 		return fmt.Errorf("the store in the schema %s has format %d, and this Weir knows format %d: use a newer Weir",
 			s.quoted, found, format)
+	case err != nil:
+		return fmt.Errorf("reading the store in the schema %s: %w", s.quoted, err)
+	case repairs != nil:
+		return fmt.Errorf("the tables in the schema %s are ahead of their sequences; stop what uses them, and run: %s",
+			s.quoted, strings.Join(repairs, " "))
 	}
 	return nil
 }
