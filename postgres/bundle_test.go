@@ -119,12 +119,14 @@ func TestFailureWhileTakingSeqsLeavesNoLock(t *testing.T) {
 	app := must(url.Parse(admin))(t)
 	app.User = url.UserPassword("app", "secret")
 	s := connect(t, app.String())
-	if _, err := s.Write(t.Context(), &store.Write{Insert: newTasks(2)}); sqlState(err) != "42501" {
-		t.Fatalf("got %v, want a lack of privilege", err)
-	}
-	var locks int64
-	check(t, s.read(t.Context(), query(`select count(*) from pg_locks where locktype = 'advisory'`).into(&locks)))
-	if locks != 0 {
-		t.Fatal("the session still holds a lock")
+	for _, unlocking := range []string{"", `revoke execute on function pg_advisory_unlock_all from public`} {
+		pgtest.Exec(t, admin, unlocking)
+		if _, err := s.Write(t.Context(), &store.Write{Insert: newTasks(2)}); sqlState(err) != "42501" {
+			t.Fatalf("got %v, want a lack of privilege", err)
+		}
+		eventually(t, "the session holds no lock", func() (free bool) {
+			check(t, s.read(t.Context(), query(`select not exists (select from pg_locks where locktype = 'advisory')`).into(&free)))
+			return free
+		})
 	}
 }

@@ -145,12 +145,14 @@ func (s *Store) rollBack(ctx context.Context, conn *pgx.Conn) {
 	}
 }
 
-// reset runs sql to clean up conn, even if ctx has ended. Should that fail, the pool closes conn.
+// reset runs sql to clean up conn, even if ctx has ended. Should that fail, it closes conn.
 func (s *Store) reset(ctx context.Context, conn *pgx.Conn, sql string) {
 	if !conn.IsClosed() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.timeout/10)
 		defer cancel()
-		_ = conn.PgConn().Exec(ctx, sql).Close()
+		if conn.PgConn().Exec(ctx, sql).Close() != nil {
+			_ = conn.Close(ctx)
+		}
 	}
 }
 
