@@ -22,13 +22,15 @@ func TestTheReadmesShellLinesRun(t *testing.T) {
 		t.Fatal("the README shows no map")
 	}
 	s := newSite(t, sqlite)
-	for _, name := range []string{"good.log", "bad.log", "bad.log.gz"} { // gzip does not overwrite
-		s.touch(name)
+	s.touch("good.log")
+	s.touch("bad.log")
+	if err := os.Mkdir(filepath.Join(s.dir, "bad.log.gz"), 0o700); err != nil { // which even -f cannot overwrite
+		t.Fatal(err)
 	}
 	sh := exec.CommandContext(t.Context(), "sh", "-c", string(script[1]))
 	sh.Dir, sh.Env = s.dir, append(os.Environ(), "WEIR_DB=")
 	out, err := sh.CombinedOutput()
-	if err != nil || !strings.Contains(string(out), "already exists") {
+	if err != nil || !strings.Contains(string(out), "Is a directory") {
 		t.Fatalf("%v:\n%s", err, out)
 	}
 	if _, err := os.Stat(filepath.Join(s.dir, "good.log.gz")); err != nil {
