@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -18,20 +19,25 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
+// scanAll returns all that q selects, in rising order of seq.
+func scanAll(ctx context.Context, s *Store, q store.Query) (tasks []*task.Task, err error) {
+	for more := true; more && err == nil; more = q.Cursor != 0 {
+		var page store.Page
+		page, err = s.Scan(ctx, q)
+		tasks, q.Cursor = append(tasks, page.Tasks...), page.Next
+	}
+	if q.Newest {
+		slices.Reverse(tasks)
+	}
+	return tasks, err
+}
+
 // wantPages reads the store a few tasks at a time, so that pages begin and end inside bundles.
 func wantPages(t *testing.T, s *Store, q store.Query, want []*task.Task) {
 	t.Helper()
 	for _, newest := range []bool{false, true} {
-		var got []*task.Task
-		for q.Limit, q.Newest, q.Detail, q.Cursor = 37, newest, store.Full, 0; ; {
-			page := must(s.Scan(t.Context(), q))(t)
-			if got, q.Cursor = append(got, page.Tasks...), page.Next; page.Next == 0 {
-				break
-			}
-		}
-		if newest {
-			slices.Reverse(got)
-		}
+		q.Limit, q.Newest, q.Detail = 37, newest, store.Full
+		got := must(scanAll(t.Context(), s, q))(t)
 		if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
 			t.Fatalf("newest first: %t\n%s", newest, diff)
 		}
