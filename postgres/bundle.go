@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"strconv"
 	"time"
 
 	"github.com/weirqueue/weir/internal/store"
@@ -13,9 +14,12 @@ import (
 // A row and its index entry cost the server far more than a small task's bytes.
 // So tasks of one lane and priority that are added together share a row.
 const (
-	bundleTasks = 64   // SQL, here and for the done table, looks no further for a task's row
+	bundleTasks = 64   // for the done table too; part of the stored format
 	bundleBytes = 1900 // PostgreSQL would stop to compress a longer row
 )
+
+// reachSQL bounds how far beyond a task's seq its row's can be, so that a search stops there.
+var reachSQL = strconv.Itoa(bundleTasks)
 
 // beyondSeqs is higher than any seq, and leaves room to add to it.
 const beyondSeqs int64 = 1 << 62
@@ -31,7 +35,7 @@ type bundle struct {
 
 // bundleOf is SQL for the columns of the bundle that holds a seq or, if that is gone, perhaps of a later one.
 func bundleOf(seq, columns string) string {
-	return `(select ` + columns + ` from weir.task where seq >= ` + seq + ` and seq < ` + seq + ` + 64 order by task.seq limit 1)`
+	return `(select ` + columns + ` from weir.task where seq >= ` + seq + ` and seq < ` + seq + ` + ` + reachSQL + ` order by task.seq limit 1)`
 }
 
 // bundlesOfRun is SQL for the bundles b that hold the r.n seqs from r.seq on. The last may

@@ -1,8 +1,6 @@
 package postgres
 
 import (
-	"slices"
-
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -75,42 +73,6 @@ func (p *plan) adopt(st *statement, changes []*task.Change) {
 		add(`) as a` + afterCheck + ` and t.ctid = (select ctid from weir.task where seq = a.seq)`)
 }
 
-// wake ends st by setting an alarm for each task that one of ended blocks.
-func (p *plan) wake(st *statement, ended []int64) *statement {
-	// Most queues block nothing, which one look at the index shows.
-	return st.with("freed", `
-			select seq from weir.waiting where blocker <> 0 and blocker = any ($1)
-				and (select blocker from weir.waiting where blocker <> 0 and blocker >= $2 order by blocker limit 1) <= $3`,
-		ended, slices.Min(ended), slices.Max(ended)).
-		with("woken", `insert into weir.alarm select $1, seq from freed order by seq on conflict do nothing`, micros(store.AtOnce)).
-		then(`select exists (select from freed)`).into(&p.written.Woke)
-}
-
-func (p *plan) alarms() {
-	if drops := p.w.DropAlarms; len(drops) > 0 {
-		p.add(query(`delete from weir.alarm where ctid = any (array(
-			select (select ctid from weir.alarm where (at, seq) = (d.at, d.seq)) from (`).unnest("at, seq",
-			column(drops, func(a store.Alarm) int64 { return micros(a.At) }),
-			column(drops, func(a store.Alarm) int64 { return a.Seq })).add(`) as d))`))
-	}
-	// Those of new tasks went in with them.
-	puts := slices.DeleteFunc(slices.Clone(p.w.Alarms), func(a store.AlarmPut) bool { return p.ref(a.Task) < 0 })
-	if len(puts) > 0 {
-		st := new(statement)
-		p.putAlarms(st, puts, "ref")
-		p.add(st.then("select"))
-	}
-}
-
-// putAlarms takes seq as place does.
-func (p *plan) putAlarms(st *statement, puts []store.AlarmPut, seq string) {
-	if len(puts) > 0 {
-		st.with("alarmed", `insert into weir.alarm select at, `+seq+` from (`).unnest("at, ref",
-			column(puts, func(a store.AlarmPut) int64 { return micros(a.At) }),
-			column(puts, func(a store.AlarmPut) int64 { return p.ref(a.Task) })).add(`) as a on conflict do nothing`)
-	}
-}
-
 func (p *plan) delete() {
 	if tasks := p.w.Delete; len(tasks) > 0 {
 		st := new(statement)
@@ -145,41 +107,6 @@ func (p *plan) promote() {
 		insert into weir.tally_delta
 		select lane, n, -scheduled, 0, 0, scheduled - n, 0, 0, 0, ` + bundleOf("l.seq", "lane_name") + `
 		from (select lane, min(seq) as seq, count(*) as n, count(*) filter (where state = 1) as scheduled from due group by lane) as l`))
-}
-
-const docVersionSQL = `select coalesce((select version from weir.doc order by version desc limit 1), 0)`
-
-func (p *plan) docs() {
-	w := p.w
-	if len(w.Evict) > 0 {
-		p.add(query(`delete from weir.worker where name = any ($1)`, w.Evict))
-	}
-	var puts []store.Doc
-	var drops [][]byte
-	seen := map[string]bool{}
-	for _, doc := range slices.Backward(w.Docs) { // the last of a name counts
-		switch {
-		case seen[doc.Name]:
-		case doc.Value == nil:
-			drops = append(drops, []byte(doc.Name))
-		default:
-			puts = append(puts, doc)
-		}
-		seen[doc.Name] = true
-	}
-	if drops != nil {
-		p.add(query(`delete from weir.doc where name = any ($1)`, drops))
-	}
-	if slices.Reverse(puts); puts != nil {
-		p.add(query(`insert into weir.doc select nextval('weir.doc_version'), name, value from (`).
-			unnest("name, value",
-				column(puts, func(d store.Doc) []byte { return []byte(d.Name) }),
-				column(puts, func(d store.Doc) []byte { return d.Value })).
-			add(`) as d on conflict (name) do update set version = excluded.version, value = excluded.value`))
-	}
-	if len(w.Docs) > 0 {
-		p.add(query(docVersionSQL).into(&p.written.DocVersion))
-	}
 }
 
 func (p *plan) sweep() {

@@ -12,7 +12,8 @@ const firstDoneSQL = `d.seq - cardinality(d.ends) + 1`
 // doneOf is SQL for the columns of the row that has a task or, if none does, perhaps of a later one.
 func doneOf(lane, state, seq, columns string) string {
 	return `(select ` + columns + ` from weir.done
-		where lane = ` + lane + ` and state = ` + state + ` and seq >= ` + seq + ` and seq < ` + seq + ` + case ` + state + ` when 5 then 64 else 1 end
+		where lane = ` + lane + ` and state = ` + state + ` and seq >= ` + seq + ` and seq < ` + seq + ` +
+			case ` + state + ` when 5 then ` + reachSQL + ` else 1 end
 		order by seq limit 1)`
 }
 
@@ -24,8 +25,8 @@ func endedAlike(a, b placement) bool {
 		a.StartedAt.Equal(b.StartedAt) && a.Worker == b.Worker && a.Attempts == b.Attempts && a.Trail == b.Trail
 }
 
-// finish is place for the done table.
-func finish(st *statement, g []placement, seq, where string) {
+// placeDone is place for the done table.
+func placeDone(st *statement, g []placement, seq, where string) {
 	var lasts []placement
 	var froms, tos []int64 // each row's part of the ends
 	var placed int64

@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"context"
 	"slices"
 
 	"github.com/weirqueue/weir/internal/store"
@@ -26,4 +27,28 @@ func holdBundles(st *statement, seqs []int64, ifGone string) *statement {
 	return st.with("seen", `select distinct `+bundleOf("u.seq", "seq")+` as seq from unnest($1) as u (seq)`, seqs).
 		then(`select ` + ifGone + ` from seen s
 			where seq is not null and (select seq from weir.task where seq = s.seq for key share) is null`)
+}
+
+// Edges returns the edges that q selects.
+func (r *reader) Edges(ctx context.Context, q store.EdgeQuery) ([]store.Edge, error) {
+	near, far := "child", "parent"
+	if q.Children {
+		near, far = far, near
+	}
+	// Only the right one of the two indexes has this order.
+	order := near + ", " + far
+	var edges []store.Edge
+	err := r.run(ctx, query(`
+		select e.* from unnest($1, $2) as c (seq, after), lateral (
+			select child, parent from weir.edge where (`+order+`) > (c.seq, c.after) and `+near+` <= c.seq
+			order by `+order+` limit $3) as e`,
+		column(q.From, func(c store.EdgeCursor) int64 { return c.Seq }),
+		column(q.From, func(c store.EdgeCursor) int64 { return c.After }), int64(q.Limit)).
+		each(func(from row) error {
+			var e store.Edge
+			err := from.Scan(&e.Child, &e.Parent)
+			edges = append(edges, e)
+			return err
+		}))
+	return edges, err
 }

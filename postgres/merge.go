@@ -136,7 +136,7 @@ func (s *scan) readStrands(ctx context.Context, strands []strand, stop, each, en
 			(select g from (
 				select generate_series(`+seqsOfRow+`) as g, seq, ends from (
 					select seq, ends from weir.done where s.state >= 5 and state = s.state and lane = s.lane
-						and seq > $5 and seq < $6 + 64 order by seq`+order+` offset 0) as d) as d
+						and seq > $5 and seq < $6 + `+reachSQL+` order by seq`+order+` offset 0) as d) as d
 				where g > $5 and g < $6 and `+endOf("g")+` < $8 limit $7)) as r
 		order by r.seq`+order+` limit $9`,
 		column(strands, func(s strand) int64 { return s.lane }), column(strands, func(s strand) int64 { return s.state }),

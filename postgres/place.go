@@ -75,7 +75,7 @@ func byTable(placements []placement) (groups [tables][]placement) {
 func place(st *statement, placements []placement, seq, where string) {
 	groups := byTable(placements)
 	if g := groups[ready]; g != nil {
-		queue(st, g, seq, where)
+		placeReady(st, g, seq, where)
 	}
 	if g := groups[waiting]; g != nil {
 		st.with("parked", `insert into weir.waiting select lane, state, `+seq+`, tier, rank, due, blocker, attempts, trail from (`).
@@ -94,12 +94,12 @@ func place(st *statement, placements []placement, seq, where string) {
 			add(`) as r` + where)
 	}
 	if g := groups[done]; g != nil {
-		finish(st, g, seq, where)
+		placeDone(st, g, seq, where)
 	}
 }
 
-// queue is place for the ready table. Tasks that were added together go as a range of refs.
-func queue(st *statement, g []placement, seq, where string) {
+// placeReady is place for the ready table. Tasks that were added together go as a range of refs.
+func placeReady(st *statement, g []placement, seq, where string) {
 	firsts, lasts := rangesOf(g, func(a, b placement) bool {
 		return a.lane == b.lane && a.rank() == b.rank() && a.tier() == b.tier() && a.Attempts == b.Attempts && a.Trail == b.Trail
 	})

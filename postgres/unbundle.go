@@ -16,54 +16,57 @@ type unbundling struct {
 	pieces      []bundle
 }
 
+// A fate is what a Write does to a task's place in its bundle.
+type fate uint8
+
+const (
+	stays fate = iota
+	moves      // to another lane
+	goes
+)
+
 // readUnbundling works out the unbundling that w needs, which is usually none.
 func (r *reader) readUnbundling(ctx context.Context, w *store.Write) (u unbundling, err error) {
-	kept := map[int64]bool{}
+	fates := map[int64]fate{}
 	for _, t := range w.Delete {
-		kept[t.Seq] = false
+		fates[t.Seq] = goes
 	}
 	for i := range w.Changes {
 		if c := &w.Changes[i]; c.Lane != nil {
-			kept[c.Task.Seq] = true
+			fates[c.Task.Seq] = moves
 		}
 	}
-	if len(kept) == 0 {
+	if len(fates) == 0 {
 		return u, nil
 	}
 	var b bundle
 	var lane []byte
 	err = r.run(ctx, query(`
 		select seq, size, priority, lane_name, details, case when size > 1 then payloads end from weir.task
-		where seq = any (array(select `+bundleOf("u.seq", "seq")+` from unnest($1) as u (seq)))`, slices.Sorted(maps.Keys(kept))).
+		where seq = any (array(select `+bundleOf("u.seq", "seq")+` from unnest($1) as u (seq)))`, slices.Sorted(maps.Keys(fates))).
 		each(func(from row) error {
 			if err := from.Scan(&b.seq, &b.size, &b.priority, &lane, &b.details, &b.payloads); err != nil {
 				return err
 			}
-			if b.size == 1 && !deleted(kept, b.seq) {
+			if b.size == 1 && fates[b.seq] != goes {
 				return nil
 			}
 			tasks, err := b.unpack(unpackLane(lane), b.first(), b.seq)
 			u.seqs, u.sizes = append(u.seqs, b.seq), append(u.sizes, b.size)
-			u.split(tasks, kept)
+			u.split(tasks, fates)
 			return err
 		}))
 	return u, err
 }
 
-func deleted(kept map[int64]bool, seq int64) bool {
-	keep, leaves := kept[seq]
-	return leaves && !keep
-}
-
-// split makes pieces of a bundle's tasks. kept has those that leave it, and whether they remain tasks.
-func (u *unbundling) split(tasks []task.Task, kept map[int64]bool) {
+// split makes pieces of a bundle's tasks: one for each run that stays, and for each task that moves.
+func (u *unbundling) split(tasks []task.Task, fates map[int64]fate) {
 	all := make([]*task.Task, len(tasks))
 	for i := range tasks {
 		all[i] = &tasks[i]
 	}
-	stays := func(t *task.Task) bool { _, leaves := kept[t.Seq]; return !leaves }
-	for _, run := range runs(all, func(a, b *task.Task) bool { return stays(a) && stays(b) }) {
-		if !deleted(kept, run[0].Seq) {
+	for _, run := range runs(all, func(a, b *task.Task) bool { return fates[a.Seq] == stays && fates[b.Seq] == stays }) {
+		if fates[run[0].Seq] != goes {
 			u.pieces = appendBundles(u.pieces, run, run[0].Seq, 1)
 		}
 	}

@@ -1,0 +1,58 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/weirqueue/weir/internal/store"
+)
+
+// wake ends st by setting an alarm for each task that one of ended blocks.
+func (p *plan) wake(st *statement, ended []int64) *statement {
+	// Most queues block nothing, which one look at the index shows.
+	return st.with("freed", `
+			select seq from weir.waiting where blocker <> 0 and blocker = any ($1)
+				and (select blocker from weir.waiting where blocker <> 0 and blocker >= $2 order by blocker limit 1) <= $3`,
+		ended, slices.Min(ended), slices.Max(ended)).
+		with("woken", `insert into weir.alarm select $1, seq from freed order by seq on conflict do nothing`, micros(store.AtOnce)).
+		then(`select exists (select from freed)`).into(&p.written.Woke)
+}
+
+func (p *plan) alarms() {
+	if drops := p.w.DropAlarms; len(drops) > 0 {
+		p.add(query(`delete from weir.alarm where ctid = any (array(
+			select (select ctid from weir.alarm where (at, seq) = (d.at, d.seq)) from (`).unnest("at, seq",
+			column(drops, func(a store.Alarm) int64 { return micros(a.At) }),
+			column(drops, func(a store.Alarm) int64 { return a.Seq })).add(`) as d))`))
+	}
+	// Those of new tasks went in with them.
+	puts := slices.DeleteFunc(slices.Clone(p.w.Alarms), func(a store.AlarmPut) bool { return p.ref(a.Task) < 0 })
+	if len(puts) > 0 {
+		st := new(statement)
+		p.putAlarms(st, puts, "ref")
+		p.add(st.then("select"))
+	}
+}
+
+// putAlarms takes seq as place does.
+func (p *plan) putAlarms(st *statement, puts []store.AlarmPut, seq string) {
+	if len(puts) > 0 {
+		st.with("alarmed", `insert into weir.alarm select at, `+seq+` from (`).unnest("at, ref",
+			column(puts, func(a store.AlarmPut) int64 { return micros(a.At) }),
+			column(puts, func(a store.AlarmPut) int64 { return p.ref(a.Task) })).add(`) as a on conflict do nothing`)
+	}
+}
+
+// Alarms returns up to limit alarms set for by or earlier, in order of time, then seq.
+func (r *reader) Alarms(ctx context.Context, by time.Time, limit int) ([]store.Alarm, error) {
+	var alarms []store.Alarm
+	err := r.run(ctx, query(`select at, seq from weir.alarm where at <= $1 order by at, seq limit $2`, micros(by), int64(limit)).
+		each(func(from row) error {
+			var at, seq int64
+			err := from.Scan(&at, &seq)
+			alarms = append(alarms, store.Alarm{At: fromMicros(at), Seq: seq})
+			return err
+		}))
+	return alarms, err
+}

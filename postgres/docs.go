@@ -1,0 +1,70 @@
+package postgres
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/weirqueue/weir/internal/store"
+)
+
+const docVersionSQL = `select coalesce((select version from weir.doc order by version desc limit 1), 0)`
+
+func (p *plan) docs() {
+	w := p.w
+	if len(w.Evict) > 0 {
+		p.add(query(`delete from weir.worker where name = any ($1)`, w.Evict))
+	}
+	var puts []store.Doc
+	var drops [][]byte
+	seen := map[string]bool{}
+	for _, doc := range slices.Backward(w.Docs) { // the last of a name counts
+		switch {
+		case seen[doc.Name]:
+		case doc.Value == nil:
+			drops = append(drops, []byte(doc.Name))
+		default:
+			puts = append(puts, doc)
+		}
+		seen[doc.Name] = true
+	}
+	if drops != nil {
+		p.add(query(`delete from weir.doc where name = any ($1)`, drops))
+	}
+	if slices.Reverse(puts); puts != nil {
+		p.add(query(`insert into weir.doc select nextval('weir.doc_version'), name, value from (`).
+			unnest("name, value",
+				column(puts, func(d store.Doc) []byte { return []byte(d.Name) }),
+				column(puts, func(d store.Doc) []byte { return d.Value })).
+			add(`) as d on conflict (name) do update set version = excluded.version, value = excluded.value`))
+	}
+	if len(w.Docs) > 0 {
+		p.add(query(docVersionSQL).into(&p.written.DocVersion))
+	}
+}
+
+// Docs returns the documents that q selects, in order of name.
+func (r *reader) Docs(ctx context.Context, q store.DocQuery) ([]store.Doc, error) {
+	// The inner query has one condition, and so one index to choose.
+	st := query(`select name, value, version from (select * from weir.doc where `)
+	switch {
+	case q.Names != nil:
+		st.add(`name = any ($1)`, bytesOf(q.Names))
+	case q.Since != 0:
+		st.add(`version > $1`, q.Since)
+	default:
+		addRange(st, q.Prefix, q.After)
+	}
+	addRange(st.add(` offset 0) as d where version > $1 and `, q.Since), q.Prefix, q.After)
+	var docs []store.Doc
+	err := r.run(ctx, st.each(func(from row) error {
+		var d store.Doc
+		var name []byte
+		err := from.Scan(&name, &d.Value, &d.Version)
+		d.Name = string(name)
+		docs = append(docs, d)
+		return err
+	}))
+	slices.SortFunc(docs, func(a, b store.Doc) int { return strings.Compare(a.Name, b.Name) })
+	return docs, err
+}
