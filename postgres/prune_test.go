@@ -141,3 +141,19 @@ func TestParentIsHeldWhileItsNeighbourIsPruned(t *testing.T) {
 		t.Fatalf("deleting the parent: got %v, want ErrConflict", err)
 	}
 }
+
+func TestBatchOpensWhileAMembersBundleIsHeld(t *testing.T) {
+	t.Parallel()
+	url := pgtest.URL(t)
+	s := connect(t, url)
+	q, specs := newQueue(s), []weir.Spec{{ID: "member", Type: "job", Payload: []byte("1")}, {ID: "parent", Type: "job", Payload: []byte("2")}}
+	job.Handle(q, func(context.Context, int) error { return nil })
+	must(q.EnqueueMany(t.Context(), specs))(t)
+	tx := beginPgx(t, s, url)
+	must(job.Enqueue(t.Context(), q, 3, weir.InTx(tx.Guest), weir.After("parent")))(t)
+	batch := must(q.OpenBatch(t.Context(), "input", func(yield func(weir.Spec, error) bool) { yield(specs[0], nil) }, false))(t)
+	check(t, tx.Commit())
+	if worked := must(batch.Drain(t.Context()))(t).Worked; worked.Succeeded != 1 {
+		t.Fatalf("the member did not run: %+v", worked)
+	}
+}

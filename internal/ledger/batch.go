@@ -119,21 +119,23 @@ func (b *Batch) Expect(ctx context.Context) (bool, error) {
 	return outside, b.adopt(ctx)
 }
 
-// adopt brings in the members that were enqueued some other way, apart from running ones.
+// adopt brings in the members that were enqueued some other way, apart from those that are running or held.
 func (b *Batch) adopt(ctx context.Context) error {
-	var running []int64
+	var later []int64
 	for part := range slices.Chunk(slices.Compact(slices.Sorted(slices.Values(b.strays))), chunk) {
 		_, err := b.ledger.amend(ctx, part, func(t *task.Task, _ time.Time) (task.Change, bool) {
 			if t.State == task.Running {
-				running = append(running, t.Seq)
+				later = append(later, t.Seq)
 			}
 			return inBatch(task.Change{Task: t, To: t.Status}, b.ID), t.State != task.Running && t.State != task.Succeeded
 		})
-		if err != nil {
+		if Contended(err) {
+			later = append(later, part...)
+		} else if err != nil {
 			return err
 		}
 	}
-	b.strays = running
+	b.strays = later
 	return nil
 }
 

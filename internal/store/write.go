@@ -22,8 +22,7 @@ type Write struct {
 	Keys    []KeyPut
 	// Patient makes Keys wait for a user's open transaction instead of failing with ErrBusy.
 	Patient bool
-	// Edges keep their parents from being deleted until the transaction ends: such a
-	// Delete is ErrConflict, as are Edges to a parent whose Delete is under way.
+	// Edges keep their parents from being deleted until the transaction ends: such a Delete is ErrConflict.
 	Edges []Edge
 
 	// Changes move tasks, each at most once. It is ErrConflict if a task is not
