@@ -75,8 +75,8 @@ func opensWhole(t *testing.T, s weir.Store, export []byte) {
 	counts, err := q.Counts(t.Context())
 	check(t, err)
 	equal(t, "the kept counts", counts, weir.Counts{
-		weir.Queued: 2, weir.Scheduled: 1, weir.Blocked: 3, weir.Running: 1,
-		weir.Retrying: 1, weir.Succeeded: 1, weir.DeadLettered: 1, weir.Cancelled: 1,
+		weir.Queued: 5, weir.Scheduled: 1, weir.Blocked: 3, weir.Running: 1,
+		weir.Retrying: 1, weir.Succeeded: 4, weir.DeadLettered: 1, weir.Cancelled: 1,
 	})
 	carriesOn(t, q)
 }
@@ -106,7 +106,7 @@ func carriesOn(t *testing.T, q *weirtest.Queue) {
 	equal(t, "the order", slices.DeleteFunc(ran, func(id string) bool { return !slices.Contains(inOrder, id) }), inOrder)
 	counts, err := q.Counts(ctx)
 	check(t, err)
-	equal(t, "the counts at the end", counts, weir.Counts{weir.Succeeded: 13})
+	equal(t, "the counts at the end", counts, weir.Counts{weir.Succeeded: 19})
 	equal(t, "the dead letter's first error", q.Task("dead").History[0].Error, "broken")
 }
 

@@ -83,7 +83,10 @@ func fill(t *testing.T, s weir.Store) []byte {
 	check(t, err)
 	check(t, q.SetSchedule(ctx, weir.Schedule{Name: "yearly", Every: 365 * 24 * time.Hour, Tasks: []weir.Spec{tick}}))
 	add(t, q, "running")
-	abandon(t, s, task.Lane{Queue: "default", Type: "note"})
+	// Tasks that are added or settled together share rows.
+	_, err = note.EnqueueMany(ctx, q.Queue, []string{"a", "b", "c", "d", "e", "f"}, weir.InQueue("paused"))
+	check(t, err)
+	abandon(t, s)
 
 	var export bytes.Buffer
 	_, err = q.Export(ctx, &export)
@@ -91,13 +94,27 @@ func fill(t *testing.T, s weir.Store) []byte {
 	return export.Bytes()
 }
 
-// abandon leaves a task running for a worker that has died.
-func abandon(t *testing.T, s weir.Store, lane task.Lane) {
+// abandon has a worker finish three paused tasks, start another task, and die.
+func abandon(t *testing.T, s weir.Store) {
 	session, err := s.Join(t.Context(), "gone", []byte(`{}`))
 	check(t, err)
-	_, err = s.Write(t.Context(), &store.Write{
-		Claims: []store.Claim{{Tracks: []task.Track{{Lane: lane}}, Limit: 1}},
-		Owner:  store.Owner{Worker: "gone", Round: 1, At: s.Now().Truncate(time.Microsecond)},
+	claim := func(queue string, limit int) store.Claim {
+		return store.Claim{Tracks: []task.Track{{Lane: task.Lane{Queue: queue, Type: "note"}}}, Limit: limit, Pick: store.PickNewest}
+	}
+	now := s.Now().Truncate(time.Microsecond)
+	written, err := s.Write(t.Context(), &store.Write{
+		Claims: []store.Claim{claim("paused", 4), claim("default", 1)}, Owner: store.Owner{Worker: "gone", Round: 1, At: now},
 	})
+	check(t, err)
+	var w store.Write
+	for i, claimed := range written.Claimed[0] {
+		outcome := task.Outcome{Kind: task.KindSucceeded}
+		if claimed.Priority > 0 {
+			outcome.Kind = task.KindReleased
+		}
+		change, _ := task.Apply(claimed, outcome, task.Policy{}, now.Add(time.Duration(i)*time.Microsecond))
+		w.Changes = append(w.Changes, change)
+	}
+	_, err = s.Write(t.Context(), &w)
 	check(t, cmp.Or(err, session.Close()))
 }
