@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -23,8 +24,8 @@ func (p *plan) alarms() {
 	if drops := p.w.DropAlarms; len(drops) > 0 {
 		p.add(query(`delete from weir.alarm where ctid = any (array(
 			select (select ctid from weir.alarm where (at, seq) = (d.at, d.seq)) from (`).unnest("at, seq",
-			column(drops, func(a store.Alarm) int64 { return micros(a.At) }),
-			column(drops, func(a store.Alarm) int64 { return a.Seq })).add(`) as d))`))
+			lists.Map(drops, func(a store.Alarm) int64 { return micros(a.At) }),
+			lists.Map(drops, func(a store.Alarm) int64 { return a.Seq })).add(`) as d))`))
 	}
 	// Those of new tasks went in with them.
 	puts := slices.DeleteFunc(slices.Clone(p.w.Alarms), func(a store.AlarmPut) bool { return p.ref(a.Task) < 0 })
@@ -39,8 +40,8 @@ func (p *plan) alarms() {
 func (p *plan) putAlarms(st *statement, puts []store.AlarmPut, seq string) {
 	if len(puts) > 0 {
 		st.with("alarmed", `insert into weir.alarm select at, `+seq+` from (`).unnest("at, ref",
-			column(puts, func(a store.AlarmPut) int64 { return micros(a.At) }),
-			column(puts, func(a store.AlarmPut) int64 { return p.ref(a.Task) })).add(`) as a on conflict do nothing`)
+			lists.Map(puts, func(a store.AlarmPut) int64 { return micros(a.At) }),
+			lists.Map(puts, func(a store.AlarmPut) int64 { return p.ref(a.Task) })).add(`) as a on conflict do nothing`)
 	}
 }
 

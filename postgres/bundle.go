@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -175,12 +176,12 @@ func (p *plan) insertBundles(st *statement, bundles []bundle, seq, where string)
 	var names laneNames
 	st.with("bundled", `insert into weir.task select `+seq+`, nonce, lane, size, priority, lane_name, details, payloads from (`).
 		unnest("ref, nonce, size, details, payloads; lane, lane_name, priority",
-			column(bundles, func(b bundle) int64 { return b.seq }),
-			column(bundles, func(b bundle) int64 { return b.head.Nonce }),
-			column(bundles, func(b bundle) int64 { return b.size }),
-			column(bundles, func(b bundle) []byte { return b.details }),
-			column(bundles, func(b bundle) []byte { return b.payloads }),
-			column(bundles, func(b bundle) int64 { return p.tally.ID(&b.head.Lane) }),
-			column(bundles, func(b bundle) []byte { return names.pack(b.head.Lane) }),
-			column(bundles, func(b bundle) int64 { return b.priority })).add(`) as b` + where)
+			lists.Map(bundles, func(b bundle) int64 { return b.seq }),
+			lists.Map(bundles, func(b bundle) int64 { return b.head.Nonce }),
+			lists.Map(bundles, func(b bundle) int64 { return b.size }),
+			lists.Map(bundles, func(b bundle) []byte { return b.details }),
+			lists.Map(bundles, func(b bundle) []byte { return b.payloads }),
+			lists.Map(bundles, func(b bundle) int64 { return p.tally.ID(&b.head.Lane) }),
+			lists.Map(bundles, func(b bundle) []byte { return names.pack(b.head.Lane) }),
+			lists.Map(bundles, func(b bundle) int64 { return b.priority })).add(`) as b` + where)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/pgtest"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -74,7 +75,7 @@ func TestTasksLeaveTheirBundlesWithoutTrace(t *testing.T) {
 		check(t, s.Atomically(t.Context(), store.LockTasks, func(tx store.Tx) error { return second(tx.Write(t.Context(), &w)) }))
 		var left int64
 		check(t, s.read(t.Context(), query(`select count(*) from weir.task, unnest($1) as gone where position(gone in payloads) > 0`,
-			column(w.Delete, func(tk *task.Task) []byte { return tk.Payload })).into(&left)))
+			lists.Map(w.Delete, func(tk *task.Task) []byte { return tk.Payload })).into(&left)))
 		if left > 0 {
 			t.Fatalf("%d deleted payloads are still stored", left)
 		}

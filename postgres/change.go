@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -10,7 +11,7 @@ const afterCheck = ` where (select ok from checked)`
 
 // check has st remove the tasks' rows, and fail unless each is as it was read.
 func (p *plan) check(st *statement, tasks []*task.Task) {
-	removed := remove(st, column(tasks, func(t *task.Task) placement {
+	removed := remove(st, lists.Map(tasks, func(t *task.Task) placement {
 		return placement{ref: t.Seq, lane: p.tally.ID(&t.Lane), task: t, Status: &t.Status}
 	}))
 	expect(st, removed, len(tasks))
@@ -67,9 +68,9 @@ func (p *plan) adopt(st *statement, changes []*task.Change) {
 		return
 	}
 	st.with("adopted", `update weir.task t set lane = a.lane, lane_name = a.lane_name from (`).unnest("seq, lane, lane_name",
-		column(changes, func(c *task.Change) int64 { return c.Task.Seq }),
-		column(changes, func(c *task.Change) int64 { return p.tally.ID(c.Lane) }),
-		column(changes, func(c *task.Change) []byte { return packLane(*c.Lane) })).
+		lists.Map(changes, func(c *task.Change) int64 { return c.Task.Seq }),
+		lists.Map(changes, func(c *task.Change) int64 { return p.tally.ID(c.Lane) }),
+		lists.Map(changes, func(c *task.Change) []byte { return packLane(*c.Lane) })).
 		add(`) as a` + afterCheck + ` and t.ctid = (select ctid from weir.task where seq = a.seq)`)
 }
 
@@ -77,7 +78,7 @@ func (p *plan) delete() {
 	if tasks := p.w.Delete; len(tasks) > 0 {
 		st := new(statement)
 		p.check(st, tasks)
-		seqs := column(tasks, func(t *task.Task) int64 { return t.Seq })
+		seqs := task.Seqs(tasks)
 		p.add(st.with("history", `delete from weir.history where seq = any ($1)`, seqs).
 			with("edges", `delete from weir.edge where ctid = any (array(
 				select e.ctid from unnest($1) as c (seq), lateral (
@@ -87,8 +88,8 @@ func (p *plan) delete() {
 	if drops := p.w.DropKeys; len(drops) > 0 {
 		p.add(query(`delete from weir.key where ctid = any (array(
 			select (select ctid from weir.key where name = d.name and nonce = d.nonce for update skip locked) from (`).unnest("name, nonce",
-			column(drops, func(k store.KeyDrop) []byte { return []byte(k.Name) }),
-			column(drops, func(k store.KeyDrop) int64 { return k.Nonce })).add(`) as d))`))
+			lists.Map(drops, func(k store.KeyDrop) []byte { return []byte(k.Name) }),
+			lists.Map(drops, func(k store.KeyDrop) int64 { return k.Nonce })).add(`) as d))`))
 	}
 }
 

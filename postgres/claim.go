@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -97,15 +98,15 @@ func (p *plan) listTracks(st *statement, wants []want) string {
 	for i := range places {
 		places[i] = int64(i)
 	}
-	lanes := column(wants, func(w want) int64 { return w.id.lane })
+	lanes := lists.Map(wants, func(w want) int64 { return w.id.lane })
 	st.with("wanted", "").unnest("i, claim, lane, tier, rank, seq, n, total, worst, lane_name", places,
-		column(wants, func(w want) int64 { return int64(w.claim) }), lanes,
-		column(wants, func(w want) int64 { return w.id.tier }),
-		column(wants, func(w want) int64 { return w.from.rank }),
-		column(wants, func(w want) int64 { return w.from.seq }),
-		column(wants, want.glimpse), column(wants, want.limit),
-		column(wants, func(w want) int64 { return -int64(w.MinPriority) }),
-		column(wants, func(w want) []byte { return packLane(w.track.Lane) }))
+		lists.Map(wants, func(w want) int64 { return int64(w.claim) }), lanes,
+		lists.Map(wants, func(w want) int64 { return w.id.tier }),
+		lists.Map(wants, func(w want) int64 { return w.from.rank }),
+		lists.Map(wants, func(w want) int64 { return w.from.seq }),
+		lists.Map(wants, want.glimpse), lists.Map(wants, want.limit),
+		lists.Map(wants, func(w want) int64 { return -int64(w.MinPriority) }),
+		lists.Map(wants, func(w want) []byte { return packLane(w.track.Lane) }))
 	if p.heads == nil {
 		return "wanted"
 	}
@@ -174,7 +175,7 @@ func sortClaimed(tasks []*task.Task, pick store.Pick) {
 // readPayloads fills in the payloads of tasks that are too large to share a bundle, a few to each deadline.
 func (r *reader) readPayloads(ctx context.Context, tasks []*task.Task) error {
 	for tasks := range slices.Chunk(tasks, 64) {
-		seqs := column(tasks, func(t *task.Task) int64 { return t.Seq })
+		seqs := task.Seqs(tasks)
 		next := 0
 		err := r.run(ctx, query(`select (select payloads from weir.task where seq = u.seq) from unnest($1) as u (seq)`, seqs).
 			each(func(from row) error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -22,7 +23,7 @@ func flowCounters(c *store.FlowCounts) [7]*int64 {
 
 // forColumns repeats sql for each of columns, which takes the place of its #.
 func forColumns(columns, sql string) string {
-	return strings.Join(column(strings.Split(columns, ", "), func(name string) string {
+	return strings.Join(lists.Map(strings.Split(columns, ", "), func(name string) string {
 		return strings.ReplaceAll(sql, "#", name)
 	}), ", ")
 }
@@ -38,13 +39,13 @@ func addTally(st *statement, lanes []*store.LaneTally) {
 		return
 	}
 	count := func(state task.State) []int64 {
-		return column(lanes, func(l *store.LaneTally) int64 { return l.Counts[state] })
+		return lists.Map(lanes, func(l *store.LaneTally) int64 { return l.Counts[state] })
 	}
 	st.with("tallied", `insert into weir.tally_delta`).unnest("lane, "+tallyColumns+", lane_name",
-		column(lanes, func(l *store.LaneTally) int64 { return l.ID }),
+		lists.Map(lanes, func(l *store.LaneTally) int64 { return l.ID }),
 		count(task.Queued), count(task.Scheduled), count(task.Blocked), count(task.Running),
 		count(task.Retrying), count(task.Succeeded), count(task.DeadLettered), count(task.Cancelled),
-		column(lanes, func(l *store.LaneTally) []byte { return packLane(l.Lane) }))
+		lists.Map(lanes, func(l *store.LaneTally) []byte { return packLane(l.Lane) }))
 }
 
 func addFlows(st *statement, flows []store.Flow) {
@@ -52,12 +53,12 @@ func addFlows(st *statement, flows []store.Flow) {
 		return
 	}
 	count := func(i int) []int64 {
-		return column(flows, func(f store.Flow) int64 { return *flowCounters(&f.FlowCounts)[i] })
+		return lists.Map(flows, func(f store.Flow) int64 { return *flowCounters(&f.FlowCounts)[i] })
 	}
 	st.with("flowed", `insert into weir.flow_delta`).unnest("at, "+flowColumns+", queue",
-		column(flows, func(f store.Flow) int64 { return micros(f.At) }),
+		lists.Map(flows, func(f store.Flow) int64 { return micros(f.At) }),
 		count(0), count(1), count(2), count(3), count(4), count(5), count(6),
-		column(flows, func(f store.Flow) string { return f.Queue }))
+		lists.Map(flows, func(f store.Flow) string { return f.Queue }))
 }
 
 // foldEvery is how many deltas build up, on average, before they are folded.

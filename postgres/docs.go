@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -34,8 +35,8 @@ func (p *plan) docs() {
 	if slices.Reverse(puts); puts != nil {
 		p.add(query(`insert into weir.doc select nextval('weir.doc_version'), name, value from (`).
 			unnest("name, value",
-				column(puts, func(d store.Doc) []byte { return []byte(d.Name) }),
-				column(puts, func(d store.Doc) []byte { return d.Value })).
+				lists.Map(puts, func(d store.Doc) []byte { return []byte(d.Name) }),
+				lists.Map(puts, func(d store.Doc) []byte { return d.Value })).
 			add(`) as d on conflict (name) do update set version = excluded.version, value = excluded.value`))
 	}
 	if len(w.Docs) > 0 {

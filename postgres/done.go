@@ -3,6 +3,7 @@ package postgres
 import (
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -38,11 +39,11 @@ func placeDone(st *statement, g []placement, seq, where string) {
 		}
 	}
 	st.with("finished", `insert into weir.done select lane, state, `+seq+`, started, attempts, ($1)[low:high], worker,
-		case when state = 6 then cause end, trail, result from (`, column(g, placement.ended)).
+		case when state = 6 then cause end, trail, result from (`, lists.Map(g, placement.ended)).
 		unnest("ref, low, high; lane, started; state, attempts, worker, cause, trail, result",
-			column(lasts, placement.refOf), froms, tos, column(lasts, placement.laneID), column(lasts, placement.started),
-			column(lasts, placement.state), column(lasts, placement.attempts), column(lasts, placement.worker),
-			column(lasts, placement.cause), column(lasts, placement.trail), column(lasts, placement.result)).
+			lists.Map(lasts, placement.refOf), froms, tos, lists.Map(lasts, placement.laneID), lists.Map(lasts, placement.started),
+			lists.Map(lasts, placement.state), lists.Map(lasts, placement.attempts), lists.Map(lasts, placement.worker),
+			lists.Map(lasts, placement.cause), lists.Map(lasts, placement.trail), lists.Map(lasts, placement.result)).
 		add(`) as r` + where)
 }
 
@@ -51,7 +52,7 @@ func isSuccess(p placement) bool { return p.State == task.Succeeded }
 // removeDone is remove for the done table. Tasks that shared a row with these get rows of their own.
 func removeDone(st *statement, g []placement) string {
 	st.with("leaving", "").
-		unnest("seq; lane, state", column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state)).
+		unnest("seq; lane, state", lists.Map(g, placement.refOf), lists.Map(g, placement.laneID), lists.Map(g, placement.state)).
 		with("left_done", `
 			delete from weir.done where ctid = any (array(select `+doneOf("c.lane", "c.state", "c.seq", "ctid")+` from leaving c))
 			returning *`).

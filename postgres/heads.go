@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -92,8 +93,8 @@ func logArrivals(st *statement, queued []placement, seq string) {
 		}
 	}
 	st.with("arrived", `insert into weir.arrival (lane, tier, rank, seq) select lane, tier, rank, `+seq+` from (`).
-		unnest("ref, lane, tier, rank", column(firsts, placement.refOf), column(firsts, placement.laneID),
-			column(firsts, placement.tier), column(firsts, placement.rank)).add(`) as a`)
+		unnest("ref, lane, tier, rank", lists.Map(firsts, placement.refOf), lists.Map(firsts, placement.laneID),
+			lists.Map(firsts, placement.tier), lists.Map(firsts, placement.rank)).add(`) as a`)
 }
 
 // arrivalsSQL selects what v's snapshot, which is $1, did not see.

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -100,13 +101,13 @@ func (p *plan) putKeys(st *statement) string {
 	// In one order, so that two writers cannot deadlock.
 	keys := slices.SortedFunc(slices.Values(p.w.Keys), func(a, b store.KeyPut) int { return strings.Compare(a.Name, b.Name) })
 	st.with("put", `select `+refSQL+` as seq, * from (`).unnest("ref, nonce, digest, expires, name, holder, replaces",
-		column(keys, func(k store.KeyPut) int64 { return p.ref(k.Task) }),
-		column(keys, func(k store.KeyPut) int64 { return k.Task.Nonce }),
-		column(keys, func(k store.KeyPut) int64 { return k.Digest }),
-		column(keys, func(k store.KeyPut) int64 { return micros(k.Expires) }),
-		column(keys, func(k store.KeyPut) []byte { return []byte(k.Name) }),
-		column(keys, func(k store.KeyPut) string { return k.Task.Name }),
-		column(keys, func(k store.KeyPut) int64 { return k.Replaces })).add(`) as k`)
+		lists.Map(keys, func(k store.KeyPut) int64 { return p.ref(k.Task) }),
+		lists.Map(keys, func(k store.KeyPut) int64 { return k.Task.Nonce }),
+		lists.Map(keys, func(k store.KeyPut) int64 { return k.Digest }),
+		lists.Map(keys, func(k store.KeyPut) int64 { return micros(k.Expires) }),
+		lists.Map(keys, func(k store.KeyPut) []byte { return []byte(k.Name) }),
+		lists.Map(keys, func(k store.KeyPut) string { return k.Task.Name }),
+		lists.Map(keys, func(k store.KeyPut) int64 { return k.Replaces })).add(`) as k`)
 	st.with("taken", `
 		insert into weir.key select seq, nonce, digest, expires, name, holder from put where replaces = 0
 		on conflict do nothing returning 1`)

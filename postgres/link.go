@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -13,9 +14,9 @@ func (p *plan) link() {
 	if len(edges) == 0 {
 		return
 	}
-	parents := column(edges, func(e store.Edge) int64 { return e.Parent })
+	parents := lists.Map(edges, func(e store.Edge) int64 { return e.Parent })
 	st := new(statement).with("linked", `insert into weir.edge`).
-		unnest("child, parent", column(edges, func(e store.Edge) int64 { return e.Child }), parents).add(` on conflict do nothing`)
+		unnest("child, parent", lists.Map(edges, func(e store.Edge) int64 { return e.Child }), parents).add(` on conflict do nothing`)
 	parents = slices.Compact(slices.Sorted(slices.Values(parents)))
 	// The first try waits for whoever is taking a neighbour out of a bundle. Only a later statement sees the pieces.
 	p.add(holdBundles(st, parents, "null"), holdBundles(new(statement), parents, "weir.conflict()"))
@@ -42,8 +43,8 @@ func (r *reader) Edges(ctx context.Context, q store.EdgeQuery) ([]store.Edge, er
 		select e.* from unnest($1, $2) as c (seq, after), lateral (
 			select child, parent from weir.edge where (`+order+`) > (c.seq, c.after) and `+near+` <= c.seq
 			order by `+order+` limit $3) as e`,
-		column(q.From, func(c store.EdgeCursor) int64 { return c.Seq }),
-		column(q.From, func(c store.EdgeCursor) int64 { return c.After }), int64(q.Limit)).
+		lists.Map(q.From, func(c store.EdgeCursor) int64 { return c.Seq }),
+		lists.Map(q.From, func(c store.EdgeCursor) int64 { return c.After }), int64(q.Limit)).
 		each(func(from row) error {
 			var e store.Edge
 			err := from.Scan(&e.Child, &e.Parent)

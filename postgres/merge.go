@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -100,7 +101,7 @@ func (s *scan) mergeStrands(ctx context.Context, strands []strand) (seqs []int64
 	}
 	// Unless tasks are left out for their age, no strand that starts after these can reach the page.
 	if !byAge {
-		strands = column(places, func(i int64) strand { return strands[i-1] })
+		strands = lists.Map(places, func(i int64) strand { return strands[i-1] })
 	}
 	for width := 4 * limit; ; width *= 8 {
 		stop := max(firsts[0]+step*width, 0)
@@ -139,8 +140,8 @@ func (s *scan) readStrands(ctx context.Context, strands []strand, stop, each, en
 						and seq > $5 and seq < $6 + `+reachSQL+` order by seq`+order+` offset 0) as d) as d
 				where g > $5 and g < $6 and `+endOf("g")+` < $8 limit $7)) as r
 		order by r.seq`+order+` limit $9`,
-		column(strands, func(s strand) int64 { return s.lane }), column(strands, func(s strand) int64 { return s.state }),
-		column(strands, func(s strand) int64 { return s.tier }), column(strands, func(s strand) int64 { return s.rank }),
+		lists.Map(strands, func(s strand) int64 { return s.lane }), lists.Map(strands, func(s strand) int64 { return s.state }),
+		lists.Map(strands, func(s strand) int64 { return s.tier }), lists.Map(strands, func(s strand) int64 { return s.rank }),
 		min(s.from, stop), min(max(s.from, stop), beyondSeqs), each, endedBefore, int64(s.q.Limit)).
 		each(func(from row) error {
 			var seq, place int64

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -80,17 +81,17 @@ func place(st *statement, placements []placement, seq, where string) {
 	if g := groups[waiting]; g != nil {
 		st.with("parked", `insert into weir.waiting select lane, state, `+seq+`, tier, rank, due, blocker, attempts, trail from (`).
 			unnest("ref, lane, state, tier, rank, due, blocker, attempts, trail",
-				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state),
-				column(g, placement.tier), column(g, placement.rank), column(g, placement.due),
-				column(g, placement.blocker), column(g, placement.attempts), column(g, placement.trail)).
+				lists.Map(g, placement.refOf), lists.Map(g, placement.laneID), lists.Map(g, placement.state),
+				lists.Map(g, placement.tier), lists.Map(g, placement.rank), lists.Map(g, placement.due),
+				lists.Map(g, placement.blocker), lists.Map(g, placement.attempts), lists.Map(g, placement.trail)).
 			add(`) as r` + where)
 	}
 	if g := groups[running]; g != nil {
 		st.with("flagged", `insert into weir.running select `+seq+`, lane, round, flags, started, attempts, worker, trail, result from (`).
 			unnest("ref, lane, round, flags, started, attempts, worker, trail, result",
-				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.round),
-				column(g, placement.flags), column(g, placement.started), column(g, placement.attempts),
-				column(g, placement.worker), column(g, placement.trail), column(g, placement.result)).
+				lists.Map(g, placement.refOf), lists.Map(g, placement.laneID), lists.Map(g, placement.round),
+				lists.Map(g, placement.flags), lists.Map(g, placement.started), lists.Map(g, placement.attempts),
+				lists.Map(g, placement.worker), lists.Map(g, placement.trail), lists.Map(g, placement.result)).
 			add(`) as r` + where)
 	}
 	if g := groups[done]; g != nil {
@@ -109,8 +110,8 @@ func placeReady(st *statement, g []placement, seq, where string) {
 	}
 	st.with("queued", `insert into weir.ready select lane, tier, rank, `+seq+`, attempts, trail from (select `+refs+` as ref, * from (`).
 		unnest("first, last, lane; tier, rank, attempts, trail",
-			column(firsts, placement.refOf), lasts, column(firsts, placement.laneID), column(firsts, placement.tier),
-			column(firsts, placement.rank), column(firsts, placement.attempts), column(firsts, placement.trail)).
+			lists.Map(firsts, placement.refOf), lasts, lists.Map(firsts, placement.laneID), lists.Map(firsts, placement.tier),
+			lists.Map(firsts, placement.rank), lists.Map(firsts, placement.attempts), lists.Map(firsts, placement.trail)).
 		add(`) as r) as r` + where)
 	logArrivals(st, firsts, seq)
 }
@@ -135,19 +136,19 @@ func remove(st *statement, placements []placement) string {
 		switch table(t) {
 		case ready:
 			st.unnest("seq, lane, tier, rank",
-				column(g, placement.refOf), column(g, placement.laneID), column(g, placement.tier), column(g, placement.rank)).
+				lists.Map(g, placement.refOf), lists.Map(g, placement.laneID), lists.Map(g, placement.tier), lists.Map(g, placement.rank)).
 				add(`) as c, lateral (select ctid from weir.ready where (lane, tier, rank, seq) = (c.lane, c.tier, c.rank, c.seq)`)
 		case running:
 			// A range costs one descent of the index.
 			firsts, lasts := rangesOf(g, func(a, b placement) bool { return a.Round == b.Round && a.Flags == b.Flags && a.Worker == b.Worker })
 			// Locking a row costs as much as deleting it, and one with no xmax has no holder.
-			st.unnest("first, last, round; worker, flags", column(firsts, placement.refOf), lasts,
-				column(firsts, placement.round), column(firsts, placement.worker), column(firsts, placement.flags)).
+			st.unnest("first, last, round; worker, flags", lists.Map(firsts, placement.refOf), lasts,
+				lists.Map(firsts, placement.round), lists.Map(firsts, placement.worker), lists.Map(firsts, placement.flags)).
 				add(`) as c, lateral (select ctid from weir.running r
 					where seq between c.first and c.last and (worker, round, flags) = (c.worker, c.round, c.flags)
 						and (xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked))`)
 		default:
-			st.unnest("seq, lane, state", column(g, placement.refOf), column(g, placement.laneID), column(g, placement.state)).
+			st.unnest("seq, lane, state", lists.Map(g, placement.refOf), lists.Map(g, placement.laneID), lists.Map(g, placement.state)).
 				add(`) as c, lateral (select ctid from weir.` + name + ` where (lane, state, seq) = (c.lane, c.state, c.seq)`)
 		}
 		st.add(` offset 0) as r)) returning 1`)
@@ -159,7 +160,7 @@ func remove(st *statement, placements []placement) string {
 // neighbours sorts g by seq, and groups the tasks that are alike and have consecutive seqs.
 func neighbours(g []placement, alike func(a, b placement) bool) [][]placement {
 	slices.SortFunc(g, func(a, b placement) int { return cmp.Compare(a.order(), b.order()) })
-	return runs(g, func(a, b placement) bool { return a.order()+1 == b.order() && alike(a, b) })
+	return slices.Collect(lists.Stretches(g, func(a, b placement) bool { return a.order()+1 == b.order() && alike(a, b) }))
 }
 
 // rangesOf returns the first task and the last ref of each group of neighbours.

@@ -14,6 +14,7 @@ import (
 	_ "github.com/lib/pq"
 	"go.uber.org/goleak"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/pgtest"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/store/storetest"
@@ -155,7 +156,7 @@ func claiming(n int) *store.Write {
 }
 
 func succeed(tasks []*task.Task) []task.Change {
-	return column(tasks, func(t *task.Task) task.Change {
+	return lists.Map(tasks, func(t *task.Task) task.Change {
 		change, _ := task.Apply(t, task.Outcome{Kind: task.KindSucceeded}, task.Policy{}, t.StartedAt)
 		return change
 	})
@@ -169,5 +170,5 @@ func wantQueued(t testing.TB, s *Store, want int64) {
 }
 
 func seqsOf(tasks []*task.Task) []int64 {
-	return column(tasks, func(t *task.Task) int64 { return t.Seq })
+	return task.Seqs(tasks)
 }

@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -36,7 +37,7 @@ func (r *reader) Keys(ctx context.Context, q store.KeyQuery) ([]store.Key, error
 }
 
 func bytesOf(names []string) [][]byte {
-	return column(names, func(name string) []byte { return []byte(name) })
+	return lists.Map(names, func(name string) []byte { return []byte(name) })
 }
 
 // addRange adds a condition on name, in which neither NUL nor 0xFF occurs.

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -92,7 +93,7 @@ func (s *scan) glance(ctx context.Context) (seqs []int64, err error) {
 	states := slices.DeleteFunc(task.States(), func(state task.State) bool { return !s.wants(state) })
 	err = s.run(ctx, collect(s.next(2*s.q.Limit).add(`, `+statusSQL+`
 		where t.lane_name like $1 and s.state = any ($2) and s.ended < $3 order by t.seq`+order+` limit $4`,
-		laneLike(s.q.Lane), column(states, func(state task.State) int64 { return int64(state) }),
+		laneLike(s.q.Lane), lists.Map(states, func(state task.State) int64 { return int64(state) }),
 		s.endedBefore(), int64(s.q.Limit)), &seqs))
 	return seqs, err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -89,7 +90,7 @@ func (s *session) condemn() []*statement {
 	return []*statement{query(`
 		update weir.worker set dead = true where name = any (array(
 			select name from weir.worker where (name, beats) in (select unnest($1), unnest($2)) for update skip locked))`,
-		column(overdue, func(p pulse) string { return p.worker }), column(overdue, func(p pulse) int64 { return p.beats }))}
+		lists.Map(overdue, func(p pulse) string { return p.worker }), lists.Map(overdue, func(p pulse) int64 { return p.beats }))}
 }
 
 // Lease leaves a worker time to stop its handlers before anyone takes over.

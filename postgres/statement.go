@@ -111,23 +111,3 @@ func collect[T string | int64](s *statement, dest *[]T) *statement {
 		return r.Scan(&(*dest)[len(*dest)-1])
 	})
 }
-
-// column returns one value for each item.
-func column[T, V any](items []T, value func(T) V) []V {
-	values := make([]V, len(items))
-	for i, item := range items {
-		values[i] = value(item)
-	}
-	return values
-}
-
-// runs cuts items between any two neighbours that are not joined.
-func runs[T any](items []T, joined func(a, b T) bool) (runs [][]T) {
-	start := 0
-	for i := 1; i <= len(items); i++ {
-		if i == len(items) || !joined(items[i-1], items[i]) {
-			runs, start = append(runs, items[start:i]), i
-		}
-	}
-	return runs
-}

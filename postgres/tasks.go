@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -44,7 +45,7 @@ func (r *reader) Tasks(ctx context.Context, seqs []int64, detail store.Detail) (
 
 // inOrder returns the tasks that were found, in the order of seqs.
 func inOrder(seqs []int64, found map[int64]*task.Task) []*task.Task {
-	tasks := column(seqs, func(seq int64) *task.Task { return found[seq] })
+	tasks := lists.Map(seqs, func(seq int64) *task.Task { return found[seq] })
 	return slices.DeleteFunc(tasks, func(t *task.Task) bool { return t == nil })
 }
 
@@ -56,7 +57,7 @@ func selectTasks(seqs []int64, detail store.Detail) *statement {
 	}
 	// A mistyped id can hold any number, and SQL's sums must not overflow.
 	seqs = slices.DeleteFunc(slices.Sorted(slices.Values(seqs)), func(seq int64) bool { return seq > beyondSeqs })
-	spans := runs(slices.Compact(seqs), func(a, b int64) bool { return a+1 == b })
+	spans := slices.Collect(lists.Stretches(slices.Compact(seqs), func(a, b int64) bool { return a+1 == b }))
 	return query(`
 		select t.seq, t.last, t.bundle, t.size, t.priority, t.lane_name, case when t.seq = t.first then t.details end, `+payloads+`,
 			s.state, s.attempts, s.trail, s.due, s.blocker, s.worker, s.started, s.round, s.flags, s.ended, s.cause, `+result+`
@@ -65,7 +66,7 @@ func selectTasks(seqs []int64, detail store.Detail) *statement {
 				select greatest(r.seq, b.seq - size + 1) as first, least(r.seq + r.n - 1, b.seq) as last,
 					b.seq as bundle, size, lane, priority, lane_name, details, payloads
 				from (select unnest($1) as seq, unnest($2) as n) as r, `+bundlesOfRun+`) as p) as t, `+statusSQL,
-		column(spans, func(span []int64) int64 { return span[0] }), column(spans, func(span []int64) int64 { return int64(len(span)) }))
+		lists.Map(spans, func(span []int64) int64 { return span[0] }), lists.Map(spans, func(span []int64) int64 { return int64(len(span)) }))
 }
 
 func taskScanner(found map[int64]*task.Task) func(row) error {

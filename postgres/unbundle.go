@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -65,7 +66,7 @@ func (u *unbundling) split(tasks []task.Task, fates map[int64]fate) {
 	for i := range tasks {
 		all[i] = &tasks[i]
 	}
-	for _, run := range runs(all, func(a, b *task.Task) bool { return fates[a.Seq] == stays && fates[b.Seq] == stays }) {
+	for run := range lists.Stretches(all, func(a, b *task.Task) bool { return fates[a.Seq] == stays && fates[b.Seq] == stays }) {
 		if fates[run[0].Seq] != goes {
 			u.pieces = appendBundles(u.pieces, run, run[0].Seq, 1)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -49,7 +50,7 @@ func (x *txn) claim(c *store.Claim, owner store.Owner, tally *store.Tally) []*ta
 
 // readClaimed fills in the bodies and extras of tasks that are in order of seq.
 func (x *txn) readClaimed(tasks []*task.Task) {
-	for part := range stretches(tasks, consecutive) {
+	for part := range lists.Stretches(tasks, consecutive) {
 		first, last := part[0].Seq, part[len(part)-1].Seq
 		read := 0
 		for r := range x.query(`SELECT `+bodyColumns+`, payload FROM weir_task WHERE seq BETWEEN ? AND ? ORDER BY seq`, first, last).rows {

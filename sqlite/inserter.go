@@ -1,7 +1,6 @@
 package sqlite
 
 import (
-	"iter"
 	"slices"
 	"strings"
 )
@@ -50,21 +49,4 @@ func (in *inserter[T]) size(items []T) int {
 		return len(rowsAtOnce) - 1
 	}
 	return size
-}
-
-// stretches splits items wherever the next does not follow on from the one
-// before, so that a single statement over a range can deal with each part.
-func stretches[T any](items []T, follows func(prev, next T) bool) iter.Seq[[]T] {
-	return func(yield func([]T) bool) {
-		for len(items) > 0 {
-			n := 1
-			for n < len(items) && follows(items[n-1], items[n]) {
-				n++
-			}
-			if !yield(items[:n]) {
-				return
-			}
-			items = items[n:]
-		}
-	}
 }

@@ -2,8 +2,8 @@ package sqlite
 
 import (
 	"fmt"
-	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -73,9 +73,9 @@ var extraInserter = newInserter(`INSERT OR FAIL INTO weir_extra VALUES (?,?,?,?)
 
 // byHome keeps the order within each home.
 func byHome(all []placement) (homes [homeCount][]placement) {
-	for alike := range stretches(all, func(a, b placement) bool { return a.home() == b.home() }) {
+	for alike := range lists.Stretches(all, func(a, b placement) bool { return a.home() == b.home() }) {
 		if h := alike[0].home(); homes[h] == nil {
-			homes[h] = slices.Clip(alike)
+			homes[h] = alike
 		} else {
 			homes[h] = append(homes[h], alike...)
 		}
@@ -119,7 +119,7 @@ func (x *txn) displace(tasks []*task.Task, tally *store.Tally) {
 	dropExtras(x, queued)
 	dropExtras(x, running)
 	for _, h := range [...]home{inWaiting, inSucceeded, inFailed} {
-		for alike := range stretches(homes[h], adjacent) {
+		for alike := range lists.Stretches(homes[h], adjacent) {
 			if x.deleteRows(alike[0], alike[len(alike)-1].task.Seq) != len(alike) {
 				x.fail(store.ErrConflict)
 			}

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -29,7 +30,7 @@ func (x *txn) insertTasks(tasks []*task.Task, tally *store.Tally) {
 
 func (x *txn) deleteTasks(tasks []*task.Task, tally *store.Tally) {
 	x.displace(tasks, tally)
-	for part := range stretches(tasks, consecutive) {
+	for part := range lists.Stretches(tasks, consecutive) {
 		first, last := part[0].Seq, part[len(part)-1].Seq
 		x.exec(`DELETE FROM weir_task WHERE seq BETWEEN ? AND ?`, first, last)
 		x.exec(`DELETE FROM weir_history WHERE seq BETWEEN ? AND ?`, first, last)

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -46,7 +47,7 @@ func (x *txn) wakeBlocked(changes []task.Change) (woke bool) {
 			ended = append(ended, c.Task.Seq)
 		}
 	}
-	for seqs := range stretches(ended, func(a, b int64) bool { return b == a+1 }) {
+	for seqs := range lists.Stretches(ended, func(a, b int64) bool { return b == a+1 }) {
 		set := x.exec(`INSERT OR REPLACE INTO weir_alarm SELECT ?, seq FROM weir_waiting INDEXED BY weir_waiting_blocker
 			WHERE state = 2 AND blocker BETWEEN ? AND ?`, store.AtOnce, seqs[0], seqs[len(seqs)-1])
 		woke = woke || set > 0

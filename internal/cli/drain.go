@@ -11,6 +11,7 @@ import (
 	"github.com/weirqueue/weir/internal/cli/progress"
 	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 // drainFlags are those of the commands that work until nothing is left.
@@ -91,7 +92,7 @@ func printLeft(p *term.Printer, w *worker, r *report) {
 	if len(r.Waiting) > most {
 		p.Print(term.Dim.On("  and " + term.Count(len(r.Waiting)-most, "more reason") + ", which --json gives"))
 	}
-	advice := pluck(r.unhandled[:min(len(r.unhandled), most)], w.adviseOn)
+	advice := lists.Map(r.unhandled[:min(len(r.unhandled), most)], w.adviseOn)
 	if r.Batch != nil && r.Counts.Unfinished() > 0 {
 		advice = append(advice, "Run this again to resume.")
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 // filterFlags select tasks.
@@ -28,7 +29,7 @@ func (f *filterFlags) register(cmd *cobra.Command, state string) {
 	text(&f.Error, "error", "", "only tasks whose last error has this `text`, in either case")
 	text(&f.Cause, "cause", "", "only dead letters with this `cause`, as status gives it")
 	cmd.Flags().VarP((*statesFlag)(&f.States), "state", "s", state)
-	complete(cmd, "state", pluck(weir.States(), weir.State.String)...)
+	complete(cmd, "state", lists.Map(weir.States(), weir.State.String)...)
 }
 
 // narrows reports whether any flag was given.
@@ -69,14 +70,14 @@ func (a *app) warnOfUnknown(ctx context.Context, q *queue, f weir.Filter) error 
 			a.warnf("%s", term.Join(" ", term.Sprintf("no task has the %s %q.", kind, name), term.Plain(didYouMean(name, known))))
 		}
 	}
-	warn("queue", f.Queue, pluck(status.Queues, func(q weir.QueueStatus) string { return q.Name }))
-	warn("type", f.Type, pluck(status.Types, func(t weir.TypeStatus) string { return t.Name }))
+	warn("queue", f.Queue, lists.Map(status.Queues, func(q weir.QueueStatus) string { return q.Name }))
+	warn("type", f.Type, lists.Map(status.Types, func(t weir.TypeStatus) string { return t.Name }))
 	if f.Dependency == "" {
 		return nil
 	}
 	dependencies, err := q.Dependencies(ctx)
 	if err == nil {
-		warn("dependency", f.Dependency, pluck(dependencies, func(d weir.Dependency) string { return d.Dependency }))
+		warn("dependency", f.Dependency, lists.Map(dependencies, func(d weir.Dependency) string { return d.Dependency }))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 const unlimited = math.MaxInt
@@ -30,7 +31,7 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 || !cmd.HasSubCommands() {
 		return needs("no arguments", 0, 0)(cmd, args)
 	}
-	guess := didYouMean(args[0], pluck(cmd.Commands(), (*cobra.Command).Name))
+	guess := didYouMean(args[0], lists.Map(cmd.Commands(), (*cobra.Command).Name))
 	return fmt.Errorf("%s has no command %q%s", cmd.CommandPath(), args[0], onNewLine(guess))
 }
 
@@ -51,7 +52,7 @@ func helpCommand() *cobra.Command {
 		},
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, _ string) ([]string, cobra.ShellCompDirective) {
 			topic, _, _ := cmd.Root().Find(args)
-			return pluck(topic.Commands(), (*cobra.Command).Name), cobra.ShellCompDirectiveNoFileComp
+			return lists.Map(topic.Commands(), (*cobra.Command).Name), cobra.ShellCompDirectiveNoFileComp
 		},
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weirqueue/weir/httptask"
 	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -98,7 +99,7 @@ func commandOf(t *weir.Task) (command exectask.Payload, ok bool) {
 }
 
 func commandText(command exectask.Payload) term.Text {
-	return term.Command(pluck(command.Argv, func(arg exectask.Arg) string { return string(arg) })...)
+	return term.Command(lists.Map(command.Argv, func(arg exectask.Arg) string { return string(arg) })...)
 }
 
 // jsonText shows the start of a value; --json has all of it.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/exectask"
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/taskfile"
 )
@@ -119,7 +120,7 @@ func (m *mapper) specForLine(line string) (weir.Spec, error) {
 	if strings.Contains(line, "\x00") {
 		return weir.Spec{}, errors.New("an argument cannot hold a NUL byte: if NULs end the lines, use -0")
 	}
-	argv := pluck(m.template, func(arg string) string { return strings.ReplaceAll(arg, placeholder, line) })
+	argv := lists.Map(m.template, func(arg string) string { return strings.ReplaceAll(arg, placeholder, line) })
 	if argv[0] != m.template[0] {
 		if err := findProgram(argv[0]); err != nil {
 			return weir.Spec{}, err

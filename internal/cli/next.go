@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 // A step is a command that the user may want to type next.
@@ -42,10 +43,10 @@ func (a *app) printSteps(p *term.Printer, steps []step) {
 		return
 	}
 	p.Heading("Next")
-	commands := pluck(steps, func(s step) term.Text { return "  " + term.Cyan.On(a.commandLine(s.args...)) })
-	comments := pluck(steps, func(s step) term.Text { return term.Dim.On("  # " + s.why) })
-	column := slices.Max(pluck(commands, term.Text.Width))
-	beside := column+slices.Max(pluck(comments, term.Text.Width)) <= p.Width()
+	commands := lists.Map(steps, func(s step) term.Text { return "  " + term.Cyan.On(a.commandLine(s.args...)) })
+	comments := lists.Map(steps, func(s step) term.Text { return term.Dim.On("  # " + s.why) })
+	column := slices.Max(lists.Map(commands, term.Text.Width))
+	beside := column+slices.Max(lists.Map(comments, term.Text.Width)) <= p.Width()
 	for i, command := range commands {
 		if beside {
 			p.Print(command + term.Text(" ").Repeat(column-command.Width()) + comments[i])

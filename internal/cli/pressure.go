@@ -6,13 +6,14 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 var levelStyles = map[weir.Level]term.Style{weir.LevelHealthy: term.Green, weir.LevelPressure: term.Yellow, weir.LevelCritical: term.Red}
 
 // pressureText gives a queue's level and its reason, and on a second line what is being done.
 func pressureText(queue string, s *weir.PressureStatus) term.Text {
-	actions := term.Plain(strings.Join(pluck(s.Actions, func(a weir.Action) string { return string(a) }), ", "))
+	actions := term.Plain(strings.Join(lists.Map(s.Actions, func(a weir.Action) string { return string(a) }), ", "))
 	if s.Observing {
 		actions = dotted(textIf(actions != "", "only observing: "+actions), "would have refused "+term.Count(s.WouldRefuse, "task"))
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/cli/term"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 func (a *app) scheduleCommand() *cobra.Command {
@@ -54,7 +55,7 @@ func (a *app) withSchedules(run func(ctx context.Context, q *queue, args []strin
 			return err
 		}
 		all, _ := q.Schedules(cmd.Context()) // only for the guess
-		return usagef("%w%s", err, onNewLine(didYouMean(args[0], pluck(all, func(s weir.ScheduleStatus) string { return s.Name }))))
+		return usagef("%w%s", err, onNewLine(didYouMean(args[0], lists.Map(all, func(s weir.ScheduleStatus) string { return s.Name }))))
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/suggest"
 )
 
@@ -26,7 +27,7 @@ func similarFile(path string) string {
 // filesIn lists what it can of a folder.
 func filesIn(dir string) []string {
 	entries, _ := os.ReadDir(filepath.Clean(dir))
-	return pluck(entries, os.DirEntry.Name)
+	return lists.Map(entries, os.DirEntry.Name)
 }
 
 func onNewLine(sentence string) string {

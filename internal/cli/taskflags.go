@@ -14,6 +14,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/exectask"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 // taskFlags are the fields of the tasks that add and map make of a command.
@@ -50,7 +51,7 @@ func (f *taskFlags) specHere(argv []string) (weir.Spec, error) {
 
 // specFor makes the task that runs argv in a folder.
 func (f *taskFlags) specFor(argv []string, folder string) (spec weir.Spec, err error) {
-	payload := exectask.Payload{Argv: pluck(argv, func(arg string) exectask.Arg { return exectask.Arg(arg) }), Dir: exectask.Arg(folder)}
+	payload := exectask.Payload{Argv: lists.Map(argv, func(arg string) exectask.Arg { return exectask.Arg(arg) }), Dir: exectask.Arg(folder)}
 	for _, variable := range f.env {
 		name, value, ok := strings.Cut(variable, "=")
 		if !ok || name == "" || !utf8.ValidString(variable) {

@@ -96,10 +96,10 @@ func (l *Ledger) amendAll(ctx context.Context, pages iter.Seq2[[]*task.Task, err
 		if err != nil {
 			return total, err
 		}
-		n, err := l.amend(ctx, seqsOf(page), decide)
+		n, err := l.amend(ctx, task.Seqs(page), decide)
 		for Contended(err) {
 			if err = pace.Sleep(ctx, busyRetry); err == nil {
-				n, err = l.amend(ctx, seqsOf(page), decide)
+				n, err = l.amend(ctx, task.Seqs(page), decide)
 			}
 		}
 		if total += n; err != nil {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -88,10 +89,7 @@ func attach(ctx context.Context, tx store.Guest, edges []store.Edge) (gone int, 
 	if _, err := tx.Write(ctx, &store.Write{Edges: edges}); err != nil {
 		return 0, err
 	}
-	seqs := make([]int64, len(edges))
-	for i, edge := range edges {
-		seqs[i] = edge.Parent
-	}
+	seqs := lists.Map(edges, func(edge store.Edge) int64 { return edge.Parent })
 	parents, err := readTasks(ctx, tx, seqs, store.Brief)
 	return slices.IndexFunc(seqs, func(seq int64) bool { return parents[seq] == nil }), err
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -119,18 +120,6 @@ func named(ctx context.Context, tx store.Guest, prefix string, limit int, detail
 	if err != nil || len(keys) == 0 {
 		return nil, err
 	}
-	seqs := make([]int64, len(keys))
-	for i, key := range keys {
-		seqs[i] = key.Seq
-	}
+	seqs := lists.Map(keys, func(key store.Key) int64 { return key.Seq })
 	return tx.Tasks(ctx, seqs, detail)
-}
-
-// seqsOf returns each task's seq.
-func seqsOf(tasks []*task.Task) []int64 {
-	seqs := make([]int64, len(tasks))
-	for i, t := range tasks {
-		seqs[i] = t.Seq
-	}
-	return seqs
 }

@@ -36,7 +36,7 @@ func (l *Ledger) Prune(ctx context.Context, pages iter.Seq2[[]*task.Task, error]
 		if page = slices.DeleteFunc(page, spared); len(page) == 0 {
 			continue
 		}
-		n, released, err := l.prunePage(ctx, seqsOf(page), spared, p.DryRun)
+		n, released, err := l.prunePage(ctx, task.Seqs(page), spared, p.DryRun)
 		if total, woke = total+n, woke || released; err != nil {
 			return total, err
 		}

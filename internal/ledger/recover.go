@@ -48,7 +48,7 @@ func (l *Ledger) crash(ctx context.Context, worker string, tasks []*task.Task, n
 			Kind: task.KindCrashed, Next: choice, Error: fmt.Sprintf("its worker crashed while it ran (%s)", worker),
 		}, now)
 	}
-	total, err := l.amend(ctx, seqsOf(tasks), decide)
+	total, err := l.amend(ctx, task.Seqs(tasks), decide)
 	if !Contended(err) {
 		return total, err
 	}

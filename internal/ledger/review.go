@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -52,10 +53,7 @@ func (l *Ledger) review(ctx context.Context, tx store.Tx, by time.Time) (changes
 	}
 	r := newResolver(tx)
 	r.write.DropAlarms = alarms
-	seqs := make([]int64, len(alarms))
-	for i, alarm := range alarms {
-		seqs[i] = alarm.Seq
-	}
+	seqs := lists.Map(alarms, func(alarm store.Alarm) int64 { return alarm.Seq })
 	if err := r.load(ctx, seqs); err != nil {
 		return nil, false, err
 	}

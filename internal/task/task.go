@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 // A Task is a unit of work as a store holds it. Only its Status changes after
@@ -142,6 +143,9 @@ func (t *Task) Deadline() time.Time {
 func (t *Task) Since() time.Time {
 	return duration.Later(duration.Later(t.EnqueuedAt, t.Terms.RunAt), t.Trail.ReplayedAt)
 }
+
+// Seqs returns each task's seq.
+func Seqs(tasks []*Task) []int64 { return lists.Map(tasks, func(t *Task) int64 { return t.Seq }) }
 
 // FormatID returns name or, without one, a generated id. That holds the seq,
 // so it needs no index, and the nonce, so no other store's task shares it.

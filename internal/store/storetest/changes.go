@@ -128,7 +128,7 @@ func laneCanChange(f *fixture) {
 	}
 	equal(f, "the new lane", f.scan(store.Query{Lane: report, Limit: 3, Detail: store.Full}), moved)
 	equal(f, "counts", f.census(store.CensusQuery{}), map[task.Lane]task.Counts{report: {1, 1, 1, 1, 1, 1, 1, 1}})
-	equal(f, "claimed", seqsOf(f.claim(store.Claim{Tracks: []task.Track{{Lane: report, Tier: 2}}, Limit: 9})), seqsOf(moved[:1]))
+	equal(f, "claimed", task.Seqs(f.claim(store.Claim{Tracks: []task.Track{{Lane: report, Tier: 2}}, Limit: 9})), task.Seqs(moved[:1]))
 }
 
 func retryKeepsItsPlace(f *fixture) {
@@ -139,6 +139,6 @@ func retryKeepsItsPlace(f *fixture) {
 	f.move(running[2], task.Status{Attempts: 1, Trail: task.Trail{Crashes: 2}})
 	equal(f, "fresh", f.claim(upTo(9, mail)), nil)
 	for tier, want := range map[task.Tier][]*task.Task{1: tasks[:2], task.Suspect: tasks[2:]} {
-		equal(f, "retries", seqsOf(f.claim(store.Claim{Tracks: []task.Track{{Lane: mail, Tier: tier}}, Limit: 9})), seqsOf(want))
+		equal(f, "retries", task.Seqs(f.claim(store.Claim{Tracks: []task.Track{{Lane: mail, Tier: tier}}, Limit: 9})), task.Seqs(want))
 	}
 }

@@ -70,7 +70,7 @@ func bestFirst(f *fixture) {
 			c.Tracks = append(c.Tracks, task.Track{Lane: allLanes[n/3], Tier: task.Tier(n % 3)})
 		}
 		want := best(left, c)
-		equal(f, "claimed", seqsOf(f.claim(c)), seqsOf(want))
+		equal(f, "claimed", task.Seqs(f.claim(c)), task.Seqs(want))
 		left = slices.DeleteFunc(left, func(t *task.Task) bool { return slices.Contains(want, t) })
 	}
 	f.holds(left...)
@@ -78,10 +78,10 @@ func bestFirst(f *fixture) {
 }
 
 func eachClaimHasItsResult(f *fixture) {
-	s := seqsOf(f.insert(queued(mail, 0), queued(hooks, 0), queued(mail, 0), queued(hooks, 0)))
+	s := task.Seqs(f.insert(queued(mail, 0), queued(hooks, 0), queued(mail, 0), queued(hooks, 0)))
 	var got [][]int64
 	for _, tasks := range f.write(store.Write{Claims: []store.Claim{upTo(1, hooks), upTo(5, report), upTo(5, mail)}, Owner: f.nextOwner()}).Claimed {
-		got = append(got, seqsOf(tasks))
+		got = append(got, task.Seqs(tasks))
 	}
 	equal(f, "claimed", got, [][]int64{{s[1]}, {}, {s[0], s[2]}})
 }
@@ -98,7 +98,7 @@ func randomTakesOne(f *fixture) {
 	for range 60 {
 		got := f.claim(c)
 		if len(got) != 1 || got[0].Lane != mail {
-			f.Fatalf("claimed %v, want one task of the track", seqsOf(got))
+			f.Fatalf("claimed %v, want one task of the track", task.Seqs(got))
 		}
 		seqs[got[0].Seq], priorities[got[0].Priority] = true, true
 		f.move(got[0], task.Status{})
@@ -135,14 +135,14 @@ func rivalsNeverShare(f *fixture) {
 				if err != nil || len(done.Claimed[0]) == 0 {
 					return err
 				}
-				claimed[i] = append(claimed[i], seqsOf(done.Claimed[0])...)
+				claimed[i] = append(claimed[i], task.Seqs(done.Claimed[0])...)
 				w.Changes = succeed(done.Claimed[0]...)
 				w.Owner.Round++
 			}
 		})
 	}
 	f.ok(rivals.Wait())
-	equal(f, "claimed", slices.Sorted(slices.Values(slices.Concat(claimed...))), seqsOf(tasks))
+	equal(f, "claimed", slices.Sorted(slices.Values(slices.Concat(claimed...))), task.Seqs(tasks))
 	equal(f, "counts", f.census(store.CensusQuery{}), map[task.Lane]task.Counts{mail: {task.Succeeded: 400}})
 }
 

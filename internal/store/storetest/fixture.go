@@ -179,17 +179,9 @@ func (f *fixture) add(lane task.Lane, state task.State) *task.Task {
 	return f.claim(store.Claim{Tracks: []task.Track{{Lane: lane, Tier: 5}}, Limit: 1})[0]
 }
 
-func seqsOf(tasks []*task.Task) []int64 {
-	seqs := make([]int64, len(tasks))
-	for i, t := range tasks {
-		seqs[i] = t.Seq
-	}
-	return seqs
-}
-
 func (f *fixture) read(tasks ...*task.Task) []*task.Task {
 	f.Helper()
-	return try(f.store.Tasks(f.ctx, seqsOf(tasks), store.Full)).or(f)
+	return try(f.store.Tasks(f.ctx, task.Seqs(tasks), store.Full)).or(f)
 }
 
 // holds checks that the store has the tasks just as they are.

@@ -31,7 +31,7 @@ func guestCommits(f *fixture) {
 	parent, tx := f.add(mail, task.Succeeded), f.begin()
 	w := f.everything(tx, parent)
 	all := append([]*task.Task{parent}, w.Insert...)
-	equal(f, "tasks inside", try(tx.Tasks(f.ctx, seqsOf(all), store.Full)).or(f), all)
+	equal(f, "tasks inside", try(tx.Tasks(f.ctx, task.Seqs(all), store.Full)).or(f), all)
 	equal(f, "keys inside", try(tx.Keys(f.ctx, store.KeyQuery{Names: []string{"k"}})).or(f), []store.Key{keyOf(w.Keys[0])})
 	equal(f, "tasks outside", f.read(w.Insert...), nil)
 
@@ -43,14 +43,14 @@ func guestCommits(f *fixture) {
 	equal(f, "alarms", f.alarms(at(1), 9), []store.Alarm{{At: at(1), Seq: seq}})
 	equal(f, "flows", f.flows(at(0)), w.Flows)
 	equal(f, "edges", f.edges(false, 9, store.EdgeCursor{Seq: seq}), []store.Edge{{Child: seq, Parent: parent.Seq}})
-	equal(f, "claimed", seqsOf(f.claim(upTo(9, report))), []int64{seq})
+	equal(f, "claimed", task.Seqs(f.claim(upTo(9, report))), []int64{seq})
 }
 
 func guestRollsBack(f *fixture) {
 	parent, tx := f.add(mail, task.Succeeded), f.begin()
 	f.everything(tx, parent)
 	f.ok(tx.Rollback())
-	equal(f, "tasks", seqsOf(f.scan(store.Query{Limit: 99})), []int64{parent.Seq})
+	equal(f, "tasks", task.Seqs(f.scan(store.Query{Limit: 99})), []int64{parent.Seq})
 	equal(f, "keys", f.keys("k"), nil)
 	equal(f, "flows", f.flows(at(0)), nil)
 	equal(f, "the outlook", f.outlook(), store.Outlook{})

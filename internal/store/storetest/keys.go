@@ -72,7 +72,7 @@ func onlyTheHolderIsReplaced(f *fixture) {
 	second := keyed("k", nonce)
 	f.write(second)
 	f.heldBy(second)
-	equal(f, "tasks", seqsOf(f.scan(store.Query{Limit: 9})), []int64{first.Insert[0].Seq, second.Insert[0].Seq})
+	equal(f, "tasks", task.Seqs(f.scan(store.Query{Limit: 9})), []int64{first.Insert[0].Seq, second.Insert[0].Seq})
 }
 
 func onlyTheHolderIsDropped(f *fixture) {
@@ -135,5 +135,5 @@ func oneRacerGetsAKey(f *fixture) {
 	}
 	f.ok(racers.Wait())
 	equal(f, "winners", winners.Load(), 1)
-	equal(f, "tasks", seqsOf(f.scan(store.Query{Limit: 99})), []int64{f.keys("k")[0].Seq})
+	equal(f, "tasks", task.Seqs(f.scan(store.Query{Limit: 99})), []int64{f.keys("k")[0].Seq})
 }

@@ -26,9 +26,9 @@ func selects(q store.Query, t *task.Task) bool {
 // scans checks q in both directions against all the tasks, which are in order of seq.
 func (f *fixture) scans(q store.Query, all []*task.Task) {
 	f.Helper()
-	want := seqsOf(slices.DeleteFunc(slices.Clone(all), func(t *task.Task) bool { return !selects(q, t) }))
+	want := task.Seqs(slices.DeleteFunc(slices.Clone(all), func(t *task.Task) bool { return !selects(q, t) }))
 	for _, q.Newest = range []bool{false, true} {
-		if got := seqsOf(f.scan(q)); !slices.Equal(got, want) {
+		if got := task.Seqs(f.scan(q)); !slices.Equal(got, want) {
 			equal(f, fmt.Sprintf("%+v", q), got, want)
 		}
 		slices.Reverse(want)

@@ -56,7 +56,7 @@ func briefLeavesOut(f *fixture) {
 	for _, t := range tasks {
 		t.Payload, t.Result = nil, nil
 	}
-	equal(f, "brief tasks", try(f.store.Tasks(f.ctx, seqsOf(tasks), store.Brief)).or(f), tasks)
+	equal(f, "brief tasks", try(f.store.Tasks(f.ctx, task.Seqs(tasks), store.Brief)).or(f), tasks)
 	equal(f, "a brief scan", f.scan(store.Query{Limit: 10}), tasks)
 }
 
@@ -69,7 +69,7 @@ func readsKeepOrder(f *fixture) {
 func seqsAreNeverReused(f *fixture) {
 	first := f.insert(many(150, mail, statusIn(task.Succeeded))...)
 	f.write(store.Write{Delete: first})
-	seqs := append(seqsOf(first), f.reopen().add(mail, task.Queued).Seq)
+	seqs := append(task.Seqs(first), f.reopen().add(mail, task.Queued).Seq)
 	if seqs[0] < 1 || !slices.IsSorted(seqs) || len(slices.Compact(slices.Clone(seqs))) != len(seqs) {
 		f.Fatalf("seqs do not rise: %v", seqs)
 	}
@@ -98,7 +98,7 @@ func writeKeepsNoReference(f *fixture) {
 
 func (f *fixture) history(tasks ...*task.Task) map[int64][]task.Entry {
 	f.Helper()
-	history := try(f.store.History(f.ctx, seqsOf(tasks))).or(f)
+	history := try(f.store.History(f.ctx, task.Seqs(tasks))).or(f)
 	for seq, entries := range history {
 		if len(entries) == 0 {
 			delete(history, seq)
@@ -133,7 +133,7 @@ func (f *fixture) edges(children bool, limit int, from ...store.EdgeCursor) []st
 }
 
 func edgesArePaged(f *fixture) {
-	s := seqsOf(f.insert(many(5, mail, task.Status{})...))
+	s := task.Seqs(f.insert(many(5, mail, task.Status{})...))
 	edge := func(child, parent int) store.Edge { return store.Edge{Child: s[child], Parent: s[parent]} }
 	f.write(store.Write{Edges: []store.Edge{edge(4, 2), edge(4, 0), edge(3, 0), edge(4, 1), edge(2, 0), edge(3, 1)}})
 

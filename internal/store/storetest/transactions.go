@@ -27,7 +27,7 @@ func readTheirOwnWrites(f *fixture) {
 	w := keyed("k", 0)
 	f.ok(f.store.Atomically(f.ctx, store.LockNothing, func(tx store.Tx) error {
 		try(tx.Write(f.ctx, &w)).or(f)
-		equal(f, "tasks inside", try(tx.Tasks(f.ctx, seqsOf(w.Insert), store.Full)).or(f), w.Insert)
+		equal(f, "tasks inside", try(tx.Tasks(f.ctx, task.Seqs(w.Insert), store.Full)).or(f), w.Insert)
 		equal(f, "a scan inside", try(tx.Scan(f.ctx, store.Query{Lane: mail, Limit: 9, Detail: store.Full})).or(f).Tasks, w.Insert)
 		equal(f, "keys inside", try(tx.Keys(f.ctx, store.KeyQuery{Limit: 9})).or(f), []store.Key{keyOf(w.Keys[0])})
 		equal(f, "counts inside", try(tx.Census(f.ctx, store.CensusQuery{})).or(f), []store.LaneCount{{Lane: mail, Counts: task.Counts{1}}})

@@ -1,0 +1,29 @@
+// Package lists has what the standard slices package lacks.
+package lists
+
+import "iter"
+
+// Map returns one value for each item.
+func Map[T, V any](items []T, value func(T) V) []V {
+	values := make([]V, len(items))
+	for i, item := range items {
+		values[i] = value(item)
+	}
+	return values
+}
+
+// Stretches cuts items wherever the next does not follow on from the one before.
+func Stretches[T any](items []T, follows func(prev, next T) bool) iter.Seq[[]T] {
+	return func(yield func([]T) bool) {
+		start := 0
+		for end := 1; end <= len(items); end++ {
+			if end < len(items) && follows(items[end-1], items[end]) {
+				continue
+			}
+			if !yield(items[start:end:end]) {
+				return
+			}
+			start = end
+		}
+	}
+}
