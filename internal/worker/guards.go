@@ -129,16 +129,17 @@ func (g *Guards) Locked(ctx context.Context, fn func(store.Tx) error) error {
 func (g *Guards) Refresh() {
 	last := g.refreshedAt.Load()
 	if (last == nil || time.Since(*last) >= pollEvery || g.Set.Dirty()) && g.refreshing.CompareAndSwap(false, true) {
-		go g.refresh(last)
+		var rest time.Duration
+		if last != nil {
+			rest = saveEvery - time.Since(*last)
+		}
+		time.AfterFunc(rest, g.refresh) // a sleeping goroutine would outlive the store
 	}
 }
 
-func (g *Guards) refresh(last *time.Time) {
+func (g *Guards) refresh() {
 	ctx, cancel := context.WithTimeout(context.Background(), refreshLimit)
 	defer cancel()
-	if last != nil {
-		time.Sleep(saveEvery - time.Since(*last))
-	}
 	var err error
 	if g.Set.Dirty() {
 		err = g.Locked(ctx, func(store.Tx) error { return nil })
