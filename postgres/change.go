@@ -66,8 +66,8 @@ func (wb *writeBuilder) change() {
 func (wb *writeBuilder) edit() {
 	for i := range wb.w.Changes {
 		if t := wb.w.Changes[i].Edited; t != nil {
-			wb.add(query(`update weir.task set priority = $1, extras = $2, payload = coalesce($3, '')
-				where ctid = (select ctid from weir.task where seq = $4)`, int64(t.Priority), store.Pack(&t.Extras), t.Payload, t.Seq))
+			wb.add(query(`update weir.body set priority = $1, extras = $2, payload = coalesce($3, '')
+				where ctid = (select ctid from weir.body where seq = $4)`, int64(t.Priority), store.Pack(&t.Extras), t.Payload, t.Seq))
 		}
 	}
 }
@@ -76,11 +76,11 @@ func (wb *writeBuilder) adopt(st *statement, changes []*task.Change) {
 	if changes == nil {
 		return
 	}
-	st.with("adopted", `update weir.task t set lane = a.lane, lane_name = a.lane_name from (`).
+	st.with("adopted", `update weir.body t set lane = a.lane, lane_name = a.lane_name from (`).
 		unnest("seq, lane, lane_name", rowsOf(changes, func(r *rowSet, c *task.Change) {
 			r.ints(c.Task.Seq, wb.counts.ID(c.Lane)).bytes(packLane(*c.Lane))
 		})).
-		add(`) as a` + afterCheck + ` and t.ctid = (select ctid from weir.task where seq = a.seq)`)
+		add(`) as a` + afterCheck + ` and t.ctid = (select ctid from weir.body where seq = a.seq)`)
 }
 
 func (wb *writeBuilder) delete() {
@@ -89,8 +89,8 @@ func (wb *writeBuilder) delete() {
 		wb.check(st, tasks)
 		seqs := task.Seqs(tasks)
 		// A task that is locked here is getting a successor from an open transaction.
-		wb.add(st.with("bodies", `delete from weir.task where ctid = any (array(
-				select (select ctid from weir.task where seq = u.seq for update skip locked) from unnest($1) as u (seq)))
+		wb.add(st.with("bodies", `delete from weir.body where ctid = any (array(
+				select (select ctid from weir.body where seq = u.seq for update skip locked) from unnest($1) as u (seq)))
 				returning 1`, seqs).
 			with("history", `delete from weir.history where seq = any ($1)`, seqs).
 			with("vals", `delete from weir.value where ctid = any (array(
@@ -125,12 +125,12 @@ func (wb *writeBuilder) promote() {
 func queueDue(st *statement) *statement {
 	return st.with("queued", `insert into weir.ready select lane, tier, rank, seq, attempts, trail from due`).
 		with("track", `
-			select *, (select lane_name from weir.task where seq = t.seq) from (
+			select *, (select lane_name from weir.body where seq = t.seq) from (
 				select lane, tier, min(rank) as rank, min(seq) as seq, count(*) as n,
 					count(*) filter (where state = {scheduled}) as scheduled, count(*) filter (where state = {blocked}) as blocked
 				from due group by lane, tier) as t`).
-		with("arrived", `insert into weir.arrival (tier, rank, seq, tasks, lane_name) select tier, rank, seq, n, lane_name from track`).
-		with("counts", `insert into weir.tally_delta select lane, n, -scheduled, -blocked, scheduled + blocked - n, 0, 0, 0, lane_name from track`)
+		with("arrived", `insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select tier, rank, seq, n, lane_name from track`).
+		with("counts", `insert into weir.count_delta select lane, n, -scheduled, -blocked, scheduled + blocked - n, 0, 0, 0, lane_name from track`)
 }
 
 func (wb *writeBuilder) sweep() {

@@ -52,7 +52,7 @@ func (wb *writeBuilder) claim() {
 	if len(w.Claims) == 0 {
 		return
 	}
-	wb.add(query(docVersionSQL+` where case when exists (select from weir.worker where name = $1) then true else weir.evicted() end`,
+	wb.add(query(docVersionSQL+` where case when exists (select from weir.session where name = $1) then true else weir.evicted() end`,
 		w.Owner.Worker).into(&wb.written.DocVersion))
 	wb.written.Claimed, wb.written.Heads = make([][]*task.Task, len(w.Claims)), make([][]store.Head, len(w.Claims))
 	var byPick [len(picks)][]trackClaim
@@ -123,7 +123,7 @@ func (wb *writeBuilder) claimFrom(pick store.Pick, tracks []trackClaim, largestP
 			owner.Round, micros(owner.At), owner.Worker).
 		then(`
 			select `+bodyColumns+`, case when octet_length(t.payload) <= $1 then t.payload end, p.i, p.attempts, p.trail
-			from picked p, lateral (select * from weir.task where seq = p.seq offset 0) as t`, int64(largestPayload)).
+			from picked p, lateral (select * from weir.body where seq = p.seq offset 0) as t`, int64(largestPayload)).
 		each(wb.claimScanner(tracks))
 }
 
@@ -202,7 +202,7 @@ func (r *reader) readPayloads(ctx context.Context, tasks []*task.Task) error {
 	for tasks := range slices.Chunk(tasks, 64) {
 		seqs := task.Seqs(tasks)
 		next := 0
-		err := r.run(ctx, query(`select (select payload from weir.task where seq = u.seq) from unnest($1) as u (seq)`, seqs).
+		err := r.run(ctx, query(`select (select payload from weir.body where seq = u.seq) from unnest($1) as u (seq)`, seqs).
 			each(func(from row) error {
 				next++
 				return from.Scan(&tasks[next-1].Payload)

@@ -44,7 +44,7 @@ func (s *Store) synchronize(ctx context.Context, why purpose, statements ...*sta
 	var now, seq int64
 	sent := time.Now()
 	err := s.readOn(ctx, why, append(statements, query(`
-		select `+microsOf("clock_timestamp()")+`, coalesce((select seq from weir.task order by seq desc limit 1), 0)`).
+		select `+microsOf("clock_timestamp()")+`, coalesce((select seq from weir.body order by seq desc limit 1), 0)`).
 		into(&now, &seq))...)
 	if err == nil {
 		s.clock.observe(sent, fromMicros(now), time.Now())

@@ -10,7 +10,7 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// The counters of the tally and flow tables, in their order there. A task that is queued
+// The counters of the count and flow tables, in their order there. A task that is queued
 // or running counts as active, so a claim changes no count. The running table tells the two apart.
 const (
 	tallyColumns = "active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled"
@@ -40,7 +40,7 @@ func addCountDelta(st *statement, lanes []*store.LaneDelta) {
 		}
 	}
 	if rows.count > 0 {
-		st.with("counts", `insert into weir.tally_delta select lane, `+tallyColumns+`, lane_name from (`).
+		st.with("counts", `insert into weir.count_delta select lane, `+tallyColumns+`, lane_name from (`).
 			unnest("lane, active, succeeded, lane_name; scheduled, blocked, retrying, dead_lettered, cancelled", &rows).add(`) as c`)
 	}
 }
@@ -75,20 +75,20 @@ func (s *Store) foldDeltas(ctx context.Context) (deltas int64, err error) {
 	var lanes int64
 	var emptied []int64
 	err = s.readOn(ctx, forUpkeep, s.lock(lockFold),
-		new(statement).with("delta", `delete from weir.tally_delta returning *`).
+		new(statement).with("delta", `delete from weir.count_delta returning *`).
 			with("summed", `
-				insert into weir.tally as t select lane, `+tallySums+`, lane_name from delta group by lane, lane_name
+				insert into weir.count as t select lane, `+tallySums+`, lane_name from delta group by lane, lane_name
 				on conflict (lane) do update set `+forColumns(tallyColumns, "# = t.# + excluded.#")+`
 				returning lane, `+isEmptySQL+` as empty`).
 			then(`select (select count(*) from delta), array(select lane from summed where empty)`).into(&deltas, &emptied),
-		query(`select pg_relation_size('weir.tally') / 300`).into(&lanes), // roughly, as its pages are kept half empty
+		query(`select pg_relation_size('weir.count') / 300`).into(&lanes), // roughly, as its pages are kept half empty
 		new(statement).with("delta", `delete from weir.flow_delta returning *`).then(`
 			insert into weir.flow as t select at, `+flowSums+`, queue from delta group by at, queue
 			on conflict (at, queue) do update set `+forColumns(flowColumns, "# = t.# + excluded.#")),
 		trimArrivals())
 	s.lanes.Store(lanes)
 	if err == nil && len(emptied) > 0 {
-		err = s.readOn(ctx, forUpkeep, s.lock(lockFold), query(`delete from weir.tally where lane = any ($1) and `+isEmptySQL, emptied))
+		err = s.readOn(ctx, forUpkeep, s.lock(lockFold), query(`delete from weir.count where lane = any ($1) and `+isEmptySQL, emptied))
 	}
 	return deltas, err
 }
@@ -98,9 +98,9 @@ func (s *Store) Scrub(ctx context.Context) (left string, err error) {
 	if _, err := s.foldDeltas(ctx); err != nil {
 		return "", err
 	}
-	err = s.readOn(ctx, forUpkeep, s.lock(lockFold), query(`delete from weir.tally where `+isEmptySQL), query(`
-		delete from weir.arrival where lane_name in (
-			select lane_name from weir.arrival except select lane_name from weir.tally except select lane_name from weir.tally_delta)`))
+	err = s.readOn(ctx, forUpkeep, s.lock(lockFold), query(`delete from weir.count where `+isEmptySQL), query(`
+		delete from weir.arrival_log where lane_name in (
+			select lane_name from weir.arrival_log except select lane_name from weir.count except select lane_name from weir.count_delta)`))
 	return "PostgreSQL keeps the bytes of deleted rows in its files until VACUUM FULL, and in its WAL and backups until those expire.", err
 }
 
@@ -110,12 +110,12 @@ const isEmptySQL = `0 = all (array[` + tallyColumns + `])`
 func (r *reader) LaneCounts(ctx context.Context, q store.LaneQuery) ([]store.LaneCount, error) {
 	st := new(statement).with("counts", `
 		select lane, -n as queued, 0 as scheduled, 0 as blocked, n as running, 0 as retrying,
-			0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.task where seq = r.seq)
+			0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.body where seq = r.seq)
 		from (select lane, min(seq) as seq, count(*) as n from weir.running group by lane) as r`)
 	if !q.OnlyRunning {
 		st.add(`
 			union all select lane, active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled, lane_name
-			from (select * from weir.tally union all select * from weir.tally_delta) as t`)
+			from (select * from weir.count union all select * from weir.count_delta) as t`)
 	}
 	selected, groups := `lane_name`, ` group by lane, lane_name`
 	if q.Summed {

@@ -8,12 +8,12 @@ import (
 	"github.com/weirqueue/weir/internal/store"
 )
 
-const docVersionSQL = `select coalesce((select version from weir.doc order by version desc limit 1), 0)`
+const docVersionSQL = `select coalesce((select version from weir.document order by version desc limit 1), 0)`
 
 func (wb *writeBuilder) docs() {
 	w := wb.w
 	if len(w.Evict) > 0 {
-		wb.add(query(`delete from weir.worker where name = any ($1)`, w.Evict))
+		wb.add(query(`delete from weir.session where name = any ($1)`, w.Evict))
 	}
 	var puts []store.Doc
 	var drops [][]byte
@@ -29,11 +29,11 @@ func (wb *writeBuilder) docs() {
 		seen[doc.Name] = true
 	}
 	if drops != nil {
-		wb.add(query(`delete from weir.doc where name = any ($1)`, drops))
+		wb.add(query(`delete from weir.document where name = any ($1)`, drops))
 	}
 	slices.Reverse(puts)
 	if puts != nil {
-		wb.add(query(`insert into weir.doc select nextval('weir.doc_version'), name, value from (`).
+		wb.add(query(`insert into weir.document select nextval('weir.doc_version'), name, value from (`).
 			unnest("name, value", rowsOf(puts, func(r *rowSet, d store.Doc) { r.bytes([]byte(d.Name)).bytes(d.Value) })).
 			add(`) as d on conflict (name) do update set version = excluded.version, value = excluded.value`))
 	}
@@ -45,7 +45,7 @@ func (wb *writeBuilder) docs() {
 // Docs returns the documents that q selects, in order of name.
 func (r *reader) Docs(ctx context.Context, q store.DocQuery) ([]store.Doc, error) {
 	// The inner query has one condition, and so one index to choose.
-	st := query(`select name, value, version from (select * from weir.doc where `)
+	st := query(`select name, value, version from (select * from weir.document where `)
 	switch {
 	case q.Names != nil:
 		st.add(`name = any ($1)`, bytesOf(q.Names))

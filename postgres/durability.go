@@ -17,7 +17,7 @@ import (
 // barrierSQL makes its transaction's commit wait until all earlier commits are on
 // disk, and on the synchronous standbys. PostgreSQL waits only in a transaction that
 // has written, so this adds an arrival of no tasks, which is trimmed like any other.
-const barrierSQL = `insert into weir.arrival (tier, rank, seq, tasks, lane_name) select 0, 0, 0, 0, ''`
+const barrierSQL = `insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select 0, 0, 0, 0, ''`
 
 // duplicates makes the commit wait until the keys' holders are durable.
 func (wb *writeBuilder) duplicates() {

@@ -20,7 +20,7 @@ func (wb *writeBuilder) link() {
 		unnest("child, parent", rowsOf(edges, func(r *rowSet, e store.Edge) { r.ints(e.Successor, e.Predecessor) })).add(` on conflict do nothing`).
 		then(`
 			select weir.conflict() from unnest($1) as p (seq)
-			where (select seq from weir.task where seq = p.seq for key share) is distinct from (select seq from weir.task where seq = p.seq)`,
+			where (select seq from weir.body where seq = p.seq for key share) is distinct from (select seq from weir.body where seq = p.seq)`,
 			slices.Compact(slices.Sorted(slices.Values(predecessors)))))
 }
 

@@ -28,10 +28,11 @@ func commitUnknown(conn *pgx.Conn, err error) bool {
 	return err != nil && !certain && conn.IsClosed()
 }
 
-// The SQLSTATEs that the store acts on. The first two are raised in schema.sql.
+// The SQLSTATEs that the store acts on. The first three are raised in schema.sql and the migrations.
 const (
 	codeConflict       = "WR001"
 	codeEvicted        = "WR002"
+	codeOldWorkers     = "WR003"
 	codeReadOnly       = "25006"
 	codeIdleTooLong    = "25P03"
 	codeSerialization  = "40001"

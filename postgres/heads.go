@@ -37,7 +37,7 @@ func logArrivals(st *statement, ranges []placement, seq string) {
 		}
 		a.tasks += max(p.last, -p.last) - p.order() + 1
 	}
-	st.with("arrived", `insert into weir.arrival (tier, rank, seq, tasks, lane_name) select tier, rank, `+seq+`, tasks, lane_name from (`).
+	st.with("arrived", `insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select tier, rank, `+seq+`, tasks, lane_name from (`).
 		unnest("ref, tier, rank, tasks, lane_name", rowsOf(arrivals, func(r *rowSet, a *arrival) {
 			r.ints(a.head.ref, a.head.tier(), a.head.rank(), a.tasks).bytes(packLane(*a.head.lane))
 		})).add(`) as a`)
@@ -73,10 +73,10 @@ func (q *queueRead) arrivals(since store.Cursor) *statement {
 				and trimmed <= pg_snapshot_xmin(seen) and pg_snapshot_xmax(seen) <= pg_snapshot_xmax(pg_current_snapshot()))
 		select null::bytea, 0, 0, 0, true from since
 		union all
-		select lane_name, tier, rank, seq, tasks = 1 from weir.arrival
+		select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
 		where xid >= (select pg_snapshot_xmax(seen) from since) and tasks > 0
 		union all
-		select lane_name, tier, rank, seq, tasks = 1 from weir.arrival
+		select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
 		where xid = any (array(select pg_snapshot_xip(seen) from since)) and tasks > 0`,
 		server, snapshot, format).
 		each(func(from row) error {
@@ -114,7 +114,7 @@ func (q *queueRead) allHeads() *statement {
 				where (lane, tier, rank, seq) > (s.lane, s.tier, case when s.gap is null then s.rank else $1 end, s.seq)
 				order by lane, tier, rank, seq limit 1) as r`, int64(math.MaxInt64)).
 		then(`
-			select (select lane_name from weir.task where seq = h.seq), tier, rank, seq, coalesce(gap, $1)
+			select (select lane_name from weir.body where seq = h.seq), tier, rank, seq, coalesce(gap, $1)
 			from (select distinct on (seq) * from step order by seq, gap) as h`, int64(store.Alone)).
 		each(func(from row) error {
 			err := from.Scan(dest...)
@@ -171,6 +171,6 @@ func trimArrivals() *statement {
 			trim_next = pg_snapshot_xmin(pg_current_snapshot()), trimmed_at = now()
 		where trimmed_at not between now() - $1::interval and now() + $1::interval
 		returning trimmed`, trimAfter).
-		with("from_other_server", `delete from weir.arrival where xid >= (select pg_snapshot_xmax(pg_current_snapshot()) from trim)`).
-		then(`delete from weir.arrival where xid < (select trimmed from trim)`)
+		with("from_other_server", `delete from weir.arrival_log where xid >= (select pg_snapshot_xmax(pg_current_snapshot()) from trim)`).
+		then(`delete from weir.arrival_log where xid < (select trimmed from trim)`)
 }

@@ -45,13 +45,13 @@ func (wb *writeBuilder) addsOneFreshTask() bool {
 func (wb *writeBuilder) insertOne(st *statement) {
 	t, activity := wb.w.Insert[0], wb.w.Activity[0]
 	wb.counted = true
-	st.with("added", `insert into weir.task values (nextval('weir.task_seq'), $1, $2, $3, $4, $5, $6, $7, `,
+	st.with("added", `insert into weir.body values (nextval('weir.task_seq'), $1, $2, $3, $4, $5, $6, $7, `,
 		t.Nonce, wb.counts.ID(&t.Lane), micros(t.EnqueuedAt), int64(t.Timeout), int64(t.MaxRetries), int64(t.Priority), packLane(t.Lane)).
 		add(`nullif($1, ''), $2, coalesce($3, '')) returning seq, lane, -priority::int8 as rank, lane_name`,
 			[]byte(t.Name), store.Pack(&t.Extras), t.Payload).
 		with("queued", `insert into weir.ready select lane, 0, rank, seq, 0 from added`).
-		with("arrived", `insert into weir.arrival (tier, rank, seq, tasks, lane_name) select 0, rank, seq, 1, lane_name from added`).
-		with("counts", `insert into weir.tally_delta select lane, 1, 0, 0, 0, 0, 0, 0, lane_name from added`).
+		with("arrived", `insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select 0, rank, seq, 1, lane_name from added`).
+		with("counts", `insert into weir.count_delta select lane, 1, 0, 0, 0, 0, 0, 0, lane_name from added`).
 		with("activity", `insert into weir.flow_delta values ($1, 1, 0, 0, 0, 0, 0, 0, $2)`, micros(activity.At), activity.Queue).
 		with("fresh", `select array[seq] as seqs from added`)
 }
@@ -95,7 +95,7 @@ func (wb *writeBuilder) insertTasks(st *statement) {
 	const names = "ref, nonce, enqueued, payload; lane, priority, lane_name; timeout, max_retries, name, extras"
 	var lane task.Lane
 	var laneName []byte
-	st.with("added", `insert into weir.task
+	st.with("added", `insert into weir.body
 		select `+freshSQL+`, nonce, lane, enqueued, timeout, max_retries, priority, lane_name,
 			nullif(name, ''), extras, coalesce(payload, '') from (`).
 		unnest(names, rowsOf(placements, func(r *rowSet, p placement) {

@@ -56,8 +56,8 @@ func (s *Store) resolveCommit(ctx context.Context, conn *pgx.Conn, w commitMarke
 // find selects the seqs that the marker's transaction gave out.
 func (w commitMarker) find(seqs *[]int64) *statement {
 	return collect(query(`
-		select t.seq from (select seq, xmin from weir.task where seq > $1 and nonce = $2 order by seq desc limit 1) as marker,
-			lateral (select seq from weir.task where seq >= marker.seq and xmin = marker.xmin order by seq limit $3) as t`,
+		select t.seq from (select seq, xmin from weir.body where seq > $1 and nonce = $2 order by seq desc limit 1) as marker,
+			lateral (select seq from weir.body where seq >= marker.seq and xmin = marker.xmin order by seq limit $3) as t`,
 		w.after, w.nonce, w.tasks), seqs, oneColumn)
 }
 

@@ -125,7 +125,7 @@ func (s *scan) readRanges(ctx context.Context, ranges []seqRange, stop, each, en
 		select r.seq, s.place from unnest($1, $2, $3, $4) with ordinality as s (lane, state, tier, rank, place), lateral (
 			(select seq from weir.ready where s.state = {queued} and tier = s.tier and rank = s.rank`+window+` union all
 			(select seq from weir.waiting where s.state in ({scheduled}, {blocked}, {retrying}) and state = s.state`+window+` union all
-			(select seq from weir.done where s.state >= {succeeded} and state = s.state and ended < $8`+window+`) as r
+			(select seq from weir.finished where s.state >= {succeeded} and state = s.state and ended < $8`+window+`) as r
 		order by r.seq`+order+` limit $9`,
 		lists.Map(ranges, func(s seqRange) int64 { return s.lane }), lists.Map(ranges, func(s seqRange) int64 { return s.state }),
 		lists.Map(ranges, func(s seqRange) int64 { return s.tier }), lists.Map(ranges, func(s seqRange) int64 { return s.rank }),

@@ -96,7 +96,7 @@ func TestOrdinaryRoleWithCarelessSettings(t *testing.T) {
 	app := must(url.Parse(admin))(t)
 	app.User = url.UserPassword("app", "secret")
 	connect(t, app.String())
-	pgtest.Exec(t, admin, `alter table weir.task add check (current_setting('synchronous_commit') = 'on'
+	pgtest.Exec(t, admin, `alter table weir.body add check (current_setting('synchronous_commit') = 'on'
 		and current_setting('transaction_isolation') = 'read committed')`)
 	for _, address := range []string{app.String(), pgtest.Bouncer(t, app.String())} {
 		s := connect(t, address)

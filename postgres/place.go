@@ -33,7 +33,7 @@ func tableOf(s task.State) table {
 	return waiting
 }
 
-func (t table) String() string { return [...]string{"ready", "waiting", "running", "done"}[t] }
+func (t table) String() string { return [...]string{"ready", "waiting", "running", "finished"}[t] }
 
 // A placement is a task's row in one of those tables.
 type placement struct {
@@ -96,7 +96,7 @@ func place(st *statement, placements []placement, seq, where string) {
 			add(`) as r` + where)
 	}
 	if g := groups[done]; g != nil {
-		st.with("finished", `insert into weir.done
+		st.with("finished", `insert into weir.finished
 			select lane, state, `+seq+`, started, ended, attempts, worker, case when state = {dead-lettered} then cause end, trail, result from (`).
 			unnest("ref, ended; lane, started, result; state, attempts, worker, cause, trail", rowsOf(g, func(r *rowSet, p placement) {
 				r.ints(p.ref, micros(p.EndedAt), p.laneID, micros(p.StartedAt)).bytes(p.Result).

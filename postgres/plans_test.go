@@ -128,7 +128,7 @@ func TestPlansMadeOnSmallTablesSuitLargeOnes(t *testing.T) {
 			populate(t, s, analyzedAt)
 			s.pool.reset() // and its plans
 		}
-		for _, table := range []string{"task", "ready", "waiting", "running", "done", "history", "key", "edge", "alarm", "doc", "arrival"} {
+		for _, table := range []string{"body", "ready", "waiting", "running", "finished", "history", "key", "edge", "alarm", "document", "arrival_log"} {
 			if analyzedAt >= 0 {
 				pgtest.Exec(t, url, "vacuum analyze "+s.quoted+"."+table)
 			}
@@ -207,7 +207,7 @@ func TestTaskCommittedBehindTheHeadIsFound(t *testing.T) {
 				pgtest.Exec(t, url, "update "+s.quoted+".meta set trimmed_at = now() - interval '1 minute'")
 				other.fold(t.Context())
 				var left int64
-				check(t, s.read(t.Context(), query(`select count(*) from weir.arrival`).into(&left)))
+				check(t, s.read(t.Context(), query(`select count(*) from weir.arrival_log`).into(&left)))
 				return left == 0
 			})
 		}
@@ -226,7 +226,7 @@ func TestFoldingChangesNoSum(t *testing.T) {
 		must(s.Write(t.Context(), &store.Write{Insert: newTasks(3), Activity: []store.ActivityBucket{flow}}))(t)
 		s.fold(t.Context())
 		var left int64
-		check(t, s.read(t.Context(), query(`select (select count(*) from weir.tally_delta) + (select count(*) from weir.flow_delta)`).into(&left)))
+		check(t, s.read(t.Context(), query(`select (select count(*) from weir.count_delta) + (select count(*) from weir.flow_delta)`).into(&left)))
 		flow.Arrived, flow.Shed = 3*round, round
 		if flows := must(s.Activity(t.Context(), time.Time{}))(t); left != 0 || !slices.Equal(flows, []store.ActivityBucket{flow}) {
 			t.Fatalf("%d deltas are left, and the flows are %v", left, flows)

@@ -62,6 +62,6 @@ func (r *reader) History(ctx context.Context, seqs []int64) (map[int64][]task.En
 
 // Causes groups the dead letters by cause and returns the limit largest groups.
 func (r *reader) Causes(ctx context.Context, limit int) ([]store.CauseCount, error) {
-	st := query(`select cause, count(*), max(seq) from weir.done where cause is not null group by cause order by 2 desc, 1 limit $1`, int64(limit))
+	st := query(`select cause, count(*), max(seq) from weir.finished where cause is not null group by cause order by 2 desc, 1 limit $1`, int64(limit))
 	return selectAll(ctx, r, st, func(from row, c *store.CauseCount) error { return from.Scan(&c.Cause, &c.Count, &c.Newest) })
 }

@@ -82,7 +82,7 @@ func (s *scan) find(ctx context.Context) (seqs []int64, next int64, err error) {
 	case q.Term != "":
 		seqs, err = s.walk(ctx, query(`select seq from weir.search where term = $1`, []byte(q.Term)))
 	case q.Cause != "":
-		seqs, err = s.walk(ctx, query(`select seq from weir.done where cause = $1`, q.Cause))
+		seqs, err = s.walk(ctx, query(`select seq from weir.finished where cause = $1`, q.Cause))
 	case q.Blocker != 0:
 		seqs, err = s.walk(ctx, query(`select seq from weir.waiting where blocker <> 0 and blocker = $1`, q.Blocker))
 	case slices.Equal(q.States, []task.State{task.Running}):
@@ -113,7 +113,7 @@ func (s *scan) next(n int) *statement {
 	beyond, order := s.beyond()
 	return query(`
 		select t.seq from (
-			select seq, lane, priority, lane_name from weir.task where seq`+beyond+`$1 order by seq`+order+` limit $2) as t`, s.from, int64(n))
+			select seq, lane, priority, lane_name from weir.body where seq`+beyond+`$1 order by seq`+order+` limit $2) as t`, s.from, int64(n))
 }
 
 func (s *scan) endedBefore() int64 { return cmp.Or(micros(s.q.EndedBefore), math.MaxInt64) }
@@ -131,7 +131,7 @@ func (s *scan) walk(ctx context.Context, st *statement) (seqs []int64, err error
 	if s.q.Lane != (task.Lane{}) {
 		// "is true" makes it a lookup in a hash table, where a join might read all of an index.
 		st.add(` and lane in (
-			select lane from (select * from weir.tally union all select * from weir.tally_delta) as t
+			select lane from (select * from weir.count union all select * from weir.count_delta) as t
 			where lane_name like $1) is true`, laneLike(s.q.Lane))
 	}
 	beyond, order := s.beyond()

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -83,36 +82,14 @@ func (s *Store) setUp(ctx context.Context) error {
 	if err := s.verify(ctx); !errors.Is(err, errOldFormat) {
 		return err
 	}
-	if err := s.refuseOldWorkers(ctx); err != nil {
-		return err
+	err = s.migrate(ctx)
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == codeOldWorkers {
+		return errors.New(refusal.Message)
 	}
-	if err := s.migrate(ctx); err != nil {
+	if err != nil {
 		return fmt.Errorf("upgrading the schema %s to format %d, which the owner of its tables can do with weir migrate: %w", s.quoted, format, err)
 	}
 	return s.verify(ctx)
-}
-
-// refuseOldWorkers fails if a worker beats while the store has an older format.
-// It watches for a beat, so that one that was killed a moment ago does not hold up the upgrade.
-func (s *Store) refuseOldWorkers(ctx context.Context) error {
-	const watchFor = 2 * time.Second // four heartbeats
-	var began int64                  // in microseconds, by the server's clock
-	var recent bool
-	err := s.run(ctx, query(`select `+microsOf("now()")+`, exists (select from weir.worker where seen > now() - interval '1 minute')`).
-		into(&began, &recent))
-	if err != nil || !recent {
-		return err
-	}
-	if err := pace.Sleep(ctx, watchFor); err != nil {
-		return err
-	}
-	running, err := selectAll(ctx, &s.reader, query(`
-		select name from weir.worker
-		where seen between to_timestamp($1::bigint / 1e6) and clock_timestamp() and (select max(format) from weir.meta) < $2 order by name`, began, format), oneColumn[string])
-	if err == nil && len(running) > 0 {
-		return store.OldWorkersError(running)
-	}
-	return err
 }
 
 var errOldFormat = errors.New("the store has an older format")
@@ -121,7 +98,7 @@ var errOldFormat = errors.New("the store has an older format")
 // replication leaves them. New tasks would get the seqs of old ones.
 const repairsSQL = `
 	select format('select setval(%L, %s);', counter, used) from (values
-		('weir.task_seq', (select seq from weir.task order by seq desc limit 1)),
+		('weir.task_seq', (select seq from weir.body order by seq desc limit 1)),
 		('weir.doc_version', (` + docVersionSQL + `))) as c (counter, used)
 	where case when has_sequence_privilege(counter, 'usage') then coalesce(pg_sequence_last_value(counter::regclass), 0) < used end`
 

@@ -11,7 +11,7 @@ import (
 
 // Join registers a worker under a name that no other has ever had.
 func (s *Store) Join(ctx context.Context, name string, report []byte) (store.Session, error) {
-	err := s.readOn(ctx, forUpkeep, query(`insert into weir.worker (name, report) values ($1, $2) on conflict do nothing`, name, report))
+	err := s.readOn(ctx, forUpkeep, query(`insert into weir.session (name, report) values ($1, $2) on conflict do nothing`, name, report))
 	if err != nil {
 		return nil, err
 	}
@@ -22,7 +22,7 @@ func (s *Store) Join(ctx context.Context, name string, report []byte) (store.Ses
 func (s *Store) Workers(ctx context.Context) ([]store.Worker, error) {
 	st := query(`
 		select name, report, not dead and seen between clock_timestamp() - $1::interval and clock_timestamp() + $1::interval
-		from weir.worker order by name`, milliseconds(s.deadAfter)+"ms")
+		from weir.session order by name`, milliseconds(s.deadAfter)+"ms")
 	return selectAll(ctx, &s.reader, st, func(from row, w *store.Worker) error { return from.Scan(&w.Name, &w.Report, &w.Alive) })
 }
 
@@ -46,10 +46,10 @@ func (s *session) Beat(ctx context.Context, report []byte) (dead []string, err e
 	var others []heartbeat
 	statements := append(s.markOverdueDead(),
 		new(statement).with("beat", `
-			update weir.worker set beats = beats + 1, seen = clock_timestamp(), report = coalesce($2, report)
+			update weir.session set beats = beats + 1, seen = clock_timestamp(), report = coalesce($2, report)
 			where name = $1 and not dead returning 1`, s.name, report).
 			then(`select case when exists (select from beat) then true else weir.evicted() end`),
-		query(`select name, beats, dead from weir.worker where name <> $1 order by name`, s.name).
+		query(`select name, beats, dead from weir.session where name <> $1 order by name`, s.name).
 			each(func(from row) error {
 				var p heartbeat
 				var isDead bool
@@ -81,8 +81,8 @@ func (s *session) markOverdueDead() []*statement {
 		return nil
 	}
 	return []*statement{query(`
-		update weir.worker set dead = true where name = any (array(
-			select name from weir.worker where (name, beats) in (select unnest($1), unnest($2)) for update skip locked))`,
+		update weir.session set dead = true where name = any (array(
+			select name from weir.session where (name, beats) in (select unnest($1), unnest($2)) for update skip locked))`,
 		lists.Map(overdue, func(p heartbeat) string { return p.worker }), lists.Map(overdue, func(p heartbeat) int64 { return p.beats }))}
 }
 
@@ -96,7 +96,7 @@ func (s *session) Close() error {
 }
 
 func (s *session) markDead(ctx context.Context) error {
-	return s.store.readOn(ctx, forUpkeep, query(`update weir.worker set dead = true where name = $1`, s.name))
+	return s.store.readOn(ctx, forUpkeep, query(`update weir.session set dead = true where name = $1`, s.name))
 }
 
 // A livenessTracker times how long each worker's heartbeat has stood still, on the observer's monotonic clock.

@@ -33,7 +33,7 @@ func TestJumpOfTheDatabaseClockKillsNoOne(t *testing.T) {
 	s := connect(t, url)
 	must(s.Join(t.Context(), "healthy", nil))(t)
 	watcher := must(s.Join(t.Context(), "watcher", nil))(t)
-	pgtest.Exec(t, url, "update "+s.quoted+".worker set seen = seen - interval '1 hour'")
+	pgtest.Exec(t, url, "update "+s.quoted+".session set seen = seen - interval '1 hour'")
 	for range 3 {
 		if dead := must(watcher.Beat(t.Context(), nil))(t); dead != nil {
 			t.Fatalf("%v was taken for dead", dead)

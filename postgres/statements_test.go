@@ -178,7 +178,7 @@ func upkeepCalls(t *testing.T, s *Store) map[string]call {
 			c := must(s.pool.connect(ctx))(t)
 			return errors.Join(s.send(ctx, c.Conn, configure(true)), c.close())
 		},
-		"open": func(ctx context.Context) error { return errors.Join(s.setUp(ctx), s.refuseOldWorkers(ctx)) },
+		"open": s.setUp,
 		"fold": func(ctx context.Context) error {
 			emptied := newTasks(1)
 			emptied[0].Lane.Queue, emptied[0].State = "emptied", task.Cancelled

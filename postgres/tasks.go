@@ -19,7 +19,7 @@ const statusSQL = `
 		union all
 		select r.* from (values ({succeeded}), ({dead-lettered}), ({cancelled})) as g (state), lateral (
 			select state, attempts, trail, 0, 0, worker, started, 0, 0, ended, coalesce(cause, ''), result
-			from weir.done where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
+			from weir.finished where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
 		union all
 		select r.* from (values ({scheduled}), ({blocked}), ({retrying})) as g (state), lateral (
 			select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea
@@ -63,7 +63,7 @@ func (r *reader) Tasks(ctx context.Context, seqs []int64, detail store.Detail) (
 }
 
 // bodiesSQL finds the row t of each of the seqs $1. A plain join might read the whole table.
-const bodiesSQL = `unnest($1) as u (seq), lateral (select * from weir.task where seq = u.seq offset 0) as t`
+const bodiesSQL = `unnest($1) as u (seq), lateral (select * from weir.body where seq = u.seq offset 0) as t`
 
 // inOrder returns the tasks that were found, in the order of seqs.
 func inOrder(seqs []int64, found map[int64]*task.Task) []*task.Task {

@@ -74,7 +74,7 @@ func TestTasksAreMovedAndDeletedWithoutTrace(t *testing.T) {
 		})
 		check(t, s.Atomically(t.Context(), store.LockTasks, func(tx store.Tx) error { return second(tx.Write(t.Context(), &w)) }))
 		var left int64
-		check(t, s.read(t.Context(), query(`select count(*) from weir.task, unnest($1) as gone where position(gone in payload) > 0`,
+		check(t, s.read(t.Context(), query(`select count(*) from weir.body, unnest($1) as gone where position(gone in payload) > 0`,
 			lists.Map(w.Delete, func(tk *task.Task) []byte { return tk.Payload })).into(&left)))
 		if left > 0 {
 			t.Fatalf("%d deleted payloads are still stored", left)

@@ -19,7 +19,7 @@ func TestBackupIsConsistentWhileOthersWrite(t *testing.T) {
 
 	var verdict string
 	var bodies int64
-	check(t, userDB(t, ncruces, path).QueryRow(`SELECT *, (SELECT count(*) FROM weir_task) FROM pragma_integrity_check`).Scan(&verdict, &bodies))
+	check(t, userDB(t, ncruces, path).QueryRow(`SELECT *, (SELECT count(*) FROM weir_body) FROM pragma_integrity_check`).Scan(&verdict, &bodies))
 	if verdict != "ok" || bodies < 1010 {
 		t.Fatalf("the copy has %d tasks, and its check says %q", bodies, verdict)
 	}

@@ -15,7 +15,7 @@ func (x *txn) claim(claims []store.Claim, owner store.Owner) (claimed [][]*task.
 	if len(claims) == 0 {
 		return nil, nil
 	}
-	if !x.query(`SELECT 1 FROM weir_worker WHERE name = ?`, owner.Worker).exists() {
+	if !x.query(`SELECT 1 FROM weir_session WHERE name = ?`, owner.Worker).exists() {
 		x.fail(store.ErrEvicted)
 	}
 	running := task.Status{State: task.Running, Worker: owner.Worker, Round: owner.Round, StartedAt: fromMicros(owner.At.UnixMicro())}
@@ -75,7 +75,7 @@ func (x *txn) take(picks []pick) {
 func (x *txn) readClaimed(picks []pick) {
 	first, last := picks[0].seq, picks[len(picks)-1].seq
 	for r := range x.query(`SELECT nonce, name, max_retries, timeout_ns, enqueued, terms, payload, attempts, trail
-		FROM weir_task LEFT JOIN weir_extra USING (seq) WHERE seq BETWEEN ? AND ? ORDER BY seq`, first, last).rows {
+		FROM weir_body LEFT JOIN weir_extra USING (seq) WHERE seq BETWEEN ? AND ? ORDER BY seq`, first, last).rows {
 		t := picks[0].task
 		x.decodeBody(t, r)
 		t.Attempts = int(r.int(7))

@@ -115,7 +115,7 @@ func (x *txn) countLanes(l task.Lane) iter.Seq2[laneCount, row] {
 		unfolded := x.unfoldedCounts()
 		for r := range x.query(`SELECT queue, type, dependency, tenant, batch, id, coalesce(low_seq, ?), high_seq,
 			queued, scheduled, blocked, running, retrying, succeeded, dead_lettered, cancelled
-			FROM weir_lane LEFT JOIN weir_count ON lane = id
+			FROM weir_lane_name LEFT JOIN weir_count ON lane = id
 			WHERE ? IN ('', queue) AND ? IN ('', type) AND ? IN ('', dependency) AND ? IN ('', tenant) AND ? IN ('', batch)`,
 			noSeqs.low, l.Queue, l.Type, l.Dependency, l.Tenant, l.Batch).rows {
 			c := laneCount{lane: r.int(5), seqs: span{r.int(seqsColumn), r.int(seqsColumn + 1)}, counts: r.counts(countsColumn)}

@@ -80,7 +80,7 @@ func (x *txn) allHeads() (heads []store.Head) {
 		more = false
 		rowsOfTrack := 0
 		for r := range x.query(`SELECT queue, type, dependency, tenant, batch, lane, tier, rank, seq, members
-			FROM weir_ready CROSS JOIN weir_lane ON id = lane
+			FROM weir_ready CROSS JOIN weir_lane_name ON id = lane
 			WHERE (lane, tier, rank) > (?, ?, ?) ORDER BY lane, tier, rank, seq`, last.lane, last.tier, int64(math.MaxInt64)).rows {
 			at, tasks := run{r.int(5), task.Tier(r.int(6)), r.int(7)}, r.set(8)
 			if at.lane != last.lane || at.tier != last.tier {

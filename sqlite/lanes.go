@@ -10,7 +10,7 @@ import (
 // mostCachedLanes bounds each half of a laneCache.
 const mostCachedLanes = 1 << 16
 
-// A laneCache is what a connection remembers of weir_lane. It is right for as long as no lane is deleted.
+// A laneCache is what a connection remembers of weir_lane_name. It is right for as long as no lane is deleted.
 type laneCache struct {
 	version int64 // of weir_meta.lane_version
 	names   map[int64]task.Lane
@@ -46,7 +46,7 @@ func (x *txn) findLane(id int64) (lane task.Lane, found bool) {
 	if lane, found = cache.names[id]; found {
 		return lane, true
 	}
-	for r := range x.query(`SELECT queue, type, dependency, tenant, batch FROM weir_lane WHERE id = ?`, id).rows {
+	for r := range x.query(`SELECT queue, type, dependency, tenant, batch FROM weir_lane_name WHERE id = ?`, id).rows {
 		lane, found = r.lane(), true
 		remember(&cache.names, id, lane)
 	}
@@ -72,7 +72,7 @@ func (x *txn) laneID(lane *task.Lane) int64 {
 	id := cache.ids[hash]
 	if id == 0 {
 		// Lanes are mostly used in the order of their ids, so the next few will be wanted too.
-		for r := range x.query(`SELECT id, hash FROM weir_lane WHERE id >= (SELECT id FROM weir_lane WHERE hash = ?) ORDER BY id LIMIT 8`, hash).rows {
+		for r := range x.query(`SELECT id, hash FROM weir_lane_name WHERE id >= (SELECT id FROM weir_lane_name WHERE hash = ?) ORDER BY id LIMIT 8`, hash).rows {
 			id = cmp.Or(id, r.int(0))
 			remember(&cache.ids, r.int(1), r.int(0))
 		}
@@ -87,8 +87,8 @@ func (x *txn) openLane(l *task.Lane) int64 {
 	if id == 0 {
 		x.changedLanes = true
 		hash := l.ID()
-		id = x.query(`SELECT max(id) FROM weir_lane`).first() + 1
-		x.exec(`INSERT OR FAIL INTO weir_lane VALUES (?, ?, ?, ?, ?, ?, ?)`, id, hash, l.Queue, l.Type, l.Dependency, l.Tenant, l.Batch)
+		id = x.query(`SELECT max(id) FROM weir_lane_name`).first() + 1
+		x.exec(`INSERT OR FAIL INTO weir_lane_name VALUES (?, ?, ?, ?, ?, ?, ?)`, id, hash, l.Queue, l.Type, l.Dependency, l.Tenant, l.Batch)
 		remember(&x.lanes.ids, hash, id)
 	}
 	return id
@@ -104,7 +104,7 @@ func (x *txn) dropEmptyLanes(moves []move) {
 		x.foldJournal()
 		if x.exec(`DELETE FROM weir_count WHERE lane = ?
 			AND queued + scheduled + blocked + running + retrying + succeeded + dead_lettered + cancelled = 0`, m.lane) > 0 {
-			dropped += x.exec(`DELETE FROM weir_lane WHERE id = ?`, m.lane)
+			dropped += x.exec(`DELETE FROM weir_lane_name WHERE id = ?`, m.lane)
 		}
 	}
 	if dropped > 0 {

@@ -48,7 +48,8 @@ func (s *Store) migrate(x *txn, c *conn) {
 		return
 	}
 	if format > 0 {
-		if running := slices.DeleteFunc(x.workerNames(), s.lockFileFree); len(running) > 0 {
+		workers := collect(x.query(`SELECT name FROM weir_worker ORDER BY name`), func(r row) string { return r.text(0) })
+		if running := slices.DeleteFunc(workers, s.lockFileFree); len(running) > 0 {
 			x.fail(store.OldWorkersError(running))
 		}
 	}

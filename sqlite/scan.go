@@ -61,7 +61,7 @@ func (s *scan) search() {
 	if len(s.q.States) > 0 {
 		states = slices.DeleteFunc(states, func(state task.State) bool { return !slices.Contains(s.q.States, state) })
 	} else if anyLane {
-		s.walk(`SELECT seq, 1, 0, 1 FROM weir_task WHERE`, scope{span: allSeqs}, s.q.Limit)
+		s.walk(`SELECT seq, 1, 0, 1 FROM weir_body WHERE`, scope{span: allSeqs}, s.q.Limit)
 		return
 	}
 	scopes := slices.Repeat([]scope{{span: allSeqs}}, len(states))
@@ -124,7 +124,7 @@ func (s *scan) searchState(state task.State, in scope) {
 func (s *scan) searchQueued(in scope) {
 	const probe = `SELECT seq, 1, lane, EXISTS (SELECT 1 FROM weir_ready r
 		WHERE r.lane = t.lane AND r.rank = -t.priority AND r.seq = t.seq - t.seq % {set_size}
-		AND members >> (t.seq % {set_size}) & 1 AND tier IN ({tiers})) FROM weir_task t WHERE`
+		AND members >> (t.seq % {set_size}) & 1 AND tier IN ({tiers})) FROM weir_body t WHERE`
 	start := *s
 	if len(in.lanes) > manyLanes {
 		s.walk(probe, in, max(probesPerPage/4, 4*s.q.Limit))

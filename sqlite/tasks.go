@@ -8,7 +8,7 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-var bodyInserter = newInserter(`INSERT OR FAIL INTO weir_task VALUES (?,?,?,?,?,?,?,?,?,?)`, func(c call, p placement) call {
+var bodyInserter = newInserter(`INSERT OR FAIL INTO weir_body VALUES (?,?,?,?,?,?,?,?,?,?)`, func(c call, p placement) call {
 	t := p.task
 	return c.with(t.Seq, p.lane, int64(t.Priority), t.Nonce, optionalText(t.Name),
 		t.MaxRetries, int64(t.Timeout), t.EnqueuedAt, store.Pack(&t.Extras), t.Payload)
@@ -18,7 +18,7 @@ func (x *txn) insertTasks(tasks []*task.Task) {
 	if len(tasks) == 0 {
 		return
 	}
-	seq := x.query(`SELECT max(deleted_seq, coalesce((SELECT max(seq) FROM weir_task), 0)) FROM weir_meta`).first()
+	seq := x.query(`SELECT max(deleted_seq, coalesce((SELECT max(seq) FROM weir_body), 0)) FROM weir_meta`).first()
 	placed := make([]placement, len(tasks))
 	for i, t := range tasks {
 		t.Seq = seq + 1 + int64(i)
@@ -40,7 +40,7 @@ func (x *txn) deleteTasks(tasks []*task.Task) {
 	x.deleteSearchEntries(tasks)
 	for part := range lists.Stretches(tasks, consecutive) {
 		first, last := part[0].Seq, part[len(part)-1].Seq
-		x.exec(`DELETE FROM weir_task WHERE seq BETWEEN ? AND ?`, first, last)
+		x.exec(`DELETE FROM weir_body WHERE seq BETWEEN ? AND ?`, first, last)
 		x.exec(`DELETE FROM weir_history WHERE seq BETWEEN ? AND ?`, first, last)
 		x.exec(`DELETE FROM weir_value WHERE seq BETWEEN ? AND ?`, first, last)
 		x.orphanLogs(first, last)
@@ -65,7 +65,7 @@ func (x *txn) tasks(seqs []int64, detail store.Detail) []*task.Task {
 	for i, seq := range seqs {
 		t := &slab[i]
 		for r := range x.query(`SELECT nonce, name, max_retries, timeout_ns, enqueued, terms, CASE WHEN ? THEN payload END, lane, priority
-			FROM weir_task WHERE seq = ?`, int(detail), seq).rows {
+			FROM weir_body WHERE seq = ?`, int(detail), seq).rows {
 			x.decodeBody(t, r)
 			lane := r.int(7)
 			t.Seq, t.Lane, t.Priority = seq, x.lane(lane), int32(r.int(8))
@@ -88,7 +88,7 @@ func (x *txn) size(seq int64) int64 {
 	return x.query(`SELECT coalesce(length(payload), 0)
 		+ coalesce((SELECT length(result) FROM weir_succeeded WHERE seq = ?1), (SELECT length(result) FROM weir_extra WHERE seq = ?1), 0)
 		+ (SELECT coalesce(sum(length(entry)), 0) FROM weir_history WHERE seq = ?1)
-		FROM weir_task WHERE seq = ?1`, seq).first()
+		FROM weir_body WHERE seq = ?1`, seq).first()
 }
 
 func (x *txn) addHistory(w *store.Write) {

@@ -54,7 +54,7 @@ func (s *Store) Join(ctx context.Context, name string, report []byte) (store.Ses
 	err := ses.lockWAL()
 	s.sessions.Store(ses, nil)
 	if err == nil {
-		err = s.write(ctx, func(x *txn) { x.exec(`INSERT INTO weir_worker VALUES (?, ?)`, name, report) })
+		err = s.write(ctx, func(x *txn) { x.exec(`INSERT INTO weir_session VALUES (?, ?)`, name, report) })
 	}
 	if err != nil {
 		return nil, errors.Join(err, ses.Close())
@@ -97,7 +97,7 @@ func (ses *session) lockWAL() (err error) {
 // Workers lists those that have joined and have not been evicted.
 func (s *Store) Workers(ctx context.Context) ([]store.Worker, error) {
 	return resultOf(ctx, s.read, func(x *txn) []store.Worker {
-		return collect(x.query(`SELECT name, report FROM weir_worker ORDER BY name`), func(r row) store.Worker {
+		return collect(x.query(`SELECT name, report FROM weir_session ORDER BY name`), func(r row) store.Worker {
 			name := r.text(0)
 			return store.Worker{Name: name, Report: r.blob(1), Alive: !s.dead(name), Silent: s.silent(name)}
 		})
@@ -138,12 +138,12 @@ func (s *Store) mayHoldWAL(worker string) bool {
 }
 
 func (x *txn) workerNames() []string {
-	return collect(x.query(`SELECT name FROM weir_worker ORDER BY name`), func(r row) string { return r.text(0) })
+	return collect(x.query(`SELECT name FROM weir_session ORDER BY name`), func(r row) string { return r.text(0) })
 }
 
 func (x *txn) evict(workers []string) {
 	for _, name := range workers {
-		x.exec(`DELETE FROM weir_worker WHERE name = ?`, name)
+		x.exec(`DELETE FROM weir_session WHERE name = ?`, name)
 	}
 	x.evicted = append(x.evicted, workers...)
 }
@@ -157,7 +157,7 @@ func (ses *session) Beat(ctx context.Context, report []byte) ([]string, error) {
 	}
 	names, err := resultOf(ctx, in, func(x *txn) []string {
 		if report != nil {
-			x.exec(`UPDATE weir_worker SET report = ? WHERE name = ?`, report, ses.name)
+			x.exec(`UPDATE weir_session SET report = ? WHERE name = ?`, report, ses.name)
 		}
 		return x.workerNames()
 	})

@@ -47,14 +47,14 @@ func (x *txn) change(changes []task.Change) {
 		t, lane := c.Task, x.laneID(&c.Task.Lane)
 		was[i], placed[i] = placement{t, &t.Status, lane}, placement{c.Body(), &c.To, lane}
 		if e := c.Edited; e != nil {
-			x.exec(`UPDATE weir_task SET priority = ?, terms = ?, payload = ? WHERE seq = ?`, int64(e.Priority), store.Pack(&e.Extras), e.Payload, t.Seq)
+			x.exec(`UPDATE weir_body SET priority = ?, terms = ?, payload = ? WHERE seq = ?`, int64(e.Priority), store.Pack(&e.Extras), e.Payload, t.Seq)
 		}
 		if c.Lane == nil {
 			x.count(lane, t.Seq, t.State, c.To.State)
 			continue
 		}
 		placed[i].lane = x.openLane(c.Lane)
-		x.exec(`UPDATE weir_task SET lane = ? WHERE seq = ?`, placed[i].lane, t.Seq)
+		x.exec(`UPDATE weir_body SET lane = ? WHERE seq = ?`, placed[i].lane, t.Seq)
 		x.count(lane, t.Seq, t.State, outside)
 		x.count(placed[i].lane, t.Seq, outside, c.To.State)
 	}

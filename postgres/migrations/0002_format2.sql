@@ -1,3 +1,25 @@
+-- A worker of format 1 could not record its running tasks after the upgrade, so none may be running.
+-- This watches for a heartbeat, so that a worker that was killed a moment ago does not hold up the upgrade.
+declare
+  began constant timestamptz := clock_timestamp();
+  names text;
+begin
+  if exists (select from weir.worker where not dead and seen > began - interval '1 minute') then
+    perform pg_sleep(2); -- four heartbeats
+  end if;
+  select string_agg(name, ', ' order by name) into names from weir.worker where not dead and seen between began and clock_timestamp();
+  if names is not null then
+    raise 'the store needs an upgrade, but workers of an older Weir are running (%): stop them, and try again', names using errcode = 'WR003';
+  end if;
+end;
+
+-- The tables that format 1 would misread or damage get new names. The last part of this file explains why.
+alter table weir.tally rename to count;
+alter table weir.tally_delta rename to count_delta;
+alter table weir.arrival rename to arrival_log;
+alter table weir.doc rename to document;
+alter table weir.worker rename to session;
+
 -- In format 1 each replay changed a task's effect key. A task keeps the key that its
 -- last attempt sent, so its keyVersion is the number of replays before that attempt.
 with key_version as (
@@ -49,7 +71,7 @@ begin
     with moved as (delete from weir.flow where queue ~ '[^[:ascii:]]' returning *) insert into weir.flow_delta select * from moved;
     for place in select * from (values
       (pg_typeof(null::weir.running), 'worker'), (pg_typeof(null::weir.done), 'worker'), (pg_typeof(null::weir.done), 'cause'),
-      (pg_typeof(null::weir.key), 'holder'), (pg_typeof(null::weir.worker), 'name'), (pg_typeof(null::weir.flow_delta), 'queue')
+      (pg_typeof(null::weir.key), 'holder'), (pg_typeof(null::weir.session), 'name'), (pg_typeof(null::weir.flow_delta), 'queue')
     ) as p (relation, field) loop
       execute format($update$
         update %1$s set %2$I = chr(1) || 'utf8:' || (
@@ -102,9 +124,8 @@ begin
   end loop;
 end $$;
 
-alter table weir.task rename to bundle;
--- What was enqueued. Each task is also in one of ready, waiting, running and done.
-create table weir.task (
+-- What was enqueued. Each task is also in one of ready, waiting, running and finished.
+create table weir.body (
   seq bigint not null,
   nonce bigint not null,
   lane bigint not null,
@@ -117,16 +138,15 @@ create table weir.task (
   extras bytea,
   payload bytea not null
 );
-insert into weir.task
+insert into weir.body
   select seq - size + place, t.nonce, lane, enqueued, timeout, max_retries, priority, lane_name, name, extras, payload
-  from weir.bundle, weir.unbundle(details, payloads) as t;
-drop table weir.bundle;
+  from weir.task, weir.unbundle(details, payloads) as t;
+drop table weir.task;
 drop function weir.unbundle, weir.reserve;
-alter table weir.task add primary key (seq);
+alter table weir.body add primary key (seq);
 
 -- Successes shared rows of done, too.
-alter table weir.done rename to shared_done;
-create table weir.done (
+create table weir.finished (
   lane bigint not null,
   state bigint not null,
   seq bigint not null,
@@ -138,31 +158,31 @@ create table weir.done (
   trail bytea,
   result bytea
 ) with (autovacuum_vacuum_scale_factor = 0.05);
-insert into weir.done
+insert into weir.finished
   select lane, state, seq - cardinality(ends) + place, started, ended, attempts, worker, cause, trail, result
-  from weir.shared_done, unnest(ends) with ordinality as e (ended, place);
-drop table weir.shared_done;
-alter table weir.done add primary key (lane, state, seq);
-create index on weir.done (cause, seq) where cause is not null;
+  from weir.done, unnest(ends) with ordinality as e (ended, place);
+drop table weir.done;
+alter table weir.finished add primary key (lane, state, seq);
+create index on weir.finished (cause, seq) where cause is not null;
 
 -- Queued and running tasks are counted together, so that a claim changes no count.
-update weir.tally set queued = queued + running where running <> 0;
-alter table weir.tally drop running;
-alter table weir.tally rename queued to active;
-update weir.tally_delta set queued = queued + running where running <> 0;
-alter table weir.tally_delta drop running;
-alter table weir.tally_delta rename queued to active;
+update weir.count set queued = queued + running where running <> 0;
+alter table weir.count drop running;
+alter table weir.count rename queued to active;
+update weir.count_delta set queued = queued + running where running <> 0;
+alter table weir.count_delta drop running;
+alter table weir.count_delta rename queued to active;
 
 -- A sum of integers costs far less than a sum of bigints. No one write changes a count by more.
-alter table weir.tally_delta alter active type integer, alter scheduled type integer, alter blocked type integer, alter retrying type integer,
+alter table weir.count_delta alter active type integer, alter scheduled type integer, alter blocked type integer, alter retrying type integer,
   alter succeeded type integer, alter dead_lettered type integer, alter cancelled type integer;
 
 -- If a blocked task has this, the success of its blocker queues it, with this as its trail.
 alter table weir.waiting add next_trail bytea;
 
 -- An arrival says how many tasks a transaction queued on a track, and where the first is.
-delete from weir.arrival;
-alter table weir.arrival drop lane, add tasks bigint not null, add lane_name bytea not null;
+delete from weir.arrival_log;
+alter table weir.arrival_log drop lane, add tasks bigint not null, add lane_name bytea not null;
 
 -- The search index. A term is "t:" and a tag, or "k:" and a key. The keys are cut out of the
 -- extras as escaped bytes, because the database's encoding may not hold their characters.
@@ -172,7 +192,7 @@ create table weir.search (
 ) with (autovacuum_vacuum_scale_factor = 0.05);
 insert into weir.search
   select distinct seq, decode('k:' || regexp_replace(quoted[1], $re$\\\\(\\\\|")$re$, $re$\1$re$, 'g'), 'escape')
-  from weir.task, regexp_matches(encode(extras, 'escape'),
+  from weir.body, regexp_matches(encode(extras, 'escape'),
     $re$"(?:idempotency|unique|ordering)Key":"((?:[^"\\]|\\[0-7]|\\\\\\\\|\\\\")+)"$re$, 'g') as quoted
   where extras is not null;
 alter table weir.search add primary key (term, seq);
@@ -226,7 +246,7 @@ select
   weir.time_of(s.due) as due_at,
   weir.time_of(s.started) as started_at,
   weir.time_of(s.ended) as ended_at
-from weir.task t join (
+from weir.body t join (
   select lane, seq, 'queued'::text as state, attempts, trail, null::bytea as result, ''::text as worker,
     0::bigint as due, 0::bigint as started, 0::bigint as ended
   from weir.ready
@@ -239,7 +259,7 @@ from weir.task t join (
   union all
   select lane, seq, case state when {succeeded} then 'succeeded' when {dead-lettered} then 'dead-lettered' else 'cancelled' end,
     attempts, trail, result, worker, 0::bigint, started, ended
-  from weir.done
+  from weir.finished
 ) as s using (lane, seq);
 
 -- A role that could use the history can use the new tables.
@@ -251,7 +271,7 @@ begin
     from pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) where oid = pg_typeof(null::weir.history)::text::regclass
   loop
     execute format('grant %s on %s, %s, %s, %s, %s, %s, %s to %s', granted.privilege_type,
-      pg_typeof(null::weir.log), pg_typeof(null::weir.log_orphan), pg_typeof(null::weir.task), pg_typeof(null::weir.done),
+      pg_typeof(null::weir.log), pg_typeof(null::weir.log_orphan), pg_typeof(null::weir.body), pg_typeof(null::weir.finished),
       pg_typeof(null::weir.search), pg_typeof(null::weir.tasks), pg_typeof(null::weir.value), granted.grantee);
   end loop;
 end;

@@ -15,11 +15,11 @@ left_running as (delete from weir.running where ctid = any (array(select r.ctid 
 				and (xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked)) offset 0) as r)) returning 1),
 checked as (select case when (select count(*) from left_ready) + (select count(*) from left_waiting) + (select count(*) from left_running) = $13::int8 then true else weir.conflict() end as ok),
 queued as (insert into weir.ready select lane, tier, rank, ref, attempts, trail from (select first as ref, * from (select $14::int8 as first, $15::int8 as last, $16::int8 as lane, $17::int8 as tier, $18::int8 as rank, $19::int8 as attempts, $20::bytea as trail) as r) as r where (select ok from checked)),
-arrived as (insert into weir.arrival (tier, rank, seq, tasks, lane_name) select tier, rank, ref, tasks, lane_name from (select $21::int8 as ref, $22::int8 as tier, $23::int8 as rank, $24::int8 as tasks, $25::bytea as lane_name) as a),
-finished as (insert into weir.done
+arrived as (insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select tier, rank, ref, tasks, lane_name from (select $21::int8 as ref, $22::int8 as tier, $23::int8 as rank, $24::int8 as tasks, $25::bytea as lane_name) as a),
+finished as (insert into weir.finished
 	select lane, state, ref, started, ended, attempts, worker, case when state = 6 then cause end, trail, result from (select unnest($26::int8[]) as ref, unnest($27::int8[]) as ended, unnest($28::int8[]) as lane, unnest($29::int8[]) as started, unnest($30::bytea[]) as result, unnest($31::int8[]) as state, unnest($32::int8[]) as attempts, unnest($33::text[]) as worker, unnest($34::text[]) as cause, unnest($35::bytea[]) as trail) as r where (select ok from checked)),
-adopted as (update weir.task t set lane = a.lane, lane_name = a.lane_name from (select $36::int8 as seq, $37::int8 as lane, $38::bytea as lane_name) as a where (select ok from checked) and t.ctid = (select ctid from weir.task where seq = a.seq)),
-counts as (insert into weir.tally_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select unnest($39::int8[]) as lane, unnest($40::int8[]) as active, unnest($41::int8[]) as succeeded, unnest($42::bytea[]) as lane_name, unnest($43::int8[]) as scheduled, unnest($44::int8[]) as blocked, unnest($45::int8[]) as retrying, unnest($46::int8[]) as dead_lettered, unnest($47::int8[]) as cancelled) as c) select ok from checked;
+adopted as (update weir.body t set lane = a.lane, lane_name = a.lane_name from (select $36::int8 as seq, $37::int8 as lane, $38::bytea as lane_name) as a where (select ok from checked) and t.ctid = (select ctid from weir.body where seq = a.seq)),
+counts as (insert into weir.count_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select unnest($39::int8[]) as lane, unnest($40::int8[]) as active, unnest($41::int8[]) as succeeded, unnest($42::bytea[]) as lane_name, unnest($43::int8[]) as scheduled, unnest($44::int8[]) as blocked, unnest($45::int8[]) as retrying, unnest($46::int8[]) as dead_lettered, unnest($47::int8[]) as cancelled) as c) select ok from checked;
 
 -- change
 with recursive
@@ -34,7 +34,7 @@ select e.* from unnest($1::int8[], $2::int8[]) as c (seq, after), lateral (
 	order by parent, child limit $3::int8) as e;
 
 -- claim newest
-select coalesce((select version from weir.doc order by version desc limit 1), 0) where case when exists (select from weir.worker where name = $1::text) then true else weir.evicted() end;
+select coalesce((select version from weir.document order by version desc limit 1), 0) where case when exists (select from weir.session where name = $1::text) then true else weir.evicted() end;
 
 -- claim newest
 with recursive
@@ -70,7 +70,7 @@ select r.* from level l, lateral (
 gone as (delete from weir.ready where ctid = any (array(select ctid from picked))),
 started as (insert into weir.running select seq, lane, $12::int8, 0, $13::int8, attempts, $14::text, trail from picked)
 	select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, case when octet_length(t.payload) <= $15::int8 then t.payload end, p.i, p.attempts, p.trail
-	from picked p, lateral (select * from weir.task where seq = p.seq offset 0) as t;
+	from picked p, lateral (select * from weir.body where seq = p.seq offset 0) as t;
 
 -- claim newest
 select t.i, r.* from (select unnest($1::int8[]) as i, unnest($2::int8[]) as lane, unnest($3::int8[]) as rank, unnest($4::int8[]) as seq, unnest($5::int8[]) as tier) as t, lateral (
@@ -95,7 +95,7 @@ order by rank, seq limit t.n for update skip locked) as r where (r.rank, r.seq) 
 gone as (delete from weir.ready where ctid = any (array(select ctid from picked))),
 started as (insert into weir.running select seq, lane, $12::int8, 0, $13::int8, attempts, $14::text, trail from picked)
 	select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, case when octet_length(t.payload) <= $15::int8 then t.payload end, p.i, p.attempts, p.trail
-	from picked p, lateral (select * from weir.task where seq = p.seq offset 0) as t;
+	from picked p, lateral (select * from weir.body where seq = p.seq offset 0) as t;
 
 -- claim random
 with recursive
@@ -119,7 +119,7 @@ select r.* from (select * from pivot union all select t.rank, t.seq) as s, later
 gone as (delete from weir.ready where ctid = any (array(select ctid from picked))),
 started as (insert into weir.running select seq, lane, $12::int8, 0, $13::int8, attempts, $14::text, trail from picked)
 	select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, case when octet_length(t.payload) <= $15::int8 then t.payload end, p.i, p.attempts, p.trail
-	from picked p, lateral (select * from weir.task where seq = p.seq offset 0) as t;
+	from picked p, lateral (select * from weir.body where seq = p.seq offset 0) as t;
 
 -- claim random
 select t.i, r.* from (select $1::int8 as i, $2::int8 as lane, $3::int8 as rank, $4::int8 as seq, $5::int8 as tier) as t, lateral (
@@ -132,10 +132,10 @@ delete from weir.alarm where ctid = any (array(
 
 -- delete
 with recursive
-left_done as (delete from weir.done where ctid = any (array(select r.ctid from (select $1::int8 as seq, $2::int8 as lane, $3::int8 as state) as c, lateral (select ctid from weir.done where (lane, state, seq) = (c.lane, c.state, c.seq) offset 0) as r)) returning 1),
-checked as (select case when (select count(*) from left_done) = $4::int8 then true else weir.conflict() end as ok),
-bodies as (delete from weir.task where ctid = any (array(
-		select (select ctid from weir.task where seq = u.seq for update skip locked) from unnest($5::int8[]) as u (seq)))
+left_finished as (delete from weir.finished where ctid = any (array(select r.ctid from (select $1::int8 as seq, $2::int8 as lane, $3::int8 as state) as c, lateral (select ctid from weir.finished where (lane, state, seq) = (c.lane, c.state, c.seq) offset 0) as r)) returning 1),
+checked as (select case when (select count(*) from left_finished) = $4::int8 then true else weir.conflict() end as ok),
+bodies as (delete from weir.body where ctid = any (array(
+		select (select ctid from weir.body where seq = u.seq for update skip locked) from unnest($5::int8[]) as u (seq)))
 		returning 1),
 history as (delete from weir.history where seq = any ($6::int8[])),
 vals as (delete from weir.value where ctid = any (array(
@@ -153,18 +153,18 @@ delete from weir.key where ctid = any (array(
 
 -- delete
 with recursive
-counts as (insert into weir.tally_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select $1::int8 as lane, $2::int8 as active, $3::int8 as succeeded, $4::bytea as lane_name, $5::int8 as scheduled, $6::int8 as blocked, $7::int8 as retrying, $8::int8 as dead_lettered, $9::int8 as cancelled) as c) select;
+counts as (insert into weir.count_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select $1::int8 as lane, $2::int8 as active, $3::int8 as succeeded, $4::bytea as lane_name, $5::int8 as scheduled, $6::int8 as blocked, $7::int8 as retrying, $8::int8 as dead_lettered, $9::int8 as cancelled) as c) select;
 
 -- documents by name
-select name, value, version from (select * from weir.doc where name = any ($1::bytea[]) offset 0) as d where version > $2::int8 and name >= $3::bytea and name < $4::bytea;
+select name, value, version from (select * from weir.document where name = any ($1::bytea[]) offset 0) as d where version > $2::int8 and name >= $3::bytea and name < $4::bytea;
 
 -- documents by version
-select name, value, version from (select * from weir.doc where version > $1::int8 offset 0) as d where version > $2::int8 and name >= $3::bytea and name < $4::bytea;
+select name, value, version from (select * from weir.document where version > $1::int8 offset 0) as d where version > $2::int8 and name >= $3::bytea and name < $4::bytea;
 
 -- fit
 select t.seq, octet_length(t.payload) + coalesce(octet_length(s.result), 0) +
 	(select coalesce(sum(octet_length(entry)), 0) from weir.history where seq = t.seq)
-from unnest($1::int8[]) as u (seq), lateral (select * from weir.task where seq = u.seq offset 0) as t,
+from unnest($1::int8[]) as u (seq), lateral (select * from weir.body where seq = u.seq offset 0) as t,
 	lateral (
 select 3::int8 as state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
 	round, flags, 0::int8 as ended, '' as cause, result
@@ -172,7 +172,7 @@ from weir.running where seq = t.seq
 union all
 select r.* from (values (5), (6), (7)) as g (state), lateral (
 	select state, attempts, trail, 0, 0, worker, started, 0, 0, ended, coalesce(cause, ''), result
-	from weir.done where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
+	from weir.finished where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
 union all
 select r.* from (values (1), (2), (4)) as g (state), lateral (
 	select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea
@@ -196,10 +196,10 @@ select name, seq, nonce, holder, digest, expires from weir.key where name >= $1:
 with recursive
 counts as (
 select lane, -n as queued, 0 as scheduled, 0 as blocked, n as running, 0 as retrying,
-	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.task where seq = r.seq)
+	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.body where seq = r.seq)
 from (select lane, min(seq) as seq, count(*) as n from weir.running group by lane) as r
 	union all select lane, active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled, lane_name
-	from (select * from weir.tally union all select * from weir.tally_delta) as t) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, coalesce(case when sum(scheduled + retrying) > 0 then (
+	from (select * from weir.count union all select * from weir.count_delta) as t) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, coalesce(case when sum(scheduled + retrying) > 0 then (
 	select due from weir.waiting where lane = c.lane and blocker = 0 and due <> 0 and due <= $1::int8 order by due desc limit 1) end, 0)
 	from counts c group by lane, lane_name;
 
@@ -216,12 +216,12 @@ delete from weir.waiting where ctid = any (array(
 returning *),
 queued as (insert into weir.ready select lane, tier, rank, seq, attempts, trail from due),
 track as (
-	select *, (select lane_name from weir.task where seq = t.seq) from (
+	select *, (select lane_name from weir.body where seq = t.seq) from (
 		select lane, tier, min(rank) as rank, min(seq) as seq, count(*) as n,
 			count(*) filter (where state = 1) as scheduled, count(*) filter (where state = 2) as blocked
 		from due group by lane, tier) as t),
-arrived as (insert into weir.arrival (tier, rank, seq, tasks, lane_name) select tier, rank, seq, n, lane_name from track),
-counts as (insert into weir.tally_delta select lane, n, -scheduled, -blocked, scheduled + blocked - n, 0, 0, 0, lane_name from track) select count(*) from due;
+arrived as (insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select tier, rank, seq, n, lane_name from track),
+counts as (insert into weir.count_delta select lane, n, -scheduled, -blocked, scheduled + blocked - n, 0, 0, 0, lane_name from track) select count(*) from due;
 
 -- promote
 with recursive
@@ -233,7 +233,7 @@ swept as (
 -- queue heads
 select case when current_setting('transaction_read_only') = 'on' then 0 else (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8 end, pg_current_snapshot()::text,
 	coalesce((select due from weir.waiting where state <> 2 order by due, seq limit 1), 0),
-	coalesce((select at from weir.alarm order by at, seq limit 1), 0), (select coalesce((select version from weir.doc order by version desc limit 1), 0));
+	coalesce((select at from weir.alarm order by at, seq limit 1), 0), (select coalesce((select version from weir.document order by version desc limit 1), 0));
 
 -- queue heads
 with recursive
@@ -246,7 +246,7 @@ step as (
 		select lane, tier, rank, seq, lane = s.lane and tier = s.tier as same from weir.ready
 		where (lane, tier, rank, seq) > (s.lane, s.tier, case when s.gap is null then s.rank else $1::int8 end, s.seq)
 		order by lane, tier, rank, seq limit 1) as r)
-	select (select lane_name from weir.task where seq = h.seq), tier, rank, seq, coalesce(gap, $2::int8)
+	select (select lane_name from weir.body where seq = h.seq), tier, rank, seq, coalesce(gap, $2::int8)
 	from (select distinct on (seq) * from step order by seq, gap) as h;
 
 -- rechecks
@@ -273,12 +273,12 @@ begin isolation level repeatable read read only;
 
 -- scan all
 select t.seq from (
-	select seq, lane, priority, lane_name from weir.task where seq > $1::int8 order by seq limit $2::int8) as t;
+	select seq, lane, priority, lane_name from weir.body where seq > $1::int8 order by seq limit $2::int8) as t;
 
 -- scan all
 select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, null::bytea, t.lane_name,
 	s.state, s.attempts, s.trail, s.due, s.blocker, s.worker, s.started, s.round, s.flags, s.ended, s.cause, null::bytea
-from unnest($1::int8[]) as u (seq), lateral (select * from weir.task where seq = u.seq offset 0) as t,
+from unnest($1::int8[]) as u (seq), lateral (select * from weir.body where seq = u.seq offset 0) as t,
 	lateral (
 select 3::int8 as state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
 	round, flags, 0::int8 as ended, '' as cause, result
@@ -286,7 +286,7 @@ from weir.running where seq = t.seq
 union all
 select r.* from (values (5), (6), (7)) as g (state), lateral (
 	select state, attempts, trail, 0, 0, worker, started, 0, 0, ended, coalesce(cause, ''), result
-	from weir.done where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
+	from weir.finished where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
 union all
 select r.* from (values (1), (2), (4)) as g (state), lateral (
 	select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea
@@ -301,14 +301,14 @@ limit 1) as s;
 commit;
 
 -- scan by cause
-select seq from weir.done where cause = $1::text and seq > $2::int8 order by seq limit $3::int8;
+select seq from weir.finished where cause = $1::text and seq > $2::int8 order by seq limit $3::int8;
 
 -- scan by term
 select seq from weir.search where term = $1::bytea and seq > $2::int8 order by seq limit $3::int8;
 
 -- scan cancelled
 select t.seq from (
-	select seq, lane, priority, lane_name from weir.task where seq > $1::int8 order by seq limit $2::int8) as t,
+	select seq, lane, priority, lane_name from weir.body where seq > $1::int8 order by seq limit $2::int8) as t,
 	lateral (
 select 3::int8 as state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
 	round, flags, 0::int8 as ended, '' as cause, result
@@ -316,7 +316,7 @@ from weir.running where seq = t.seq
 union all
 select r.* from (values (5), (6), (7)) as g (state), lateral (
 	select state, attempts, trail, 0, 0, worker, started, 0, 0, ended, coalesce(cause, ''), result
-	from weir.done where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
+	from weir.finished where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
 union all
 select r.* from (values (1), (2), (4)) as g (state), lateral (
 	select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea
@@ -332,21 +332,21 @@ where t.lane_name like $3::bytea and s.state = any ($4::int8[]) and s.ended < $5
 with recursive
 counts as (
 select lane, -n as queued, 0 as scheduled, 0 as blocked, n as running, 0 as retrying,
-	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.task where seq = r.seq)
+	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.body where seq = r.seq)
 from (select lane, min(seq) as seq, count(*) as n from weir.running group by lane) as r
 	union all select lane, active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled, lane_name
-	from (select * from weir.tally union all select * from weir.tally_delta) as t) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts where lane_name like $1::bytea group by lane, lane_name;
+	from (select * from weir.count union all select * from weir.count_delta) as t) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts where lane_name like $1::bytea group by lane, lane_name;
 
 -- scan cancelled
 select r.seq, s.place from unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[]) with ordinality as s (lane, state, tier, rank, place), lateral (
 	(select seq from weir.ready where s.state = 0 and tier = s.tier and rank = s.rank and lane = s.lane and seq > $5::int8 and seq < $6::int8 order by seq limit $7::int8) union all
 	(select seq from weir.waiting where s.state in (1, 2, 4) and state = s.state and lane = s.lane and seq > $5::int8 and seq < $6::int8 order by seq limit $7::int8) union all
-	(select seq from weir.done where s.state >= 5 and state = s.state and ended < $8::int8 and lane = s.lane and seq > $5::int8 and seq < $6::int8 order by seq limit $7::int8)) as r
+	(select seq from weir.finished where s.state >= 5 and state = s.state and ended < $8::int8 and lane = s.lane and seq > $5::int8 and seq < $6::int8 order by seq limit $7::int8)) as r
 order by r.seq limit $9::int8;
 
 -- scan queued
 select t.seq from (
-	select seq, lane, priority, lane_name from weir.task where seq < $1::int8 order by seq desc limit $2::int8) as t,
+	select seq, lane, priority, lane_name from weir.body where seq < $1::int8 order by seq desc limit $2::int8) as t,
 	lateral (
 select 3::int8 as state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
 	round, flags, 0::int8 as ended, '' as cause, result
@@ -354,7 +354,7 @@ from weir.running where seq = t.seq
 union all
 select r.* from (values (5), (6), (7)) as g (state), lateral (
 	select state, attempts, trail, 0, 0, worker, started, 0, 0, ended, coalesce(cause, ''), result
-	from weir.done where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
+	from weir.finished where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
 union all
 select r.* from (values (1), (2), (4)) as g (state), lateral (
 	select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea
@@ -370,20 +370,20 @@ where t.lane_name like $3::bytea and s.state = any ($4::int8[]) and s.ended < $5
 with recursive
 counts as (
 select lane, -n as queued, 0 as scheduled, 0 as blocked, n as running, 0 as retrying,
-	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.task where seq = r.seq)
+	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.body where seq = r.seq)
 from (select lane, min(seq) as seq, count(*) as n from weir.running group by lane) as r
 	union all select lane, active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled, lane_name
-	from (select * from weir.tally union all select * from weir.tally_delta) as t) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts group by lane, lane_name;
+	from (select * from weir.count union all select * from weir.count_delta) as t) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts group by lane, lane_name;
 
 -- scan running
 select seq from weir.running where $1::text in ('', worker) and lane in (
-	select lane from (select * from weir.tally union all select * from weir.tally_delta) as t
+	select lane from (select * from weir.count union all select * from weir.count_delta) as t
 	where lane_name like $2::bytea) is true and seq > $3::int8 order by seq limit $4::int8;
 
 -- tasks
 select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, t.payload, t.lane_name,
 	s.state, s.attempts, s.trail, s.due, s.blocker, s.worker, s.started, s.round, s.flags, s.ended, s.cause, s.result
-from unnest($1::int8[]) as u (seq), lateral (select * from weir.task where seq = u.seq offset 0) as t,
+from unnest($1::int8[]) as u (seq), lateral (select * from weir.body where seq = u.seq offset 0) as t,
 	lateral (
 select 3::int8 as state, attempts, trail, 0::int8 as due, 0::int8 as blocker, worker, started,
 	round, flags, 0::int8 as ended, '' as cause, result
@@ -391,7 +391,7 @@ from weir.running where seq = t.seq
 union all
 select r.* from (values (5), (6), (7)) as g (state), lateral (
 	select state, attempts, trail, 0, 0, worker, started, 0, 0, ended, coalesce(cause, ''), result
-	from weir.done where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
+	from weir.finished where (lane, state, seq) = (t.lane, g.state, t.seq) limit 1) as r
 union all
 select r.* from (values (1), (2), (4)) as g (state), lateral (
 	select state, attempts, trail, due, blocker, '', 0, 0, 0, 0, '', null::bytea
@@ -433,7 +433,7 @@ order by rank, seq limit t.n for update skip locked) as r where (r.rank, r.seq) 
 gone as (delete from weir.ready where ctid = any (array(select ctid from picked))),
 started as (insert into weir.running select seq, lane, $12::int8, 0, $13::int8, attempts, $14::text, trail from picked)
 	select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, case when octet_length(t.payload) <= $15::int8 then t.payload end, p.i, p.attempts, p.trail
-	from picked p, lateral (select * from weir.task where seq = p.seq offset 0) as t;
+	from picked p, lateral (select * from weir.body where seq = p.seq offset 0) as t;
 
 -- claim from many tracks
 select t.i, r.* from (select unnest($1::int8[]) as i, unnest($2::int8[]) as lane, unnest($3::int8[]) as rank, unnest($4::int8[]) as seq, $5::int8 as tier) as t, lateral (
@@ -444,16 +444,16 @@ select t.i, r.* from (select unnest($1::int8[]) as i, unnest($2::int8[]) as lane
 with recursive
 counts as (
 select lane, -n as queued, 0 as scheduled, 0 as blocked, n as running, 0 as retrying,
-	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.task where seq = r.seq)
+	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.body where seq = r.seq)
 from (select lane, min(seq) as seq, count(*) as n from weir.running group by lane) as r
 	union all select lane, active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled, lane_name
-	from (select * from weir.tally union all select * from weir.tally_delta) as t) select null::bytea, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts having count(*) > 0;
+	from (select * from weir.count union all select * from weir.count_delta) as t) select null::bytea, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts having count(*) > 0;
 
 -- count running
 with recursive
 counts as (
 select lane, -n as queued, 0 as scheduled, 0 as blocked, n as running, 0 as retrying,
-	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.task where seq = r.seq)
+	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.body where seq = r.seq)
 from (select lane, min(seq) as seq, count(*) as n from weir.running group by lane) as r) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts group by lane, lane_name;
 
 -- delete a success
@@ -470,44 +470,44 @@ delete from weir.search where ctid = any (array(
 	select (select ctid from weir.search where term = s.term and seq = s.seq) from (select $1::int8 as seq, $2::bytea as term) as s));
 
 -- delete a success
-insert into weir.arrival (tier, rank, seq, tasks, lane_name) select 0, 0, 0, 0, '' where pg_current_xact_id_if_assigned() is null and current_setting('synchronous_standby_names') <> '';
+insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select 0, 0, 0, 0, '' where pg_current_xact_id_if_assigned() is null and current_setting('synchronous_standby_names') <> '';
 
 -- documents
-delete from weir.worker where name = any ($1::text[]);
+delete from weir.session where name = any ($1::text[]);
 
 -- documents
-delete from weir.doc where name = any ($1::bytea[]);
+delete from weir.document where name = any ($1::bytea[]);
 
 -- documents
-insert into weir.doc select nextval('weir.doc_version'), name, value from (select $1::bytea as name, $2::bytea as value) as d on conflict (name) do update set version = excluded.version, value = excluded.value;
+insert into weir.document select nextval('weir.doc_version'), name, value from (select $1::bytea as name, $2::bytea as value) as d on conflict (name) do update set version = excluded.version, value = excluded.value;
 
 -- documents
-select coalesce((select version from weir.doc order by version desc limit 1), 0);
+select coalesce((select version from weir.document order by version desc limit 1), 0);
 
 -- edit
 with recursive
 left_ready as (delete from weir.ready where ctid = any (array(select r.ctid from (select $1::int8 as seq, $2::int8 as lane, $3::int8 as tier, $4::int8 as rank) as c, lateral (select ctid from weir.ready where (lane, tier, rank, seq) = (c.lane, c.tier, c.rank, c.seq) offset 0) as r)) returning 1),
 checked as (select case when (select count(*) from left_ready) = $5::int8 then true else weir.conflict() end as ok),
 queued as (insert into weir.ready select lane, tier, rank, ref, attempts, trail from (select first as ref, * from (select $6::int8 as first, $7::int8 as last, $8::int8 as lane, $9::int8 as tier, $10::int8 as rank, $11::int8 as attempts, $12::bytea as trail) as r) as r where (select ok from checked)),
-arrived as (insert into weir.arrival (tier, rank, seq, tasks, lane_name) select tier, rank, ref, tasks, lane_name from (select $13::int8 as ref, $14::int8 as tier, $15::int8 as rank, $16::int8 as tasks, $17::bytea as lane_name) as a) select ok from checked;
+arrived as (insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select tier, rank, ref, tasks, lane_name from (select $13::int8 as ref, $14::int8 as tier, $15::int8 as rank, $16::int8 as tasks, $17::bytea as lane_name) as a) select ok from checked;
 
 -- edit
-update weir.task set priority = $1::int8, extras = $2::bytea, payload = coalesce($3::bytea, '')
-		where ctid = (select ctid from weir.task where seq = $4::int8);
+update weir.body set priority = $1::int8, extras = $2::bytea, payload = coalesce($3::bytea, '')
+		where ctid = (select ctid from weir.body where seq = $4::int8);
 
 -- enqueue
 with recursive
 fresh as (select array(select nextval('weir.task_seq') from generate_series(1, $1::int8)) as seqs),
-added as (insert into weir.task
+added as (insert into weir.body
 select (select seqs from fresh)[-ref], nonce, lane, enqueued, timeout, max_retries, priority, lane_name,
 	nullif(name, ''), extras, coalesce(payload, '') from (select unnest($2::int8[]) as ref, unnest($3::int8[]) as nonce, unnest($4::int8[]) as enqueued, unnest($5::bytea[]) as payload, unnest($6::int8[]) as lane, unnest($7::int8[]) as priority, unnest($8::bytea[]) as lane_name, unnest($9::int8[]) as timeout, unnest($10::int8[]) as max_retries, unnest($11::bytea[]) as name, unnest($12::bytea[]) as extras) as t),
 queued as (insert into weir.ready select lane, tier, rank, (select seqs from fresh)[-ref], attempts, trail from (select generate_series(first, last, sign(first)::int8) as ref, * from (select $13::int8 as first, $14::int8 as last, $15::int8 as lane, $16::int8 as tier, $17::int8 as rank, $18::int8 as attempts, $19::bytea as trail) as r) as r),
-arrived as (insert into weir.arrival (tier, rank, seq, tasks, lane_name) select tier, rank, (select seqs from fresh)[-ref], tasks, lane_name from (select $20::int8 as ref, $21::int8 as tier, $22::int8 as rank, $23::int8 as tasks, $24::bytea as lane_name) as a),
+arrived as (insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select tier, rank, (select seqs from fresh)[-ref], tasks, lane_name from (select $20::int8 as ref, $21::int8 as tier, $22::int8 as rank, $23::int8 as tasks, $24::bytea as lane_name) as a),
 parked as (insert into weir.waiting select lane, state, (select seqs from fresh)[-ref], tier, rank, due, blocker, attempts, trail, next_trail from (select $25::int8 as ref, $26::int8 as lane, $27::int8 as state, $28::int8 as tier, $29::int8 as rank, $30::int8 as due, $31::int8 as blocker, $32::int8 as attempts, $33::bytea as trail, $34::bytea as next_trail) as r),
 indexed as (insert into weir.search select (select seqs from fresh)[-ref], term from (select $35::int8 as ref, $36::bytea as term) as s),
 history as (insert into weir.history select case when ref > 0 then ref else (select seqs from fresh)[-ref] end, number, entry from (select $37::int8 as ref, $38::int8 as number, $39::bytea as entry) as h),
 alarmed as (insert into weir.alarm select at, (select seqs from fresh)[-ref] from (select $40::int8 as at, $41::int8 as ref) as a on conflict do nothing),
-counts as (insert into weir.tally_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select $42::int8 as lane, $43::int8 as active, $44::int8 as succeeded, $45::bytea as lane_name, $46::int8 as scheduled, $47::int8 as blocked, $48::int8 as retrying, $49::int8 as dead_lettered, $50::int8 as cancelled) as c),
+counts as (insert into weir.count_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select $42::int8 as lane, $43::int8 as active, $44::int8 as succeeded, $45::bytea as lane_name, $46::int8 as scheduled, $47::int8 as blocked, $48::int8 as retrying, $49::int8 as dead_lettered, $50::int8 as cancelled) as c),
 activity as (insert into weir.flow_delta select $51::int8 as at, $52::int8 as arrived, $53::int8 as succeeded, $54::int8 as failed, $55::int8 as dead_lettered, $56::int8 as cancelled, $57::int8 as refused, $58::int8 as shed, $59::text as queue),
 put as (select case when ref > 0 then ref else (select seqs from fresh)[-ref] end as seq, * from (select $60::int8 as ref, $61::int8 as nonce, $62::int8 as digest, $63::int8 as expires, $64::bytea as name, $65::text as holder, $66::int8 as replaces) as k),
 taken as (
@@ -519,17 +519,17 @@ select weir.conflict() from unnest($1::bytea[], $2::int8[]) as u (name, nonce)
 	where (select nonce from weir.key where name = u.name) is distinct from u.nonce;
 
 -- enqueue a duplicate
-insert into weir.arrival (tier, rank, seq, tasks, lane_name) select 0, 0, 0, 0, '';
+insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select 0, 0, 0, 0, '';
 
 -- enqueue in a user's transaction
 select (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8, current_database()::text;
 
 -- enqueue in a user's transaction
 with recursive
-added as (insert into weir.task values (nextval('weir.task_seq'), $1::int8, $2::int8, $3::int8, $4::int8, $5::int8, $6::int8, $7::bytea, nullif($8::bytea, ''), $9::bytea, coalesce($10::bytea, '')) returning seq, lane, -priority::int8 as rank, lane_name),
+added as (insert into weir.body values (nextval('weir.task_seq'), $1::int8, $2::int8, $3::int8, $4::int8, $5::int8, $6::int8, $7::bytea, nullif($8::bytea, ''), $9::bytea, coalesce($10::bytea, '')) returning seq, lane, -priority::int8 as rank, lane_name),
 queued as (insert into weir.ready select lane, 0, rank, seq, 0 from added),
-arrived as (insert into weir.arrival (tier, rank, seq, tasks, lane_name) select 0, rank, seq, 1, lane_name from added),
-counts as (insert into weir.tally_delta select lane, 1, 0, 0, 0, 0, 0, 0, lane_name from added),
+arrived as (insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select 0, rank, seq, 1, lane_name from added),
+counts as (insert into weir.count_delta select lane, 1, 0, 0, 0, 0, 0, 0, lane_name from added),
 activity as (insert into weir.flow_delta values ($11::int8, 1, 0, 0, 0, 0, 0, 0, $12::text)),
 fresh as (select array[seq] as seqs from added) select seqs[1], pg_current_xact_id()::text::int8,
 	case when current_setting('synchronous_commit') = 'off' then set_config('synchronous_commit', 'on', true) end from fresh;
@@ -544,13 +544,13 @@ flagged as (insert into weir.running select ref, lane, round, flags, started, at
 history as (insert into weir.history select ref, number, entry from (select $16::int8 as ref, $17::int8 as number, $18::bytea as entry) as h where (select ok from checked)) select ok from checked;
 
 -- large payloads
-select (select payload from weir.task where seq = u.seq) from unnest($1::int8[]) as u (seq);
+select (select payload from weir.body where seq = u.seq) from unnest($1::int8[]) as u (seq);
 
 -- link and recheck
 with recursive
 linked as (insert into weir.edge select $1::int8 as child, $2::int8 as parent on conflict do nothing)
 	select weir.conflict() from unnest($3::int8[]) as p (seq)
-	where (select seq from weir.task where seq = p.seq for key share) is distinct from (select seq from weir.task where seq = p.seq);
+	where (select seq from weir.body where seq = p.seq for key share) is distinct from (select seq from weir.body where seq = p.seq);
 
 -- link and recheck
 with recursive
@@ -564,7 +564,7 @@ select at, queue, sum(arrived)::int8, sum(succeeded)::int8, sum(failed)::int8, s
 group by at, queue order by at, queue;
 
 -- read causes
-select cause, count(*), max(seq) from weir.done where cause is not null group by cause order by 2 desc, 1 limit $1::int8;
+select cause, count(*), max(seq) from weir.finished where cause is not null group by cause order by 2 desc, 1 limit $1::int8;
 
 -- read logs
 select seq, turn, number, stream, start, data from weir.log
@@ -598,7 +598,7 @@ level (lane, tier, rank, seq) as (
 select r.seq, s.place from unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[]) with ordinality as s (lane, state, tier, rank, place), lateral (
 	(select seq from weir.ready where s.state = 0 and tier = s.tier and rank = s.rank and lane = s.lane and seq > $5::int8 and seq < $6::int8 order by seq desc limit $7::int8) union all
 	(select seq from weir.waiting where s.state in (1, 2, 4) and state = s.state and lane = s.lane and seq > $5::int8 and seq < $6::int8 order by seq desc limit $7::int8) union all
-	(select seq from weir.done where s.state >= 5 and state = s.state and ended < $8::int8 and lane = s.lane and seq > $5::int8 and seq < $6::int8 order by seq desc limit $7::int8)) as r
+	(select seq from weir.finished where s.state >= 5 and state = s.state and ended < $8::int8 and lane = s.lane and seq > $5::int8 and seq < $6::int8 order by seq desc limit $7::int8)) as r
 order by r.seq desc limit $9::int8;
 
 -- settle a link of a chain
@@ -607,9 +607,9 @@ left_running as (delete from weir.running where ctid = any (array(select r.ctid 
 			where seq between c.first and c.last and (worker, round, flags) = (c.worker, c.round, c.flags)
 				and (xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked)) offset 0) as r)) returning 1),
 checked as (select case when (select count(*) from left_running) = $6::int8 then true else weir.conflict() end as ok),
-finished as (insert into weir.done
+finished as (insert into weir.finished
 	select lane, state, ref, started, ended, attempts, worker, case when state = 6 then cause end, trail, result from (select $7::int8 as ref, $8::int8 as ended, $9::int8 as lane, $10::int8 as started, $11::bytea as result, $12::int8 as state, $13::int8 as attempts, $14::text as worker, $15::text as cause, $16::bytea as trail) as r where (select ok from checked)),
-counts as (insert into weir.tally_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select $17::int8 as lane, $18::int8 as active, $19::int8 as succeeded, $20::bytea as lane_name, $21::int8 as scheduled, $22::int8 as blocked, $23::int8 as retrying, $24::int8 as dead_lettered, $25::int8 as cancelled) as c) select ok from checked;
+counts as (insert into weir.count_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select $17::int8 as lane, $18::int8 as active, $19::int8 as succeeded, $20::bytea as lane_name, $21::int8 as scheduled, $22::int8 as blocked, $23::int8 as retrying, $24::int8 as dead_lettered, $25::int8 as cancelled) as c) select ok from checked;
 
 -- settle a link of a chain
 with recursive
@@ -622,12 +622,12 @@ rest as (select seq from freed where seq not in (select seq from due)),
 woken as (insert into weir.alarm select $4::int8, seq from rest order by seq on conflict do nothing),
 queued as (insert into weir.ready select lane, tier, rank, seq, attempts, trail from due),
 track as (
-	select *, (select lane_name from weir.task where seq = t.seq) from (
+	select *, (select lane_name from weir.body where seq = t.seq) from (
 		select lane, tier, min(rank) as rank, min(seq) as seq, count(*) as n,
 			count(*) filter (where state = 1) as scheduled, count(*) filter (where state = 2) as blocked
 		from due group by lane, tier) as t),
-arrived as (insert into weir.arrival (tier, rank, seq, tasks, lane_name) select tier, rank, seq, n, lane_name from track),
-counts as (insert into weir.tally_delta select lane, n, -scheduled, -blocked, scheduled + blocked - n, 0, 0, 0, lane_name from track) select exists (select from rest), (select count(*) from due);
+arrived as (insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select tier, rank, seq, n, lane_name from track),
+counts as (insert into weir.count_delta select lane, n, -scheduled, -blocked, scheduled + blocked - n, 0, 0, 0, lane_name from track) select exists (select from rest), (select count(*) from due);
 
 -- settle and claim
 with recursive
@@ -635,9 +635,9 @@ left_running as (delete from weir.running where ctid = any (array(select r.ctid 
 			where seq between c.first and c.last and (worker, round, flags) = (c.worker, c.round, c.flags)
 				and (xmax = 0 or exists (select from weir.running where seq = r.seq for update skip locked)) offset 0) as r)) returning 1),
 checked as (select case when (select count(*) from left_running) = $6::int8 then true else weir.conflict() end as ok),
-finished as (insert into weir.done
+finished as (insert into weir.finished
 	select lane, state, ref, started, ended, attempts, worker, case when state = 6 then cause end, trail, result from (select $7::int8 as ref, $8::int8 as ended, $9::int8 as lane, $10::int8 as started, $11::bytea as result, $12::int8 as state, $13::int8 as attempts, $14::text as worker, $15::text as cause, $16::bytea as trail) as r where (select ok from checked)),
-counts as (insert into weir.tally_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select $17::int8 as lane, $18::int8 as active, $19::int8 as succeeded, $20::bytea as lane_name, $21::int8 as scheduled, $22::int8 as blocked, $23::int8 as retrying, $24::int8 as dead_lettered, $25::int8 as cancelled) as c),
+counts as (insert into weir.count_delta select lane, active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled, lane_name from (select $17::int8 as lane, $18::int8 as active, $19::int8 as succeeded, $20::bytea as lane_name, $21::int8 as scheduled, $22::int8 as blocked, $23::int8 as retrying, $24::int8 as dead_lettered, $25::int8 as cancelled) as c),
 freed as (
 	select seq from weir.waiting where blocker <> 0 and blocker = any ($26::int8[])
 		and (select blocker from weir.waiting where blocker <> 0 and blocker >= $27::int8 order by blocker limit 1) <= $28::int8),
@@ -653,7 +653,7 @@ order by rank, seq limit t.n for update skip locked) as r where (r.rank, r.seq) 
 gone as (delete from weir.ready where ctid = any (array(select ctid from picked))),
 started as (insert into weir.running select seq, lane, $12::int8, 0, $13::int8, attempts, $14::text, trail from picked)
 	select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, case when octet_length(t.payload) <= $15::int8 then t.payload end, p.i, p.attempts, p.trail
-	from picked p, lateral (select * from weir.task where seq = p.seq offset 0) as t;
+	from picked p, lateral (select * from weir.body where seq = p.seq offset 0) as t;
 
 -- settle and claim
 with since as materialized (
@@ -662,10 +662,10 @@ with since as materialized (
 		and trimmed <= pg_snapshot_xmin(seen) and pg_snapshot_xmax(seen) <= pg_snapshot_xmax(pg_current_snapshot()))
 select null::bytea, 0, 0, 0, true from since
 union all
-select lane_name, tier, rank, seq, tasks = 1 from weir.arrival
+select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
 where xid >= (select pg_snapshot_xmax(seen) from since) and tasks > 0
 union all
-select lane_name, tier, rank, seq, tasks = 1 from weir.arrival
+select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
 where xid = any (array(select pg_snapshot_xip(seen) from since)) and tasks > 0;
 
 -- sweep
@@ -758,14 +758,14 @@ frozen as (
 
 -- fold
 with recursive
-delta as (delete from weir.tally_delta returning *),
+delta as (delete from weir.count_delta returning *),
 summed as (
-		insert into weir.tally as t select lane, sum(active)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, lane_name from delta group by lane, lane_name
+		insert into weir.count as t select lane, sum(active)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, lane_name from delta group by lane, lane_name
 		on conflict (lane) do update set active = t.active + excluded.active, scheduled = t.scheduled + excluded.scheduled, blocked = t.blocked + excluded.blocked, retrying = t.retrying + excluded.retrying, succeeded = t.succeeded + excluded.succeeded, dead_lettered = t.dead_lettered + excluded.dead_lettered, cancelled = t.cancelled + excluded.cancelled
 		returning lane, 0 = all (array[active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled]) as empty) select (select count(*) from delta), array(select lane from summed where empty);
 
 -- fold
-select pg_relation_size('weir.tally') / 300;
+select pg_relation_size('weir.count') / 300;
 
 -- fold
 with recursive
@@ -780,10 +780,10 @@ update weir.meta set trimmed = least(trim_next, pg_snapshot_xmin(pg_current_snap
 	trim_next = pg_snapshot_xmin(pg_current_snapshot()), trimmed_at = now()
 where trimmed_at not between now() - $1::text::interval and now() + $1::text::interval
 returning trimmed),
-from_other_server as (delete from weir.arrival where xid >= (select pg_snapshot_xmax(pg_current_snapshot()) from trim)) delete from weir.arrival where xid < (select trimmed from trim);
+from_other_server as (delete from weir.arrival_log where xid >= (select pg_snapshot_xmax(pg_current_snapshot()) from trim)) delete from weir.arrival_log where xid < (select trimmed from trim);
 
 -- fold
-delete from weir.tally where lane = any ($1::int8[]) and 0 = all (array[active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled]);
+delete from weir.count where lane = any ($1::int8[]) and 0 = all (array[active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled]);
 
 -- hazards
 select holder, seconds, behind from (
@@ -818,7 +818,7 @@ select 'fsync is off: unless your provider makes commits durable in another way,
 select pg_notify($1::text, $2::text);
 
 -- notify
-select (extract(epoch from clock_timestamp()) * 1000000)::int8, coalesce((select seq from weir.task order by seq desc limit 1), 0);
+select (extract(epoch from clock_timestamp()) * 1000000)::int8, coalesce((select seq from weir.body order by seq desc limit 1), 0);
 
 -- open
 select count(n.oid) > 0, count(c.oid) > 0
@@ -830,16 +830,9 @@ select max(format) from weir.meta;
 
 -- open
 select format('select setval(%L, %s);', counter, used) from (values
-('weir.task_seq', (select seq from weir.task order by seq desc limit 1)),
-('weir.doc_version', (select coalesce((select version from weir.doc order by version desc limit 1), 0)))) as c (counter, used)
+('weir.task_seq', (select seq from weir.body order by seq desc limit 1)),
+('weir.doc_version', (select coalesce((select version from weir.document order by version desc limit 1), 0)))) as c (counter, used)
 	where case when has_sequence_privilege(counter, 'usage') then coalesce(pg_sequence_last_value(counter::regclass), 0) < used end;
-
--- open
-select (extract(epoch from now()) * 1000000)::int8, exists (select from weir.worker where seen > now() - interval '1 minute');
-
--- open
-select name from weir.worker
-where seen between to_timestamp($1::int8::bigint / 1e6) and clock_timestamp() and (select max(format) from weir.meta) < $2::int8 order by name;
 
 -- poll users' transactions
 with recursive
@@ -850,35 +843,35 @@ select count(pg_terminate_backend(pid)) from pg_stat_get_activity($1::int8::int4
 	where coalesce((extract(epoch from backend_start) * 1000000)::int8 = $2::int8, true);
 
 -- resolve a lost commit
-select t.seq from (select seq, xmin from weir.task where seq > $1::int8 and nonce = $2::int8 order by seq desc limit 1) as marker,
-	lateral (select seq from weir.task where seq >= marker.seq and xmin = marker.xmin order by seq limit $3::int8) as t;
+select t.seq from (select seq, xmin from weir.body where seq > $1::int8 and nonce = $2::int8 order by seq desc limit 1) as marker,
+	lateral (select seq from weir.body where seq >= marker.seq and xmin = marker.xmin order by seq limit $3::int8) as t;
 
 -- scrub
-delete from weir.tally where 0 = all (array[active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled]);
+delete from weir.count where 0 = all (array[active, scheduled, blocked, retrying, succeeded, dead_lettered, cancelled]);
 
 -- scrub
-delete from weir.arrival where lane_name in (
-	select lane_name from weir.arrival except select lane_name from weir.tally except select lane_name from weir.tally_delta);
+delete from weir.arrival_log where lane_name in (
+	select lane_name from weir.arrival_log except select lane_name from weir.count except select lane_name from weir.count_delta);
 
 -- session
-insert into weir.worker (name, report) values ($1::text, $2::bytea) on conflict do nothing;
+insert into weir.session (name, report) values ($1::text, $2::bytea) on conflict do nothing;
 
 -- session
-update weir.worker set dead = true where name = any (array(
-	select name from weir.worker where (name, beats) in (select unnest($1::text[]), unnest($2::int8[])) for update skip locked));
+update weir.session set dead = true where name = any (array(
+	select name from weir.session where (name, beats) in (select unnest($1::text[]), unnest($2::int8[])) for update skip locked));
 
 -- session
 with recursive
 beat as (
-	update weir.worker set beats = beats + 1, seen = clock_timestamp(), report = coalesce($2::bytea, report)
+	update weir.session set beats = beats + 1, seen = clock_timestamp(), report = coalesce($2::bytea, report)
 	where name = $1::text and not dead returning 1) select case when exists (select from beat) then true else weir.evicted() end;
 
 -- session
-select name, beats, dead from weir.worker where name <> $1::text order by name;
+select name, beats, dead from weir.session where name <> $1::text order by name;
 
 -- session
-update weir.worker set dead = true where name = $1::text;
+update weir.session set dead = true where name = $1::text;
 
 -- workers
 select name, report, not dead and seen between clock_timestamp() - $1::text::interval and clock_timestamp() + $1::text::interval
-from weir.worker order by name;
+from weir.session order by name;

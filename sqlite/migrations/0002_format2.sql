@@ -1,3 +1,11 @@
+-- The tables that format 1 would misread or damage get new names. In the usual mode, a rename
+-- fails if the file has a view that only the application's own SQLite library can read.
+PRAGMA legacy_alter_table = ON;
+ALTER TABLE weir_task RENAME TO weir_body;
+ALTER TABLE weir_doc RENAME TO weir_document;
+ALTER TABLE weir_worker RENAME TO weir_session;
+PRAGMA legacy_alter_table = OFF;
+
 -- In format 1 each replay changed a task's effect key. A task keeps the key that its
 -- last attempt sent, so its keyVersion is the number of replays before that attempt.
 CREATE TEMP TABLE weir_key_version AS
@@ -42,10 +50,7 @@ CREATE TABLE weir_log_orphan (seq INTEGER PRIMARY KEY);
 
 -- A lane's id was the hash of its names. New lanes are numbered in order of first use instead,
 -- so tasks that arrive together lie together in weir_ready. The counts move to a narrow table.
-CREATE TEMP TABLE weir_old_lane AS SELECT * FROM weir_lane;
-DROP TABLE weir_lane;
-
-CREATE TABLE weir_lane (
+CREATE TABLE weir_lane_name (
     id         INTEGER PRIMARY KEY,
     hash       INTEGER NOT NULL UNIQUE,
     queue      TEXT NOT NULL,
@@ -54,7 +59,7 @@ CREATE TABLE weir_lane (
     tenant     TEXT NOT NULL,
     batch      TEXT NOT NULL
 );
-INSERT INTO weir_lane SELECT id, id, queue, type, dependency, tenant, batch FROM weir_old_lane;
+INSERT INTO weir_lane_name SELECT id, id, queue, type, dependency, tenant, batch FROM weir_lane;
 
 CREATE TABLE weir_count (
     lane          INTEGER PRIMARY KEY,
@@ -70,8 +75,8 @@ CREATE TABLE weir_count (
     cancelled     INTEGER NOT NULL
 );
 INSERT INTO weir_count
-SELECT id, low_seq, high_seq, queued, scheduled, blocked, running, retrying, succeeded, dead_lettered, cancelled FROM weir_old_lane;
-DROP TABLE weir_old_lane;
+SELECT id, low_seq, high_seq, queued, scheduled, blocked, running, retrying, succeeded, dead_lettered, cancelled FROM weir_lane;
+DROP TABLE weir_lane;
 
 -- Each write appends one row here. Its moves and activity are added to weir_count and weir_flow later,
 -- many rows at a time. Its arrivals tell workers of newly queued tasks. journal.go has the encoding.
@@ -95,5 +100,5 @@ CREATE TABLE weir_search (
     PRIMARY KEY (segment, term, seq)
 ) WITHOUT ROWID;
 INSERT OR IGNORE INTO weir_search
-SELECT seq / 4096, 'k:' || field.value, seq FROM weir_task, json_each(CAST(terms AS TEXT)) AS field
+SELECT seq / 4096, 'k:' || field.value, seq FROM weir_body, json_each(CAST(terms AS TEXT)) AS field
 WHERE terms IS NOT NULL AND field.key IN ('idempotencyKey', 'uniqueKey', 'orderingKey');
