@@ -5,11 +5,11 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
-	why "github.com/weirqueue/weir/internal/explain"
+	"github.com/weirqueue/weir/internal/explain"
 	"github.com/weirqueue/weir/weirtype"
 )
 
-// maxCards is how many dependencies get charts. A search brings any other to the top.
+// mostCards is how many dependencies get charts. A search brings any other to the top.
 const mostCards = 6
 
 type dependencies struct {
@@ -25,7 +25,7 @@ type dependencyCard struct {
 }
 
 // Reasons explains the dependency's state, and the first few of its holds.
-func (c dependencyCard) Reasons() []string { return why.Reasons(&c.Dependency.DependencyStatus) }
+func (c dependencyCard) Reasons() []string { return explain.Reasons(&c.Dependency.DependencyStatus) }
 
 func (d *dashboard) dependencies(v *view) (dependencies, error) {
 	all, err := d.q.Dependencies(v.ctx)

@@ -22,7 +22,7 @@ import (
 var functions = template.FuncMap{
 	"to": to, "key": digest, "asset": assetLink, "random": rand.Text,
 	"number": humanize.Comma, "short": short, "percent": percent, "millis": millis, "plural": plural,
-	"tone": toneOf, "pressure": problem.PressureText, "step": stepText, "problemLink": problemLink, "line": line, "join": strings.Join, "states": weir.States,
+	"tone": toneOf, "pressure": problem.PressureText, "spec": specText, "problemLink": problemLink, "line": line, "join": strings.Join, "states": weir.States,
 	"dead":  func(c weir.Counts) int64 { return c[weir.DeadLettered] },
 	"int64": func(n int) int64 { return int64(n) }, "float": func(n int64) float64 { return float64(n) },
 	"interval": func(ms int64) string { return duration.Format(duration.FromMillis(ms)) },
@@ -88,9 +88,7 @@ func fineMillis(ms float64) string {
 
 func elapsed(d time.Duration) string { return fineMillis(max(d, 0).Seconds() * 1000) }
 
-func plural(n int64, noun string) string {
-	return humanize.Comma(n) + " " + english.PluralWord(int(n), noun, "")
-}
+func plural(n int64, noun string) string { return english.Plural(int(n), noun, "") }
 
 // line is as much of a text as a row of a table has room for.
 func line(text string) string { return task.Clean(task.FirstLine(text), 300) }

@@ -80,7 +80,7 @@ func download(mediaType string, write func(context.Context, io.Writer, url.Value
 		if err := write(r.Context(), out, r.URL.Query()); err != nil && out.begun {
 			panic(http.ErrAbortHandler) // too late for a status, and the browser must see that the answer is cut off
 		} else if err != nil {
-			status, _ := explain(err)
+			status, _ := errorPage(err)
 			http.Error(w, err.Error(), status)
 		}
 	}

@@ -49,11 +49,11 @@ func (d *dashboard) outcomes(v *view, history []weir.ScheduleEntry) (map[string]
 	return outcomes, nil
 }
 
-// stepText says what a task of a schedule does: its command, or else its payload.
-func stepText(step weir.Spec) string {
-	command, err := exectask.Parse(step.Payload)
-	if step.Type != exectask.Type || err != nil {
-		return line(string(step.Payload))
+// specText says what a task of a schedule does: its command, or else its payload.
+func specText(spec weir.Spec) string {
+	command, err := exectask.Parse(spec.Payload)
+	if spec.Type != exectask.Type || err != nil {
+		return line(string(spec.Payload))
 	}
 	return line(strings.Join(lists.Map(command.Argv, func(arg exectask.Arg) string {
 		if arg == "" || strings.ContainsFunc(string(arg), unicode.IsSpace) {

@@ -55,7 +55,8 @@ func (d *dashboard) show(w http.ResponseWriter, r *http.Request, p page) {
 
 var errReadOnly = errors.New("this dashboard is read-only")
 
-func explain(err error) (status int, title string) {
+// errorPage chooses the status and the title of the page that shows err.
+func errorPage(err error) (status int, title string) {
 	_, wrongState := errors.AsType[*weir.StateError](err)
 	_, failedTrial := errors.AsType[*weir.TrialError](err)
 	switch {
@@ -74,7 +75,7 @@ func explain(err error) (status int, title string) {
 }
 
 func (d *dashboard) fail(w http.ResponseWriter, r *http.Request, v *view, err error) {
-	status, title := explain(err)
+	status, title := errorPage(err)
 	if wantsText(r) {
 		http.Error(w, title+": "+err.Error(), status)
 		return
