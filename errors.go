@@ -65,11 +65,13 @@ func Snooze(d time.Duration) error { return &task.VerdictError{Ruling: task.Snoo
 // HTTP 429 does. The task is deferred without spending an attempt, and the dependency gets fewer calls.
 func Overloaded(err error) error { return &task.VerdictError{Ruling: task.Overloaded, Err: err} }
 
-// RetryAfter is [Overloaded] when the dependency has said when to come back. All its tasks wait that long.
+// RetryAfter is [Overloaded] when the dependency has said when to come back.
+// The tasks of that tenant, of that type or of the whole dependency wait that long.
 func RetryAfter(d time.Duration, err error) error {
 	return &task.VerdictError{Ruling: task.RetryAfter, Delay: d, Err: err}
 }
 
 // Unavailable marks a handler's error as the dependency being unable to answer,
-// as HTTP 502 to 504 do. The attempt fails, and the dependency gets fewer calls.
+// as HTTP 502 to 504 do. The dependency gets fewer calls. The attempt fails, unless an outage hold is on:
+// then the task is deferred.
 func Unavailable(err error) error { return &task.VerdictError{Ruling: task.Unavailable, Err: err} }

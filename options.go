@@ -136,8 +136,8 @@ func WithKeyCleanup(every time.Duration) Option {
 }
 
 // WithType sets defaults for tasks of a type, however they are enqueued: those of
-// [MaxRetries], [Timeout], [Backoff], [InQueue], [Priority], [Uses], [KeyWindow] and [RejectDuplicates].
-// Any other option is an error.
+// [MaxRetries], [Timeout], [Backoff], [InQueue], [Priority], [Uses], [Cost], [RetryOnlyIfNoEffect],
+// [KeyWindow] and [RejectDuplicates]. Any other option is an error.
 func WithType(taskType string, defaults ...TaskOption) Option {
 	return func(c *config) { c.Types[taskType] = c.defaults("type "+taskType, defaults) }
 }

@@ -53,7 +53,7 @@ func askCancel(r request) (*question, error) {
 
 func askNewKey(r request) (*question, error) {
 	return &question{
-		Title: "Replay this task with a new idempotency key?", Subject: r.form.Get("id"), Confirm: "Replay with a new key", Danger: true,
+		Title: "Replay this task with a new effect key?", Subject: r.form.Get("id"), Confirm: "Replay with a new key", Danger: true,
 		Detail: "A service may then repeat what an earlier attempt did, such as a payment.",
 	}, nil
 }

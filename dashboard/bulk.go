@@ -118,7 +118,7 @@ func askReplayMatches(r request) (*question, error) {
 	if err != nil {
 		return nil, err
 	}
-	asked.Detail = "Each is queued again with its attempts reset. It keeps its history and its idempotency key."
+	asked.Detail = "Each is queued again with its attempts reset. It keeps its history and its effect key."
 	asked.Inputs = []input{
 		{Name: "tryFirst", Label: "How many to try first. The others follow only if those succeed within " + duration.Format(trialWait) + ".", Hint: "No trial"},
 		newKeyInput, startOverInput,

@@ -58,7 +58,7 @@ func askEdit(r request) (*question, error) {
 	if t.Type == task.TypeExec || payload.Len() > largestEdited {
 		asked.Detail = "To change its payload, use weir edit."
 	} else {
-		asked.Detail = "A new payload gets a new idempotency key, so a service may repeat what an earlier attempt did."
+		asked.Detail = "A new payload gets a new effect key, so a service may repeat what an earlier attempt did."
 		asked.Inputs = append(asked.Inputs, input{Name: "payload", Label: "Payload, as JSON", Value: payload.String(), Kind: manyLines})
 		if hasSteps(&t) {
 			asked.Detail += " This task has steps, so a new payload needs one of the two choices."

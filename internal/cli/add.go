@@ -40,7 +40,7 @@ weir add --after "$dump" -- ./upload.sh`,
 	flags.StringArrayVar(&f.spec.After, "after", nil, "start once the task with this `id` has succeeded (repeatable)")
 	flags.StringVar(&f.spec.AfterSignal, "after-signal", "", "start once weir signal has sent it the signal with this `name`")
 	flags.BoolVar(&f.spec.RunAlways, "run-always", false, "start once the tasks in --after have ended, even if they failed")
-	flags.Float64Var(&f.spec.Cost, "cost", 0, "how much each attempt counts against its dependency's rate (default 1)")
+	flags.Float64Var(&f.spec.Cost, "cost", 0, "each attempt counts as `N` against its dependency's rate (default 1)")
 	flags.StringVar(&f.spec.OrderingKey, "ordering-key", "", "run one at a time, in order, with the tasks that share this `key`")
 	flags.StringVar(&f.spec.IdempotencyKey, "idempotency-key", "", "add nothing if this `key` was used in the last 24h")
 	flags.StringVar(&f.spec.UniqueKey, "unique-key", "", "add nothing while a task with this `key` still waits")

@@ -162,7 +162,7 @@ func (a *app) replayCommand() *cobra.Command {
 		Short: "Queue dead letters again, with all their retries",
 		Long: `Queue dead letters again: all of them, or those that ids and flags select. Each gets all its retries back, and keeps its history. A cancelled task is requeued if its id or --state names it.
 
-Each keeps its idempotency key, so a service that did the work for an earlier attempt does not do it twice. If a service keeps answering that key with its old error, use --new-key.
+Each keeps its effect key, which it sends to services as the Idempotency-Key. So a service that did the work for an earlier attempt does not do it twice. If a service keeps answering that key with its old error, use --new-key.
 
 With --try-first N, it replays N of the tasks and waits. It replays the others only if all of those succeed. A worker must be running.
 
@@ -181,7 +181,7 @@ weir replay-failures nightly-backup`,
 	c.register(cmd, "dead-lettered (the default), cancelled, or both")
 	trial.register(cmd)
 	cmd.Flags().BoolVar(&startOver, "start-over", false, "forget the finished steps and the cursor of each task")
-	cmd.Flags().BoolVar(&newKey, "new-key", false, "send a new idempotency key; a service may then repeat what an earlier attempt did")
+	cmd.Flags().BoolVar(&newKey, "new-key", false, "send a new effect key; a service may then repeat what an earlier attempt did")
 	return cmd
 }
 

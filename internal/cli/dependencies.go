@@ -19,7 +19,7 @@ func (a *app) dependenciesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dependencies",
 		Short: "Show the services that tasks call, or mark one down or up",
-		Long: `Show the services that tasks call: the state of each, its calls in flight and their limit, its retry budget, its answers by class, their latency, the quotas that it has stated, and how often each control has kept work back.
+		Long: `Show the services that tasks call, and the state of each. It also shows how each has answered, its limits and quotas, and how often each rule of protection has kept work back.
 
 Limits, latency and counts are those of the workers that are running now.`,
 		Example: `weir dependencies

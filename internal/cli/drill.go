@@ -31,7 +31,7 @@ func (a *app) drillCommand() *cobra.Command {
 
 The scenarios are ` + strings.Join(drill.Names(), ", ") + `. By default all run, a few at a time, each for up to twice --length. Unless your settings say otherwise, tasks have 3 retries and a timeout of 1s.
 
-A scenario passes if its figure meets its mark and no good task is dead-lettered. The exit status is 1 if any does not. The marks assume the default length, and a machine that is not busy.`,
+A scenario passes if its figure meets its target and no good task is dead-lettered. The exit status is 1 if any does not. The targets assume the default length, and a machine that is not busy.`,
 		Example: `weir drill
 weir drill outage quota --dependency api.example.com
 weir drill fleet --workers 32`,
@@ -53,7 +53,7 @@ weir drill fleet --workers 32`,
 			if err != nil {
 				return err
 			}
-			if err := a.print(results, func() { printDrills(a.out, results) }); err != nil || len(missedMarks(results)) == 0 {
+			if err := a.print(results, func() { printDrills(a.out, results) }); err != nil || len(missedTargets(results)) == 0 {
 				return err
 			}
 			return exitWith(exitFailed)
@@ -89,7 +89,7 @@ func drillSign(r *drill.Result) term.Text {
 	return statusSign(0, 1)
 }
 
-func missedMarks(results []drill.Result) (names []string) {
+func missedTargets(results []drill.Result) (names []string) {
 	for i := range results {
 		if !results[i].Protected.Passed {
 			names = append(names, results[i].Scenario)
@@ -124,13 +124,13 @@ func (a *app) drillSettings(dependency string, workers, slots *int, length time.
 }
 
 func printDrills(p *term.Printer, results []drill.Result) {
-	table := term.Table{Header: []term.Text{"SCENARIO", "MEASURE", "MARK", "PROTECTED", "DEAD", "UNPROTECTED", "DEAD"}, Right: []int{2, 3, 4, 5, 6}}
+	table := term.Table{Header: []term.Text{"SCENARIO", "MEASURE", "TARGET", "PROTECTED", "DEAD", "UNPROTECTED", "DEAD"}, Right: []int{2, 3, 4, 5, 6}}
 	for _, r := range results {
 		p.Gap()
 		p.Hanging(term.Bold.Of(r.Scenario)+": ", term.Plain(r.About))
 		busiest := slices.MaxFunc(slices.Concat(r.Protected.Timeline, r.Unprotected.Timeline), func(a, b drill.Slice) int { return cmp.Compare(a.Calls, b.Calls) })
 		p.Print("  protected    "+callChart(r.Protected, busiest.Calls), "  unprotected  "+callChart(r.Unprotected, busiest.Calls))
-		table.Row(drillSign(&r)+" "+term.Plain(r.Scenario), term.Plain(r.Measure), term.Plain(r.Mark),
+		table.Row(drillSign(&r)+" "+term.Plain(r.Scenario), term.Plain(r.Measure), term.Plain(r.Target),
 			term.Bold.Of(r.Protected.Figure), term.Number(r.Protected.Counts[weir.DeadLettered]),
 			term.Plain(r.Unprotected.Figure), term.Number(r.Unprotected.Counts[weir.DeadLettered]))
 	}
@@ -139,10 +139,10 @@ func printDrills(p *term.Printer, results []drill.Result) {
 	p.Gap()
 	p.Table(&table)
 	p.Gap()
-	if missed := missedMarks(results); len(missed) > 0 {
+	if missed := missedTargets(results); len(missed) > 0 {
 		p.Hanging(statusSign(0, 1)+" ", term.Sprintf("Protection fell short in %d of %s: %s.", len(missed), term.Count(len(results), "scenario"), strings.Join(missed, ", ")))
 	} else {
-		p.Print(statusSign(0, 0) + " Protection met every mark, and lost no good task.")
+		p.Print(statusSign(0, 0) + " Protection met every target, and lost no good task.")
 	}
 }
 

@@ -25,6 +25,8 @@ import (
 
 const mapHelp = `Run a command for each line of standard input. No shell reads the line. Empty lines are skipped.
 
+A failed command is retried 3 times. Add --max-retries 0 if it is not safe to repeat.
+
 These placeholders work in any argument, as in GNU parallel. Without one, the line is the last argument.
 
   {}      the line                    photos/cat.png
@@ -37,7 +39,9 @@ These placeholders work in any argument, as in GNU parallel. Without one, the li
 
 Standard output gets what each successful command printed, whole and unmixed. Standard error gets their warnings, the output of the commands that failed, and the summary. Exit status 0 means that every line succeeded and the output is whole.
 
-After Ctrl-C or a crash, run the same command from the same folder to resume. Finished lines do not run again. With > or a pipe their stored output is printed again, and with >> or on a terminal it is not, so either way a file ends up whole. Once every line has ended, the next run starts anew. To retry only the lines that failed, run weir replay-failures first.`
+After Ctrl-C or a crash, run the same command from the same folder to resume. Finished lines do not run again. With > or a pipe, their output is printed again. With >> or on a terminal, it is not.
+
+Once every line has ended, the next run starts anew. To retry only the lines that failed, run weir replay-failures first.`
 
 // A mapper makes a task of each line.
 type mapper struct {
@@ -79,7 +83,7 @@ ls *.txt | weir map -- sh -c 'sort "$1" > "$2"' sh {} {.}.sorted`,
 	flags.BoolVarP(&m.inOrder, "keep-order", "k", false, "print the outputs in the order of the input")
 	flags.BoolVar(&m.stream, "stream", false, "start each line as it arrives, and not when the input has ended")
 	flags.BoolVar(&m.dryRun, "dry-run", false, "only print the commands")
-	flags.Var(funcFlag{"when", m.halt.parse}, "halt", "alone, stop when a line has failed for good; also soon,fail=N or now,fail=N as in GNU parallel, or never "+
+	flags.Var(funcFlag{"when", m.halt.parse}, "halt", "stop when a line has failed for good; you can add soon,fail=N or now,fail=N as in GNU parallel, or never "+
 		"(default stop if the first 20 lines all fail in the same way)")
 	flags.Lookup("halt").NoOptDefVal = "soon,fail=1"
 	cmd.MarkFlagsMutuallyExclusive("csv", "null")

@@ -16,7 +16,7 @@ func (a *app) reportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "report NAME VALUE",
 		Short: "Send a value from your monitoring to a queue's pressure levels",
-		Long: `Feed a reading from your own monitoring into a queue's pressure level. It counts for a minute, or until the next of that name.
+		Long: `Send a reading from your own monitoring to a queue's pressure levels. It counts for a minute, or until you report that name again.
 
 The name is one under "readings" in weir.toml, or depth, errorRate or oldestAgeMs.`,
 		Example: `weir report --queue mail cpu 0.93`,
@@ -26,6 +26,7 @@ The name is one under "readings" in weir.toml, or depth, errorRate or oldestAgeM
 		}),
 	}
 	cmd.Flags().StringVarP(&queueName, "queue", "q", task.DefaultQueue, "the `name` of the queue")
+	cmd.Flag("queue").DefValue = strconv.Quote(task.DefaultQueue)
 	return cmd
 }
 

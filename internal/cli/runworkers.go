@@ -68,7 +68,7 @@ weir run-workers --exec 'python3 resize.py' --type resize`,
 			return a.runWorkers(cmd.Context(), w, &f)
 		},
 	}
-	f.register(cmd, "keep going when nothing is left")
+	f.register(cmd, "wait for new tasks when none is left")
 	f.registerChoice(cmd)
 	cmd.Flags().StringVar(&listen, "listen", "", "serve health checks and metrics on this `address`; if WEIR_TOKEN or WEIR_READ_TOKEN is set, the metrics need it")
 	return cmd

@@ -46,11 +46,11 @@ weir serve --listen :8443 --tls-cert cert.pem --tls-key key.pem`,
 	f.register(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:7411", "the `address` to listen on")
-	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the PEM certificates in this `file`")
+	flags.StringVar(&f.cert, "tls-cert", "", "serve HTTPS with the PEM certificates in this `file`, which is read at the start")
 	flags.StringVar(&f.key, "tls-key", "", "the `file` with the key of --tls-cert")
 	flags.IntVar(&f.maxConnections, "max-connections", defaultMaxConnections, "past `N` connections, answer only health checks")
 	flags.Var(rangesFlag(&f.allowPrivate), "allow-private", "let http tasks from the API reach this private address or range (repeatable)")
-	flags.Lookup("allow-exec").Usage = "accept exec tasks over HTTP, and run them from a PostgreSQL store"
+	flags.Lookup("allow-exec").Usage = "accept exec tasks over HTTP, and run them from PostgreSQL; anyone who may enqueue can then run commands here"
 	return cmd
 }
 

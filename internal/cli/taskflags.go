@@ -41,7 +41,7 @@ func (f *taskFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.spec.Dependency, "dependency", "", "the `name` of the service that the command calls, to protect it")
 	flags.StringVar(&f.spec.Tenant, "tenant", "", "the `name` of the customer that the task is for")
 	flags.StringArrayVar(&f.spec.Tags, "tag", nil, "a `label` to find the task by, such as order:8812 (repeatable)")
-	flags.StringArrayVarP(&f.env, "env", "e", nil, "a variable for the command, as `name=value`; it is stored with the task (repeatable)")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "give the command the variable `NAME=VALUE`, which is stored with the task (repeatable)")
 	f.end.register(flags)
 }
 

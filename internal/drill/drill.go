@@ -29,7 +29,7 @@ type Result struct {
 	Scenario    string `json:"scenario"`
 	About       string `json:"about"`
 	Measure     string `json:"measure"` // what each run's Figure is
-	Mark        string `json:"mark"`    // the figure that passes
+	Target      string `json:"target"`  // the figure that passes
 	Protected   Run    `json:"protected"`
 	Unprotected Run    `json:"unprotected"`
 }
@@ -37,7 +37,7 @@ type Result struct {
 // A Run is what the mock and the store saw.
 type Run struct {
 	Figure   string      `json:"figure"`
-	Passed   bool        `json:"passed"` // the figure meets the mark, and no good task was dead-lettered
+	Passed   bool        `json:"passed"` // the figure meets the target, and no good task was dead-lettered
 	Counts   weir.Counts `json:"counts"`
 	Calls    int         `json:"calls"`
 	Timeline []Slice     `json:"timeline"` // the whole time allowed, in equal slices
@@ -79,7 +79,7 @@ func rehearse(ctx context.Context, name string, s Settings) (Result, error) {
 	build, unprotected := scenarios[slices.Index(Names(), name)].build, s
 	unprotected.Protection = weir.Protection{Mode: weir.ModeOff}
 	sc := build(s)
-	r := Result{Scenario: name, About: sc.about, Measure: sc.measure.name, Mark: sc.measure.mark}
+	r := Result{Scenario: name, About: sc.about, Measure: sc.measure.name, Target: sc.measure.target}
 	var runs errgroup.Group
 	runs.Go(func() (err error) { r.Protected, err = sc.run(ctx, s); return err })
 	runs.Go(func() (err error) { r.Unprotected, err = build(s).run(ctx, unprotected); return err }) // a mock's behaviour has state

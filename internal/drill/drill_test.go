@@ -8,7 +8,7 @@ import (
 	"github.com/weirqueue/weir"
 )
 
-// The rules' marks are held on a virtual clock in package guard. This shows
+// The rules' targets are held on a virtual clock in package guard. This shows
 // that a rehearsal really calls its mock, and really runs with and without them.
 // It runs alone, since the other test would starve it.
 func TestProtectionSparesTheMockAndTheTasks(t *testing.T) {

@@ -30,10 +30,10 @@ func (l callLog) good() callLog {
 	return l.where(func(c call) bool { return c.status == http.StatusOK && c.latency < l.timeout })
 }
 
-// A measure is the figure by which a run is judged, and the mark that it should meet.
+// A measure is the figure by which a run is judged, and the target that it should meet.
 type measure struct {
-	name, mark string
-	of         func(callLog) (figure string, met bool)
+	name, target string
+	of           func(callLog) (figure string, met bool)
 }
 
 func percent(n, of int) string { return fmt.Sprintf("%.0f%%", 100*float64(n)/float64(max(of, 1))) }
@@ -62,15 +62,15 @@ func atLeast(name string, leastPercent int, share func(callLog) (n, of int)) mea
 
 // promptStarts is how late the tasks of a paced service were called.
 func promptStarts(name string, svc service) measure {
-	const mark = 250 * time.Millisecond
-	return measure{name, "≤ " + duration.Rough(mark), func(l callLog) (string, bool) {
+	const target = 250 * time.Millisecond
+	return measure{name, "≤ " + duration.Rough(target), func(l callLog) (string, bool) {
 		var delays []time.Duration
 		for _, c := range l.calls {
 			delays = append(delays, c.at-svc.due(c.task))
 		}
 		slices.Sort(delays)
 		if p95 := svc.tasks * 95 / 100; p95 < len(delays) {
-			return duration.Rough(delays[p95]), delays[p95] <= mark
+			return duration.Rough(delays[p95]), delays[p95] <= target
 		}
 		return percent(len(delays), svc.tasks) + " ran", false
 	}}

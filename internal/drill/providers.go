@@ -74,7 +74,7 @@ func slowOutage(s Settings) scenario {
 		about: "the service takes " + duration.Rough(latency) + " to answer 503, before four slots",
 		slots: 4, timeout: s.Length, limit: s.Length,
 		services: []service{{tasks: 500, behave: func(request) reply { return reply{latency: latency, status: http.StatusServiceUnavailable} }}},
-		measure: measure{name: "called down after", mark: "≤ " + duration.Rough(5*latency), of: func(l callLog) (string, bool) {
+		measure: measure{name: "called down after", target: "≤ " + duration.Rough(5*latency), of: func(l callLog) (string, bool) {
 			if l.downAt == 0 {
 				return "never", false
 			}

@@ -92,16 +92,16 @@ func outage(how string, status int) func(Settings) scenario {
 }
 
 func brownout(s Settings) scenario {
-	const mark = 1.5
+	const target = 1.5
 	rng, tasks := newRand(), tasksIn(s.Length, 100)
 	return scenario{
 		about: "half of all calls fail for " + duration.Rough(s.Length), maxRetries: 10, limit: 2 * s.Length,
 		services: []service{{tasks: tasks, perSecond: 100, behave: func(r request) reply {
 			return answer(http.StatusInternalServerError, r.at < s.Length && rng.IntN(2) == 0)
 		}}},
-		measure: measure{"load on the service", fmt.Sprintf("≤ %.1fx", mark), func(l callLog) (string, bool) {
+		measure: measure{"load on the service", fmt.Sprintf("≤ %.1fx", target), func(l callLog) (string, bool) {
 			load := float64(len(l.between(0, s.Length).calls)) / float64(tasks)
-			return fmt.Sprintf("%.2fx", load), load <= mark
+			return fmt.Sprintf("%.2fx", load), load <= target
 		}},
 	}
 }
@@ -151,17 +151,17 @@ func neighbour(s Settings) scenario {
 }
 
 func badTasks(s Settings) scenario {
-	const tasks, bad, mark = 1000, 100, 5 * time.Second
+	const tasks, bad, target = 1000, 100, 5 * time.Second
 	return scenario{
 		about: "the first 100 of 1,000 tasks always fail", limit: 2 * s.Length, badTasks: bad,
 		services: []service{{tasks: tasks, behave: func(r request) reply { return answer(http.StatusInternalServerError, r.task < bad) }}},
-		measure: measure{"good tasks done in", "≤ " + duration.Rough(mark), func(l callLog) (string, bool) {
+		measure: measure{"good tasks done in", "≤ " + duration.Rough(target), func(l callLog) (string, bool) {
 			good := l.good().calls
 			if len(good) < tasks-bad {
 				return percent(len(good), tasks-bad) + " ran", false
 			}
 			took := good[len(good)-1].at + usualLatency
-			return duration.Rough(took), took <= mark
+			return duration.Rough(took), took <= target
 		}},
 	}
 }
