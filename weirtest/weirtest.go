@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/private"
+	"github.com/weirqueue/weir/internal/scheduler"
 	"github.com/weirqueue/weir/sqlite"
 )
 
@@ -59,8 +61,22 @@ func (q *Queue) check(err error) {
 // Now is the time by the queue's clock.
 func (q *Queue) Now() time.Time { return q.store.Now() }
 
-// Advance moves the queue's clock on by d.
-func (q *Queue) Advance(d time.Duration) { q.store.SkipTo(q.Now().Add(d)) }
+// Advance moves the queue's clock on by d. The next drain runs the ticks of schedules that have passed.
+func (q *Queue) Advance(d time.Duration) {
+	q.t.Helper()
+	q.storeSchedules()
+	q.store.SkipTo(q.Now().Add(d))
+}
+
+// storeSchedules does what a worker does when it starts. A schedule has no ticks before that.
+func (q *Queue) storeSchedules() {
+	q.t.Helper()
+	node := private.Of(q.Queue).Node
+	for _, declared := range node.Latest().Schedules {
+		q.check(node.FollowShared(q.t.Context()))
+		q.check(scheduler.Declare(q.t.Context(), node, declared))
+	}
+}
 
 // DrainAll works tasks until nothing is left, through any delay and backoff.
 // With [weir.MaxWait] it leaves those that are due later than that.
@@ -91,6 +107,7 @@ func (q *Queue) Tasks(f weir.Filter) []weir.Task {
 }
 
 // Run enqueues one task, drains the queue, and returns the task as it ended, with its history.
+// For a [weir.Func], pass its field Definition.
 func Run[T any](q *Queue, definition *weir.Definition[T], payload T, options ...weir.TaskOption) weir.Task {
 	q.t.Helper()
 	receipt, err := definition.Enqueue(q.t.Context(), q.Queue, payload, options...)

@@ -40,3 +40,15 @@ func TestAdvanceMakesADelayedTaskDue(t *testing.T) {
 		t.Errorf("%d ran before it was due and %d after", before, after)
 	}
 }
+
+func TestAdvancePassesTheTicksOfADeclaredSchedule(t *testing.T) {
+	report := weir.Define[string]("report")
+	spec, err := report.Spec("daily")
+	if err != nil {
+		t.Fatal(err)
+	}
+	q := weirtest.New(t, weir.WithSchedule(weir.Schedule{Name: "report", Cron: "@daily", Tasks: []weir.Spec{spec}}))
+	q.Advance(24 * time.Hour)
+	q.DrainAll()
+	weirtest.RequireEnqueued(q, report, "daily")
+}
