@@ -148,8 +148,13 @@ func changeAll(ctx context.Context, node *node.Node, selected lookup.Selection, 
 
 // Cancel cancels the tasks that can be, with their descendants. It asks the owners of running ones to stop them.
 func Cancel(ctx context.Context, node *node.Node, selected lookup.Selection) (int, error) {
+	return CancelBecause(ctx, node, selected, "")
+}
+
+// CancelBecause is [Cancel] with a reason for the history of the selected tasks.
+func CancelBecause(ctx context.Context, node *node.Node, selected lookup.Selection, why string) (int, error) {
 	return Cancelling.apply(ctx, node, selected, func(t *task.Task, now time.Time) (task.Change, bool) {
-		return CancelTask(node, t, "", now)
+		return CancelTask(node, t, why, now)
 	})
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/node"
 	"github.com/weirqueue/weir/internal/pace"
-	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/weirtype"
 )
 
@@ -45,11 +44,10 @@ func Erase(ctx context.Context, node *node.Node, e Erasure) (weirtype.Pruned, er
 	return p.result, nil
 }
 
-// stop cancels the tasks, and waits a while for the running ones to end.
+// stop cancels the tasks and their descendants, and waits a while for the running ones to end.
 func stop(ctx context.Context, node *node.Node, unfinished lookup.Selection) error {
-	cancel := func(t *task.Task, now time.Time) (task.Change, bool) { return bulk.CancelTask(node, t, "erased", now) }
 	for began := time.Now(); ; {
-		n, err := bulk.ChangeAll(ctx, node, unfinished, cancel)
+		n, err := bulk.CancelBecause(ctx, node, unfinished, "erased")
 		if err != nil || n == 0 || time.Since(began) > longestStop {
 			return err
 		}

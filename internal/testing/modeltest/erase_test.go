@@ -16,14 +16,17 @@ import (
 const customerTag = "customer"
 
 // tags gives the tag to some ids. Those in a line get another, since the model does not know when one is the line's only link.
+// Most children have the tag only if their parent does.
 func (r *recipe) tags() []string {
-	if r.ID > "f" || r.Line != "" {
+	if r.ID > "f" || r.Line != "" || strings.HasPrefix(r.ID, "child") && r.MaxRetries > 0 {
 		return []string{"other"}
 	}
 	return []string{customerTag}
 }
 
-func (it *item) isCustomers() bool { return slices.Contains(it.tags(), customerTag) }
+func (it *item) isCustomers() bool {
+	return slices.Contains(it.tags(), customerTag) || it.parent != nil && it.parent.isCustomers()
+}
 
 // erase cancels the customer's tasks, and drops with their keys those that no other task still needs.
 func (m *model) erase() {
@@ -37,6 +40,9 @@ func (m *model) erase() {
 	for range m.items {
 		for _, it := range m.items {
 			going[it.After] = going[it.After] && (going[it.ID] || it.state == task.Succeeded)
+			if slices.Contains(m.items, it.parent) && it.parent.state != task.Succeeded {
+				going[it.ID] = going[it.ID] && going[it.parent.ID]
+			}
 		}
 	}
 	maps.DeleteFunc(m.keys, func(key string, holder keyHolder) bool {
@@ -46,14 +52,12 @@ func (m *model) erase() {
 }
 
 func (g *game) erase() error {
-	// An erase would wait for the game to settle a running task. The model does not pass tags on to children.
-	unfit := func(it *item) bool {
-		return it.isCustomers() && it.state == task.Running || strings.HasPrefix(it.ID, "child")
-	}
-	if slices.ContainsFunc(g.model.items, unfit) {
-		return nil
-	}
+	// An erase would wait for the game to settle a running task. A child in a line may be its only link.
+	unfit := func(it *item) bool { return it.isCustomers() && (it.state == task.Running || it.Line != "") }
 	before := g.compareSearches()
+	if slices.ContainsFunc(g.model.items, unfit) {
+		return before
+	}
 	g.model.erase()
 	theirs := func(t *task.Task) bool { return slices.Contains(t.Extras.Tags, customerTag) }
 	_, err := prune.Erase(g.ctx, g.node, prune.Erasure{
