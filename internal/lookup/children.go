@@ -56,6 +56,30 @@ func CountChildren(ctx context.Context, tx store.Tx, parent *task.Task) (counts 
 	return counts, nil
 }
 
+// ActiveDescendant returns a descendant of the tasks that has not ended and waits for no other task, or nil.
+func ActiveDescendant(ctx context.Context, tx store.BaseTx, tasks []*task.Task) (*task.Task, error) {
+	allDone := func(t *task.Task) bool { return !t.HasChildren() || t.State == task.Succeeded }
+	active := func(t *task.Task) bool { return !t.State.Finished() && t.Blocker == 0 }
+	for parents := slices.DeleteFunc(slices.Clone(tasks), allDone); len(parents) > 0; parents = parents[1:] {
+		seqs, err := ChildSeqs(ctx, tx, parents[0])
+		if err != nil {
+			return nil, err
+		}
+		slices.Reverse(seqs) // the newest is likely to end last
+		for page := range slices.Chunk(seqs, PageSize) {
+			children, err := tx.Tasks(ctx, page, store.Brief)
+			if err != nil {
+				return nil, err
+			}
+			if i := slices.IndexFunc(children, active); i >= 0 {
+				return children[i], nil
+			}
+			parents = append(parents, slices.DeleteFunc(children, allDone)...)
+		}
+	}
+	return nil, nil
+}
+
 // Parents returns the parent of each of the children, in order, and nil for each that was pruned.
 func Parents(ctx context.Context, tx store.BaseTx, children []*task.Task) ([]*task.Task, error) {
 	ids := make([]string, len(children))

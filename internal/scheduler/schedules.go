@@ -179,11 +179,11 @@ func enqueueRun(ctx context.Context, e *enqueue.Enqueuer, name string, decide fu
 		if err != nil {
 			return err
 		}
-		last, err := RunProgress(ctx, tx, r.LastRun)
+		active, err := activeTask(ctx, tx, r.LastRun)
 		if err != nil {
 			return err
 		}
-		if run := decide(r, last.Active); run != nil {
+		if run := decide(r, active); run != nil {
 			if tasks, err = prepareRun(e.Node, run); err != nil {
 				return err
 			}
@@ -209,6 +209,18 @@ func prepareRun(node *node.Node, run *schedule.Run) ([]*enqueue.PreparedTask, er
 		p.Task.Extras.GeneratedID, tasks[i] = true, p // so that it is pruned in time
 	}
 	return tasks, nil
+}
+
+// activeTask returns a task of a run that can still go on, or nil. It may be the descendant of one that has failed.
+func activeTask(ctx context.Context, tx store.BaseTx, run string) (*task.Task, error) {
+	if run == "" {
+		return nil, nil
+	}
+	tasks, err := RunTasks(ctx, tx, run)
+	if active := schedule.ProgressOf(tasks).Active; active != nil || err != nil {
+		return active, err
+	}
+	return lookup.ActiveDescendant(ctx, tx, tasks)
 }
 
 // RunProgress says where the tasks of a schedule's run have got to.
