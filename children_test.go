@@ -431,3 +431,72 @@ func TestATreeMovesToAnotherStore(t *testing.T) {
 		equal(t, "the last run", ran.read()[3], "done")
 	})
 }
+
+func TestChildrenThatShareAUniqueKeyAreNotAddedAfterAWait(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		ran := record(q, func(ctx context.Context, name string) error {
+			if name != "root" {
+				return nil
+			}
+			pages := strings.Split("abcdefghijklmnopqrstuvwxyz", "")
+			if _, err := note.EnqueueMany(ctx, q.Queue, pages, weir.AsChild(), weir.UniqueKey("index")); err != nil {
+				return err
+			}
+			return errors.Join(weir.Sleep(ctx, "nap", time.Hour), weir.AwaitChildren(ctx))
+		})
+		add(t, q, "root")
+		q.DrainAll()
+		equal(t, "runs", ran.read(), []string{"root", "a", "root"})
+		equal(t, "state", q.Task("root").State, weir.Succeeded)
+	})
+}
+
+func TestARunOfAScheduleLastsWhileItsDescendantsCanRun(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		broken := "root"
+		tree{"root": "a", "a": "a1"}.grow(q, func(ctx context.Context, name string) error {
+			switch name {
+			case broken:
+				return weir.Permanent(errBroken)
+			case "a1":
+				_, err := weir.Await[int](ctx, "go", 0)
+				return err
+			}
+			return nil
+		})
+		spec, err := note.Spec("root")
+		check(t, err)
+		check(t, q.SetSchedule(t.Context(), weir.Schedule{Name: "nightly", Every: 24 * time.Hour, Tasks: []weir.Spec{spec}}))
+		unfinished := func() string {
+			_, err := q.RunSchedule(t.Context(), "nightly")
+			return errorOf[*weir.StateError](t, err).ID
+		}
+		receipts, err := q.RunSchedule(t.Context(), "nightly")
+		check(t, err)
+		q.DrainAll()
+		equal(t, "beneath a dead parent", unfinished(), "a1")
+
+		broken = "a1"
+		check(t, q.Replay(t.Context(), receipts[0].ID))
+		check(t, q.Signal(t.Context(), "a1", "go", 1))
+		q.DrainAll()
+		check(t, q.Replay(t.Context(), "a1"))
+		equal(t, "after a replay", unfinished(), "a1")
+
+		q.DrainAll()
+		_, err = q.RunSchedule(t.Context(), "nightly")
+		check(t, err)
+	})
+}
+
+func TestAnEraseCancelsTheChildrenThatHaveAnotherTenant(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		tree{"root": "a"}.grow(q, nil, weir.Tenant("courier"), weir.Delay(time.Hour))
+		add(t, q, "root", weir.Tenant("acme"))
+		q.DrainAll(weir.MaxWait(0))
+		erased, err := q.Erase(t.Context(), weir.Filter{Tenant: "acme"}, weir.EraseOptions{})
+		check(t, err)
+		equal(t, "erased", erased.Count, 1)
+		equal(t, "the child", q.Task("a").State, weir.Cancelled)
+	})
+}

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/node"
 	"github.com/weirqueue/weir/internal/store"
@@ -104,6 +105,9 @@ func (p *Parent) adopt(tasks []*PreparedTask, scope string, userTx task.Transact
 		t := &child.Task
 		t.Extras.Parent, t.Extras.ChildKey = id, prefix+hex.EncodeToString(sum[:len(content{})])
 		t.Inherit(p.claimed)
+		if t.Extras.UniqueKey != "" {
+			child.keys = slices.Insert(child.keys, 0, mergedKeyOf(t))
+		}
 		child.parent, child.keys = p, slices.Insert(child.keys, 0, wantedKey{kind: childKey, name: t.Extras.ChildKey})
 	}
 	return func(err error) {
@@ -121,6 +125,20 @@ func (p *Parent) adopt(tasks []*PreparedTask, scope string, userTx task.Transact
 		for i, c := range slices.Backward(contents) {
 			counted.giveBack(c, taken[i])
 		}
+	}
+}
+
+// mergedKeyOf is the key that is stored if a child's unique key makes it a duplicate. The unique key is free again
+// once its holder starts, so a later attempt would otherwise add the child. It is kept as an idempotency key is.
+func mergedKeyOf(child *task.Task) wantedKey {
+	const kept = 30 * duration.Day
+	return wantedKey{kind: mergedKey, name: task.IdempotencyKeyPrefix + child.Extras.ChildKey, expires: child.EnqueuedAt.Add(kept)}
+}
+
+// noteMerged stores that the holder of p's unique key stands for p, if p is a child.
+func (b *writeBuilder) noteMerged(p *PreparedTask, holder *task.Task) {
+	if i := slices.IndexFunc(p.keys, func(key wantedKey) bool { return key.kind == mergedKey }); i >= 0 {
+		b.putKey(p.keys[i], holder)
 	}
 }
 

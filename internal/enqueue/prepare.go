@@ -33,6 +33,7 @@ const (
 	idKey keyKind = iota
 	batchKey
 	childKey
+	mergedKey // see [mergedKeyOf]
 	idempotencyKey
 	uniqueKey
 )

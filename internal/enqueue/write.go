@@ -177,6 +177,9 @@ func (b *writeBuilder) addTask(p *PreparedTask) error {
 			if h.keyIsStored {
 				b.write.Duplicates = append(b.write.Duplicates, store.Key{Name: key.name, Nonce: h.task.Nonce})
 			}
+			if key.kind == uniqueKey {
+				b.noteMerged(p, h.task)
+			}
 			return p.markDuplicate(key, h)
 		}
 	}
@@ -188,24 +191,30 @@ func (b *writeBuilder) addTask(p *PreparedTask) error {
 	p.Holder, p.Duplicate, p.Pruned = t, false, false
 	b.write.Insert = append(b.write.Insert, t)
 	for _, key := range p.keys {
-		put := store.KeyPut{Name: key.name, Task: t, Digest: key.digest, Expires: key.expires}
-		if old, held := b.stored[key.name]; held {
-			put.Replaces = old.task.Nonce
+		if key.kind != mergedKey {
+			b.putKey(key, t)
 		}
-		b.write.Keys = append(b.write.Keys, put)
-		b.added[key.name] = heldKey{task: t, digest: key.digest}
 	}
 	b.write.Rechecks = recheck.Append(b.e.Node, b.write.Rechecks, t)
 	return nil
 }
 
+func (b *writeBuilder) putKey(key wantedKey, holder *task.Task) {
+	put := store.KeyPut{Name: key.name, Task: holder, Digest: key.digest, Expires: key.expires}
+	if old, held := b.stored[key.name]; held {
+		put.Replaces = old.task.Nonce
+	}
+	b.write.Keys = append(b.write.Keys, put)
+	b.added[key.name] = heldKey{task: holder, digest: key.digest}
+}
+
 func (b *writeBuilder) stillHolds(key wantedKey, h heldKey) bool {
 	switch key.kind {
-	case idempotencyKey:
+	case idempotencyKey, mergedKey:
 		return h.expires.IsZero() || h.expires.After(b.now)
 	case uniqueKey:
-		// A task that has started may already have read what the new one is about.
-		started := h.task.State == task.Running || !h.task.RunState.FirstStart.IsZero()
+		// A task that has started may already have read what the new one is about. A replay keeps its steps.
+		started := h.task.State == task.Running || !h.task.RunState.FirstStart.IsZero() || h.task.RunState.Replays > 0
 		return !h.task.State.Finished() && !started && !h.mayStart
 	default:
 		return !h.pruned
