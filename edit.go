@@ -17,7 +17,7 @@ type Edit = weirtype.Edit
 // ordering key and the tasks that depend on it. Its history and the audit log record the change.
 //
 // A new payload gives the task a new [Job.EffectKey]. If the task has steps, it also needs KeepSteps or StartOver.
-// Now and RunAt also replay a dead-lettered or cancelled task. A blocked task stays blocked.
+// Signals mends a signal that was wrong or came too late. Now and RunAt also replay a dead-lettered or cancelled task. A blocked task stays blocked.
 // For a task that is running or has succeeded, the error is a [*StateError].
 func (q *Queue) Edit(ctx context.Context, id string, edit Edit) (Task, error) {
 	if err := task.NormalizeEdit(&edit, q.node.Settings.MaxPayload); err != nil {

@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync/atomic"
@@ -185,4 +186,40 @@ func TestAnEditDoesNotOverfillAQueue(t *testing.T) {
 		_, err := q.Edit(t.Context(), "b", weir.Edit{Queue: "small"})
 		mentions(t, errorOf[*weir.InvalidError](t, err).Error(), "is full")
 	}, weir.WithQueue("small", weir.QueueLimits{MaxDepth: 1}))
+}
+
+func TestAnEditMendsASignalThatWasWrongOrLate(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		var ran, got journal
+		record(q, func(ctx context.Context, id string) error {
+			if err := ran.steps(ctx, "charge"); err != nil {
+				return err
+			}
+			address, err := weir.Await[string](ctx, "address", time.Hour)
+			if err == nil {
+				got.write(address)
+			}
+			return err
+		})
+		add(t, q, "wrong", weir.MaxRetries(0))
+		add(t, q, "late", weir.MaxRetries(0))
+		check(t, q.Signal(t.Context(), "wrong", "address", 12))
+		check(t, q.Signal(t.Context(), "wrong", "other", 1))
+		equal(t, "dead letters", q.DrainAll().Counts[weir.DeadLettered], 2)
+
+		for name, payload := range map[string]string{"": "1", "address": "{"} {
+			_, err := q.Edit(t.Context(), "wrong", weir.Edit{Signals: map[string]json.RawMessage{name: []byte(payload)}})
+			_ = errorOf[*weir.InvalidError](t, err)
+		}
+		equal(t, "signals after edits that were refused", len(q.Task("wrong").Signals), 2)
+		for _, id := range []string{"wrong", "late"} {
+			_, err := q.Edit(t.Context(), id, weir.Edit{Signals: map[string]json.RawMessage{"address": []byte(`"High Street"`)}, Now: true})
+			check(t, err)
+		}
+		equal(t, "succeeded", q.DrainAll().Counts[weir.Succeeded], 2)
+		equal(t, "addresses", got.read(), []string{"High Street", "High Street"})
+		equal(t, "charges", len(ran.read()), 2)
+		equal(t, "signals", len(q.Task("wrong").Signals), 2)
+		mentions(t, q.Task("late").History[2].Error, `new signal "address"`)
+	})
 }

@@ -16,8 +16,8 @@ func addValueKey(r *rowSet, key store.ValueKey) {
 func (wb *writeBuilder) values() {
 	if drops := wb.w.DropValues; len(drops) > 0 {
 		wb.add(query(`delete from weir.value where ctid = any (array(select v.ctid from (`).
-			unnest("seq, kind", rowsOf(drops, func(r *rowSet, d store.ValueDrop) { r.ints(d.Seq, int64(d.Kind)) })).
-			add(`) as d, lateral (select ctid from weir.value where seq = d.seq and kind = d.kind offset 0) as v))`))
+			unnest("seq, kind, name", rowsOf(drops, func(r *rowSet, d store.ValueDrop) { addValueKey(r, store.ValueKey(d)) })).
+			add(`) as d, lateral (select ctid from weir.value where seq = d.seq and kind = d.kind and d.name in ('', name) offset 0) as v))`))
 	}
 	var added, owned rowSet
 	for i, put := range wb.w.Values {

@@ -32,7 +32,7 @@ func (x *txn) putValues(puts []store.ValuePut) (notOwned []int) {
 
 func (x *txn) dropValues(drops []store.ValueDrop) {
 	for _, d := range drops {
-		x.exec(`DELETE FROM weir_value WHERE seq = ? AND kind = ?`, d.Seq, int(d.Kind))
+		x.exec(`DELETE FROM weir_value WHERE seq = ? AND kind = ? AND ? IN ('', name)`, d.Seq, int(d.Kind), d.Name)
 	}
 }
 

@@ -13,6 +13,9 @@ type Edit struct {
 	Queue    string          `json:"queue,omitzero"`    // its new queue
 	Payload  json.RawMessage `json:"payload,omitzero"`  // its new payload, which gives it a new effect key
 
+	// Signals are sent to the task, by name. Each replaces an earlier payload, and counts even if its wait has timed out.
+	Signals map[string]json.RawMessage `json:"signals,omitzero"`
+
 	// A task with stored steps or a cursor takes a new payload only with one of these two.
 	KeepSteps bool `json:"keepSteps,omitzero"` // it goes on with the results that the old payload gave
 	StartOver bool `json:"startOver,omitzero"` // it forgets them, and does the work again

@@ -21,7 +21,7 @@ type Event struct {
 	TaskID    string    `json:"taskId,omitzero"`    // is set if the event is about a task
 	State     *State    `json:"state,omitzero"`     // the task's state after the event
 	Attempt   int       `json:"attempt,omitzero"`   // is set if an attempt started or ended
-	DueAt     time.Time `json:"dueAt,omitzero"`     // when the task could first have started
+	DueAt     time.Time `json:"dueAt,omitzero"`     // when the task could first have started, or gone on after its last wait
 	StartedAt time.Time `json:"startedAt,omitzero"` // when the attempt started
 	Reason    string    `json:"reason,omitzero"`    // the error, or why a state changed
 	Truncated bool      `json:"truncated,omitzero"` // means that the task succeeded with a result that was cut short

@@ -77,6 +77,11 @@ func editIn(ctx context.Context, node *node.Node, tx store.Tx, t *task.Task, edi
 			return nil, err
 		}
 	}
+	for name, payload := range edit.Signals {
+		if err := steps.ReplaceSignal(ctx, tx, t, name, payload, now); err != nil {
+			return nil, err
+		}
+	}
 	if t.State.Finished() && task.SetsTime(&edit) {
 		if change, err = replayIn(ctx, node, tx, t, now, withReplay); err != nil {
 			return nil, err

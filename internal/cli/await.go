@@ -1,13 +1,16 @@
 package cli
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/steprequest"
 	"github.com/weirqueue/weir/internal/steps"
 	"github.com/weirqueue/weir/internal/task"
@@ -75,8 +78,8 @@ weir signal order-17 paid '{"amount": 1200}'`,
 				return err
 			}
 			if len(args) == 3 {
-				if payload, err = task.CompactJSON([]byte(args[2]), steps.MaxSignal); err != nil {
-					return usagef("the payload %w\nText needs its quotes, as in '\"yes\"'.", err)
+				if payload, err = parseSignalPayload(args[2]); err != nil {
+					return err
 				}
 			}
 			if err := q.Signal(ctx, ids[0], args[1], payload); err != nil {
@@ -86,7 +89,9 @@ weir signal order-17 paid '{"amount": 1200}'`,
 			if err != nil {
 				return err
 			}
-			if awaited := t.Awaits; awaited != "" && awaited != args[1] {
+			if why := whyIgnored(&t, args[1], payload); why != "" && t.State != weir.Succeeded {
+				a.warnf("%s; to make the task use this one, send it with weir edit --signal", why)
+			} else if awaited := t.Awaits; awaited != "" && awaited != args[1] {
 				a.warnf("the task now waits for another signal, %q", awaited)
 			} else if t.State.Finished() {
 				a.warnf("the task is %s", t.State)
@@ -98,4 +103,23 @@ weir signal order-17 paid '{"amount": 1200}'`,
 			return a.print(sent, func() { a.out.Printf("Sent %q to %s.", sent.Name, sent.ID) })
 		}),
 	}
+}
+
+func parseSignalPayload(text string) (json.RawMessage, error) {
+	payload, err := task.CompactJSON([]byte(text), steps.MaxSignal)
+	if err != nil {
+		return nil, usagef("the payload %w\nText needs its quotes, as in '\"yes\"'.", err)
+	}
+	return payload, nil
+}
+
+// whyIgnored says why a task will not use the signal that it was just sent, or nothing if it will.
+func whyIgnored(t *weir.Task, name string, payload []byte) string {
+	switch {
+	case slices.ContainsFunc(t.Steps, func(s weir.StepInfo) bool { return s.Name == name && s.TimedOut }):
+		return "the wait for this signal has timed out"
+	case slices.ContainsFunc(t.Signals, func(s weir.SignalInfo) bool { return s.Name == name && !s.Omitted && !bytes.Equal(s.Payload, payload) }):
+		return "the task keeps the payload that it was sent first"
+	}
+	return ""
 }

@@ -2,8 +2,10 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -17,18 +19,23 @@ import (
 func (a *app) editCommand() *cobra.Command {
 	var edit weir.Edit
 	var payload string
+	var signals []string
 	cmd := &cobra.Command{
 		Use:   "edit ID",
-		Short: "Run a task now, or change its time, priority, queue or payload",
+		Short: "Run a task now, or change its time, priority, queue, payload or signals",
 		Long: `Change a task that is not running and has not succeeded. It keeps its id, its place under an ordering key, and the tasks that depend on it. Its history records the change.
 
 --now and --run-at also replay a dead-lettered or cancelled task. A new payload gets a new idempotency key, so a service may repeat what an earlier attempt did. For a task with steps, it needs --keep-steps or --start-over.`,
 		Example: `weir edit reminder-17 --now
 weir edit invoice-8812 --payload '{"amount": 1250}' --now
+weir edit order-17 --signal 'address="12 High Street"' --now
 weir edit report --priority 10 --queue urgent`,
 		Args: needs("the id of a task", 1, 1),
 		RunE: a.withTasks(func(ctx context.Context, q *queue, ids []string) (err error) {
 			if edit.Payload, err = readPayload(payload); err != nil {
+				return err
+			}
+			if edit.Signals, err = parseSignals(signals); err != nil {
 				return err
 			}
 			return a.edit(ctx, q, ids[0], edit)
@@ -40,11 +47,26 @@ weir edit report --priority 10 --queue urgent`,
 	flags.Var(optionalFlag(&edit.Priority), "priority", "its new priority; higher runs first")
 	flags.StringVarP(&edit.Queue, "queue", "q", "", "move it to the queue with this `name`")
 	flags.StringVar(&payload, "payload", "", "its new payload, as `JSON`; - reads it from standard input")
+	flags.StringArrayVar(&signals, "signal", nil, "replace a signal, or send one whose wait has timed out, as `NAME=JSON`")
 	flags.BoolVar(&edit.KeepSteps, "keep-steps", false, "with --payload: keep the results of its finished steps, and its cursor")
 	flags.BoolVar(&edit.StartOver, "start-over", false, "with --payload: forget its finished steps and its cursor")
 	cmd.MarkFlagsMutuallyExclusive("keep-steps", "start-over")
 	cmd.MarkFlagsMutuallyExclusive("now", "run-at")
 	return cmd
+}
+
+// parseSignals reads each NAME=JSON, or NAME alone for a signal with no payload.
+func parseSignals(flags []string) (map[string]json.RawMessage, error) {
+	signals := map[string]json.RawMessage{}
+	for _, flag := range flags {
+		name, text, _ := strings.Cut(flag, "=")
+		payload, err := parseSignalPayload(text)
+		if err != nil {
+			return nil, err
+		}
+		signals[name] = payload
+	}
+	return signals, nil
 }
 
 // readPayload returns nil if the flag was not given.

@@ -121,7 +121,7 @@ func (e *Bus) Changed(ctx context.Context, changes []task.Change) {
 // OfTask returns an event about t, which is now in state.
 func OfTask(kind weirtype.EventKind, t *task.Task, state task.State, at time.Time) weirtype.Event {
 	return weirtype.Event{
-		Kind: kind, At: at, TaskID: t.ID(), State: &state, DueAt: t.Since(),
+		Kind: kind, At: at, TaskID: t.ID(), State: &state, DueAt: t.DueSince(),
 		Queue: t.Lane.Queue, Type: t.Lane.Type, Dependency: t.Lane.Dependency, Tenant: t.Lane.Tenant, Batch: t.Lane.Batch,
 	}
 }

@@ -146,7 +146,7 @@ func OldestAge(ctx context.Context, node *node.Node, queue string) (time.Duratio
 		if err != nil {
 			return 0, err
 		}
-		return max(0, node.Now().Sub(page[0].Since())), nil
+		return max(0, node.Now().Sub(page[0].DueSince())), nil
 	}
 	return 0, nil
 }

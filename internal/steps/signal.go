@@ -47,6 +47,18 @@ func Send(ctx context.Context, tx store.BaseTx, t *task.Task, name string, paylo
 	return err
 }
 
+// ReplaceSignal is [Send] in place of any signal with that name. It also forgets how t's wait for it ended.
+func ReplaceSignal(ctx context.Context, tx store.Tx, t *task.Task, name string, payload []byte, now time.Time) error {
+	_, err := tx.Write(ctx, &store.Write{DropValues: []store.ValueDrop{
+		{Seq: t.Seq, Kind: store.ValueSignal, Name: name},
+		{Seq: t.Seq, Kind: store.ValueStep, Name: Key(weirtype.StepAwait, name)},
+	}})
+	if err != nil {
+		return err
+	}
+	return Send(ctx, tx, t, name, payload, now)
+}
+
 // Received returns t's signal with this name, or nil.
 func Received(ctx context.Context, tx store.BaseTx, t *task.Task, name string) (*weirtype.SignalInfo, error) {
 	found, err := tx.Values(ctx, store.ValueQuery{Keys: []store.ValueKey{signalKey(t, name)}})

@@ -44,6 +44,7 @@ type ValuePut struct {
 type ValueDrop struct {
 	Seq  int64
 	Kind ValueKind
+	Name string // if set, only the value with this name
 }
 
 // A ValueQuery selects the values in Keys, in any order. If Keys is nil, it selects in order up to Limit

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -19,14 +21,19 @@ func NormalizeEdit(e *Edit, maxPayload int) error {
 	switch {
 	case e.Now && !e.RunAt.IsZero():
 		return Invalidf("runAt", `cannot be given together with "now"`)
-	case !SetsTime(e) && e.Priority == nil && e.Queue == "" && e.Payload == nil:
-		return Invalidf("", "the edit changes nothing: give a time, a priority, a queue or a payload")
+	case !SetsTime(e) && e.Priority == nil && e.Queue == "" && e.Payload == nil && len(e.Signals) == 0:
+		return Invalidf("", "the edit changes nothing: give a time, a priority, a queue, a payload or a signal")
 	case e.KeepSteps && e.StartOver:
 		return Invalidf("startOver", `cannot be given together with "keepSteps"`)
 	case e.Payload == nil && (e.KeepSteps || e.StartOver):
 		return Invalidf("payload", "is required to keep the steps or to start over. A replay can start over with the same payload")
 	case e.Payload != nil && len(e.Payload) == 0:
 		return Invalidf("payload", "is empty: write null for no payload")
+	}
+	for name := range e.Signals {
+		if err := RequireName("signals", name, MaxNameLength); err != nil {
+			return err
+		}
 	}
 	spec := Spec{Type: "any", RunAt: e.RunAt, Priority: e.Priority, Queue: e.Queue, Payload: e.Payload}
 	err := Normalize(&spec, maxPayload)
@@ -53,6 +60,9 @@ func ApplyEdit(t *Task, e Edit, now time.Time) (Change, error) {
 			return Change{}, err
 		}
 		changes = append(changes, "new payload")
+	}
+	for _, name := range slices.Sorted(maps.Keys(e.Signals)) {
+		changes = append(changes, fmt.Sprintf("new signal %q", name))
 	}
 	if e.StartOver {
 		if t.waitsInHandler() {
@@ -96,7 +106,7 @@ func ApplyEdit(t *Task, e Edit, now time.Time) (Change, error) {
 // waitsInHandler reports whether t is sleeping, or awaits a signal or its children.
 func (t *Task) waitsInHandler() bool {
 	w := t.RunState.Wait
-	return w != nil && w.For != WaitForDependency && t.State != Queued
+	return w != nil && w.For != WaitForDependency && t.State != Queued && !t.waitsToStart()
 }
 
 // setPayload also changes the effect key, since a service would answer the old key with its answer to the old payload.

@@ -31,7 +31,7 @@ func Apply(t *Task, o Outcome, p Policy, now time.Time) (Change, bool) {
 	case o.Kind == KindReplayed && (t.State == DeadLettered || t.State == Cancelled):
 		s.replay()
 	case o.Kind == KindReleased && (t.State == Blocked || t.AwaitedSignal() != ""):
-		s.waitUntil(t.firstDue(), Scheduled)
+		s.release()
 		return s.Change, true
 	default:
 		return Change{}, false

@@ -91,6 +91,7 @@ type RunState struct {
 	InLine     bool       `json:"inLine,omitzero"`     // it has its place under its ordering key
 	Behind     int64      `json:"behind,omitzero"`     // the seq of the task ahead of it there
 	Wait       *Wait      `json:"wait,omitzero"`       // what it waits for or, until its next attempt ends, last waited for
+	WaitEnd    time.Time  `json:"waitEnd,omitzero"`    // when its last wait for a time, a signal or its children ends
 	Detour     *Detour    `json:"detour,omitzero"`
 	Children   ChildState `json:"children,omitzero"`
 }
@@ -183,6 +184,9 @@ func (t *Task) Deadline() time.Time {
 func (t *Task) Since() time.Time {
 	return duration.Later(duration.Later(t.EnqueuedAt, t.Extras.RunAt), t.RunState.ReplayedAt)
 }
+
+// DueSince is like [Task.Since], but leaves out the time until the end of the task's last wait.
+func (t *Task) DueSince() time.Time { return duration.Later(t.Since(), t.RunState.WaitEnd) }
 
 // firstDue is the time that the task waits for before its first attempt, or zero.
 // One that was due when it was enqueued stays due, even if the clock is set back.

@@ -1,6 +1,7 @@
 package task
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -74,6 +75,7 @@ func (t *Task) OwnDependency() string {
 func (s *transition) wait() {
 	w := s.o.Wait
 	s.To.RunState.Wait, s.To.RunState.Deferrals, s.To.RunState.Error = w, 0, ""
+	s.To.RunState.WaitEnd = cmp.Or(w.Until, s.To.RunState.WaitEnd)
 	switch {
 	case w.For == WaitForTime:
 		s.retry(w.Until.Sub(s.now), Scheduled)
@@ -82,6 +84,23 @@ func (s *transition) wait() {
 	default:
 		s.To.State = Blocked
 	}
+}
+
+// release lets a task go on that has nothing left to wait for.
+func (s *transition) release() {
+	if s.Task.RunState.Wait != nil {
+		s.To.RunState.WaitEnd = s.now
+	}
+	if s.Task.waitsToStart() {
+		s.To.RunState.Wait = nil
+	}
+	s.waitUntil(s.Task.firstDue(), Scheduled)
+}
+
+// waitsToStart reports whether t's wait is for its AfterSignal. Its handler never waits for that one, as it has come by then.
+func (t *Task) waitsToStart() bool {
+	w := t.RunState.Wait
+	return w != nil && w.For == WaitForSignal && w.Name == t.Extras.AfterSignal
 }
 
 // route moves the task to the dependency of the step at which its attempt stopped, or else back to its own.

@@ -696,7 +696,7 @@ delete from weir.log where ctid = any (array(select c.ctid from (select $1::int8
 	where (l.worker = '' or (select r.worker = l.worker and r.round = l.round from weir.running r where r.seq = l.seq))));
 
 -- write values
-delete from weir.value where ctid = any (array(select v.ctid from (select $1::int8 as seq, $2::int8 as kind) as d, lateral (select ctid from weir.value where seq = d.seq and kind = d.kind offset 0) as v));
+delete from weir.value where ctid = any (array(select v.ctid from (select $1::int8 as seq, $2::int8 as kind, $3::bytea as name) as d, lateral (select ctid from weir.value where seq = d.seq and kind = d.kind and d.name in ('', name) offset 0) as v));
 
 -- write values
 insert into weir.value select $1::int8 as seq, $2::int8 as kind, $3::bytea as name, $4::bytea as data on conflict do nothing;

@@ -94,6 +94,8 @@ func valuesAreDeleted(f *fixture) {
 		all = append(all, valueOf(t, store.ValueStep, "a", "1"), valueOf(t, store.ValueStep, "b", "2"), valueOf(t, store.ValueSignal, "a", "3"))
 	}
 	f.write(store.Write{Values: puts(nil, all...)})
+	f.write(store.Write{DropValues: []store.ValueDrop{store.ValueDrop(all[0].ValueKey)}})
+	equal(f, "after a drop by name", f.allValues(), all[1:])
 	f.write(store.Write{DropValues: []store.ValueDrop{{Seq: tasks[0].Seq, Kind: store.ValueStep}}})
 	equal(f, "after a drop", f.allValues(), all[2:])
 	f.write(store.Write{Delete: []*task.Task{tasks[0], tasks[2]}})
