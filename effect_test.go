@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -82,4 +83,36 @@ func TestAnHTTPTaskKnowsWhetherItHadAnEffect(t *testing.T) {
 		check(t, err)
 		wantRepeated(t, q.Queue, repeated)
 	}
+}
+
+func TestAWaitDoesNotHideAStepThatMayHaveHadItsEffect(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		err      error
+		repeated bool
+	}{
+		"failure":        {errBroken, false},
+		"marked failure": {weir.NoEffect(errBroken), true},
+		"success":        {nil, true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			q, failure := weirtest.New(t), c.err
+			record(q, func(ctx context.Context, _ string) error {
+				_, err := weir.Step(ctx, "pay", func(context.Context) (int, error) { return 0, failure })
+				failure = nil
+				return errors.Join(err, weir.Sleep(ctx, "nap", time.Second))
+			})
+			add(t, q, "pay", weir.RetryOnlyIfNoEffect())
+			wantRepeated(t, q.Queue, c.repeated)
+		})
+	}
+}
+
+func TestASignalThatDoesNotFitIsNoProofThatNothingHappened(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	awaitPaid(q, 0, nil)
+	add(t, q, "pay", weir.RetryOnlyIfNoEffect())
+	check(t, q.Signal(t.Context(), "pay", "paid", "not a number"))
+	wantRepeated(t, q.Queue, false)
 }

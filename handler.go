@@ -19,7 +19,8 @@ import (
 // ends at the timeout or the deadline, on a cancel, and when a stop runs out of time.
 type Handler func(ctx context.Context, job *Job) (json.RawMessage, error)
 
-// A Middleware wraps handlers.
+// A Middleware wraps handlers. It may call next again, which then skips its finished steps and adds no child twice.
+// It must pass on an error for which [IsWaiting] is true.
 type Middleware func(next Handler) Handler
 
 // WithMiddleware wraps every handler. The first middleware is the outermost.
@@ -33,7 +34,12 @@ func WithMiddleware(middleware ...Middleware) Option {
 func (q *Queue) Handle(taskType string, h Handler) { q.register(taskType, q.wrap(h)) }
 
 func (q *Queue) wrap(h Handler) *worker.Handler {
-	h = chain(h, q.config.middleware)
+	if handler := h; len(q.config.middleware) > 0 {
+		h = chain(Handler(func(ctx context.Context, job *Job) (json.RawMessage, error) {
+			job.job.EnterHandler()
+			return handler(ctx, job)
+		}), q.config.middleware)
+	}
 	return &worker.Handler{Run: func(ctx context.Context, j *worker.Job) ([]byte, error) { return h(ctx, &Job{j}) }}
 }
 

@@ -3,6 +3,7 @@ package weir
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -59,9 +60,18 @@ func Step[R any](ctx context.Context, name string, fn func(context.Context) (R, 
 	return decodeStored[R](step.Result, "the result of step", name)
 }
 
+var errStepPanicked = task.Blameless(errors.New("it panicked"))
+
 func runStep[R any](ctx context.Context, attempt *worker.Steps, dependency string, fn func(context.Context) (R, error)) (data []byte, err error) {
 	name := worker.StepName(ctx)
+	returned := false
+	defer func() {
+		if !returned { // so that the step can run again if the panic is recovered
+			_ = attempt.Fail(name, errStepPanicked)
+		}
+	}()
 	result, err := fn(ctx)
+	returned = true
 	if err == nil {
 		data, err = encodeResult(result)
 	}
@@ -86,9 +96,10 @@ func decodeStored[T any](data []byte, what, name string) (T, error) {
 
 // EffectKey is an idempotency key for what a [Step] does elsewhere. Each step has its own, which is
 // the same in every attempt. Outside a step it is [Job.EffectKey], and outside a handler it is empty.
+// It is also empty in a [Definition.HandleMany] handler, where each item's Job has its own key.
 func EffectKey(ctx context.Context) string {
 	job := worker.JobFrom(ctx)
-	if job == nil {
+	if job == nil || worker.InGroupCall(ctx) {
 		return ""
 	}
 	if step := worker.StepName(ctx); step != "" {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -495,4 +496,147 @@ func TestASignalSharesTheFateOfTheUsersTransaction(t *testing.T) {
 		q.DrainAll()
 		equal(t, "payloads", got.read(), []string{"x 2 <nil>"})
 	})
+}
+
+func TestAStepThatSucceedsOnASecondTryTakesNoBlame(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	record(q, func(ctx context.Context, _ string) error {
+		for _, failure := range []error{errBroken, nil} {
+			_, err := weir.Step(ctx, "mail", func(context.Context) (int, error) { return 0, failure }, weir.StepUses("smtp"))
+			equal(t, "the step failed", err != nil, failure != nil)
+		}
+		return weir.Unavailable(errBroken)
+	})
+	verdict := weirtest.Attempt(q, note, "x", weir.Uses("bank"))
+	equal(t, "the dependency that its retry waits under", verdict.Task.Dependency, "bank")
+}
+
+func TestOnlyOneTenantWaitsAtAStepThatFailsForThem(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		const each = 60
+		var refused atomic.Int64
+		revoked := true
+		record(q, func(ctx context.Context, tenant string) error {
+			_, err := weir.Step(ctx, "sync", func(context.Context) (int, error) {
+				if revoked && tenant == "shop-17" {
+					refused.Add(1)
+					return 0, &weir.StatusError{Code: 401}
+				}
+				return 0, nil
+			}, weir.StepUses("api"))
+			return err
+		})
+		for _, tenant := range []string{"shop-17", "shop-18"} {
+			_, err := note.EnqueueMany(t.Context(), q.Queue, slices.Repeat([]string{tenant}, each), weir.Uses("db"), weir.Tenant(tenant))
+			check(t, err)
+		}
+		left := q.DrainAll(weir.MaxWait(5 * time.Second)).Counts
+		equal(t, "succeeded and unfinished", [2]int64{left[weir.Succeeded], left.Unfinished()}, [2]int64{each, each})
+		equal(t, "most of their calls were held back", refused.Load() < each/2, true)
+		waiting := q.Tasks(weir.Filter{States: []weir.State{weir.Queued}})[0]
+		mentions(t, q.Task(waiting.ID).Waiting, `at step "sync"`, "shop-17's calls to api have got 401 since")
+
+		revoked = false
+		equal(t, "succeeded", q.DrainAll().Counts[weir.Succeeded], 2*each)
+	})
+}
+
+func TestTimeSpentWaitingIsNoBacklog(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		var lateBy atomic.Int64
+		q.Subscribe(func(e weir.Event) {
+			if e.Kind == weir.EventSucceeded {
+				lateBy.Store(max(lateBy.Load(), int64(e.StartedAt.Sub(e.DueAt))))
+			}
+		})
+		record(q, func(ctx context.Context, id string) error {
+			if id == "sleep" {
+				return weir.Sleep(ctx, "nap", 72*time.Hour)
+			}
+			_, err := weir.Await[int](ctx, "paid", 0)
+			return err
+		})
+		add(t, q, "await")
+		add(t, q, "sleep")
+		add(t, q, "approval", weir.AfterSignal("paid"))
+		q.DrainAll(weir.MaxWait(time.Hour))
+		check(t, q.Pause(t.Context(), "default"))
+		q.Advance(72 * time.Hour)
+		for _, id := range []string{"await", "approval"} {
+			check(t, q.Signal(t.Context(), id, "paid", 1))
+		}
+		q.DrainAll(weir.MaxWait(0))
+		q.Advance(time.Minute)
+		status, err := q.Status(t.Context())
+		check(t, err)
+		equal(t, "queued", status.Counts[weir.Queued], 3)
+		equal(t, "minutes for which the oldest has been due", status.Queues[0].OldestAgeMs/time.Minute.Milliseconds(), 1)
+
+		check(t, q.Resume(t.Context(), "default"))
+		equal(t, "succeeded", q.DrainAll().Counts[weir.Succeeded], 3)
+		equal(t, "minutes from due to started", lateBy.Load()/int64(time.Minute), 1)
+	})
+}
+
+func TestASignalThatWasSentUnderAWrongClockIsInTime(t *testing.T) {
+	t.Parallel()
+	s := &fastClockStore{Store: teststore.SQLite(t)()}
+	q := weirtest.On(t, s)
+	got := awaitPaid(q, time.Hour, nil)
+	add(t, q, "x", weir.MaxRetries(0))
+	check(t, q.Signal(t.Context(), "x", "paid", 1))
+	s.corrected.Store(true)
+	q.DrainAll()
+	equal(t, "payloads", got.read(), []string{"x 1 <nil>"})
+}
+
+func TestATaskThatAwaitsASignalBeforeItsStartCanBeGivenATime(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		ran := record(q, nil)
+		add(t, q, "x", weir.AfterSignal("go"))
+		edited, err := q.Edit(t.Context(), "x", weir.Edit{RunAt: q.Now().Add(time.Hour)})
+		check(t, err)
+		equal(t, "awaited before the signal", edited.Awaits, "go")
+		check(t, q.Signal(t.Context(), "x", "go", nil))
+		q.DrainAll(weir.MaxWait(0))
+		equal(t, "awaited after it", q.Task("x").Awaits, "")
+		mentions(t, q.Task("x").Waiting, "scheduled to start in")
+		_, err = q.Edit(t.Context(), "x", weir.Edit{Now: true})
+		check(t, err)
+		q.DrainAll(weir.MaxWait(0))
+		equal(t, "runs", ran.read(), []string{"x"})
+	})
+}
+
+func TestAReplayedTaskDoesNotTakeThePlaceOfANewOneWithItsUniqueKey(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		var ran journal
+		record(q, func(ctx context.Context, _ string) error {
+			return errors.Join(ran.steps(ctx, "read the pages"), weir.Permanent(errBroken))
+		})
+		add(t, q, "first", weir.UniqueKey("index"))
+		q.DrainAll()
+		check(t, q.Replay(t.Context(), "first"))
+		add(t, q, "second", weir.UniqueKey("index"))
+		q.DrainAll()
+		equal(t, "times that the pages were read", len(ran.read()), 2)
+	})
+}
+
+func TestAHandlerForManyTasksHasNoEffectKeyOfItsOwn(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	var keys journal
+	note.HandleMany(q.Queue, 2, time.Minute, func(ctx context.Context, items []weir.Item[string]) error {
+		keys.write(weir.EffectKey(ctx))
+		for _, item := range items {
+			item.Done(nil)
+		}
+		return nil
+	})
+	add(t, q, "a")
+	add(t, q, "b")
+	q.DrainAll()
+	equal(t, "keys", keys.read(), []string{""})
 }

@@ -19,7 +19,7 @@ func provesNoEffect(err error) bool {
 	ruling, _ := RulingOf(err)
 	_, marked := errors.AsType[*NoEffectError](err)
 	_, refused := errors.AsType[*weirtype.CallRefusedError](err)
-	return marked || ruling == BadPayload || ruling == Snooze && !refused
+	return marked || ruling == Snooze && !refused
 }
 
 // unsafeToRepeat reports whether the task asked not to run again after an attempt such as this one.

@@ -47,9 +47,9 @@ func NotStarted(err error) error { return &VerdictError{Ruling: Snooze, Delay: t
 // Blameless marks an error as a failure that says nothing of the task's dependency.
 func Blameless(err error) error { return &VerdictError{Ruling: BadPayload, Err: err} }
 
-// Undecodable marks the error of a payload that its handler cannot decode.
+// Undecodable marks the error of a payload that its handler cannot decode, so that it never ran.
 func Undecodable(err error) error {
-	return Blameless(fmt.Errorf("the payload does not fit its handler: %w", err))
+	return Blameless(&NoEffectError{fmt.Errorf("the payload does not fit its handler: %w", err)})
 }
 
 // RulingOf finds the ruling in err, or zero. A timeout is Unavailable, and a [Wait] is Snooze.

@@ -102,10 +102,13 @@ func (j *Job) checkEndlessWait() error {
 	return misuse(errors.New("it adds new children each time that it has waited for the others; if their payloads change between attempts, give them ids"))
 }
 
+// InGroupCall reports whether ctx is that of a handler for many tasks.
+func InGroupCall(ctx context.Context) bool { return ctx.Value(itemsKey{}) != nil }
+
 // soleJob returns the one job that ctx belongs to. What is named needs that.
 func soleJob(ctx context.Context, name string) (*Job, error) {
 	j := JobFrom(ctx)
-	if j == nil || ctx.Value(itemsKey{}) != nil {
+	if j == nil || InGroupCall(ctx) {
 		return nil, &task.InvalidError{Problem: name + " needs the context of a handler for one task"}
 	}
 	return j, nil

@@ -63,6 +63,7 @@ type Job struct {
 	cause     error
 	abortedAt time.Time
 	finished  bool
+	entered   bool        // see [Job.EnterHandler]
 	log       *attemptLog // nil until it writes; fixed once it has finished
 	cleanUp   *cleanUp
 	steps     *Steps       // nil until it uses them; fixed once it has finished

@@ -32,6 +32,7 @@ type Steps struct {
 	cursor  []byte
 	passed  map[string]bool // the keys of the steps that this attempt has got past
 	open    map[string]*openStep
+	unsure  map[string]string // by name, the errors of the failed steps that may have had their effect
 	calls   stepCalls
 }
 
@@ -65,7 +66,7 @@ func (j *Job) Steps() *Steps {
 	if j.steps != nil {
 		return j.steps
 	}
-	s := &Steps{job: j, records: map[string]steps.Record{}, passed: map[string]bool{}, open: map[string]*openStep{}}
+	s := &Steps{job: j, records: map[string]steps.Record{}, passed: map[string]bool{}, open: map[string]*openStep{}, unsure: map[string]string{}}
 	s.loaded = j.Task.RunState.Entries == 0 && !s.remote() // every earlier attempt has left an entry
 	s.storing, s.stop = context.WithDeadline(j.parent, j.deadline.Add(cleanUp+j.noticeDelay+unwindTime))
 	if j.finished {
@@ -74,6 +75,24 @@ func (j *Job) Steps() *Steps {
 		j.steps = s
 	}
 	return s
+}
+
+// EnterHandler comes before each call of the job's handler. Middleware may call it again, and it
+// then starts from its top as in a new attempt: it skips its finished steps, and adds no child twice.
+func (j *Job) EnterHandler() {
+	j.mu.Lock()
+	again, s := j.entered, j.steps
+	j.entered = true
+	j.mu.Unlock()
+	if !again {
+		return
+	}
+	j.asParent.attempt.Store(nil)
+	if s != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		clear(s.passed)
+	}
 }
 
 // misuse marks an error that every further attempt would repeat.
@@ -251,6 +270,7 @@ func (s *Steps) Finish(name string, result []byte, hidden bool) error {
 	if err := s.save(record); err != nil {
 		return err
 	}
+	s.forgetFailures(name)
 	return s.leaveDetour(record.Dependency)
 }
 

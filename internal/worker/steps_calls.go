@@ -2,6 +2,9 @@ package worker
 
 import (
 	"context"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/mask"
@@ -97,8 +100,12 @@ func (s *Steps) close(name string, result guard.Result, failed bool) *openStep {
 
 // Fail ends a step whose work failed with err. No result is stored, so a later attempt runs it again.
 func (s *Steps) Fail(name string, err error) error {
+	outcome := task.OutcomeOf(nil, err)
 	s.mu.Lock()
 	open := s.open[steps.Key(weirtype.StepRun, name)]
+	if outcome.Kind != task.KindWaiting && !outcome.NoEffect {
+		s.unsure[name] = outcome.Error
+	}
 	s.mu.Unlock()
 	result := guard.ResultOf(err)
 	if open != nil {
@@ -112,6 +119,29 @@ func (s *Steps) Fail(name string, err error) error {
 		return misuse(err)
 	}
 	return s.saveValue(store.ValueLease, noteFailed(name), leaseNote{At: s.job.Node().Now(), Result: result}.encode(s.job.Task))
+}
+
+// forgetFailures follows a finished step, which may have failed earlier in the attempt.
+func (s *Steps) forgetFailures(name string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.unsure, name)
+	s.calls.stopped = slices.DeleteFunc(s.calls.stopped, func(call stoppedCall) bool { return call.Step == name })
+}
+
+// refuseUnsafeWait turns a wait into a failure, if a step that must not be repeated would run again after it. It needs mu.
+func (s *Steps) refuseUnsafeWait() {
+	j := s.job
+	if j.outcome.Kind != task.KindWaiting || !j.Task.Extras.RetryOnlyIfNoEffect {
+		return
+	}
+	for _, open := range s.open {
+		s.unsure[open.Step] = "it had not ended when the task began to wait"
+	}
+	if len(s.unsure) > 0 {
+		name := slices.Min(slices.Collect(maps.Keys(s.unsure)))
+		j.outcome = task.Outcome{Kind: task.KindFailed, Error: mask.Text(fmt.Sprintf("step %q: %s", name, s.unsure[name]))}
+	}
 }
 
 // leaveDetour follows a finished step. If the task was claimed for that step's dependency, it now needs a ticket from its own.
@@ -149,6 +179,7 @@ func (j *Job) endSteps(result guard.Result) guard.Result {
 	s.stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.refuseUnsafeWait()
 	guards, now := j.Guards().Set, j.Node().Now()
 	if reserved := s.calls.reserved; reserved != nil && s.remote() { // another server may have begun the step
 		guards.End(*reserved, result, now)

@@ -52,7 +52,7 @@ func (s *Steps) Await(name string, timeout time.Duration) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case !record.TimedOut && signal != nil && !late(signal.SentAt):
+	case !record.TimedOut && signal != nil && (!late(signal.SentAt) || !late(now)): // it may have been sent under a clock that was ahead
 		return signal.Payload, s.endWait(record)
 	case !record.TimedOut && signal == nil && !late(now):
 		return nil, s.beginWait(record, task.WaitForSignal)
