@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -146,4 +147,86 @@ func TestAnOverriddenCrashPolicyBeatsASaferOne(t *testing.T) {
 	record(q, nil)
 	q.DrainAll()
 	equal(t, "history", outcomes(q.Task("a")), []string{"crashed", "succeeded"})
+}
+
+func TestAnOverriddenCrashPolicyBeatsALessSafeOne(t *testing.T) {
+	t.Parallel()
+	for policy, want := range map[string]weir.State{"dead-letter": weir.DeadLettered, "manual": weir.Running} {
+		open := teststore.SQLite(t)
+		q := started(t, open(), "app", weir.WithCrashAction(weir.CrashRequeue))
+		add(t, q, "a")
+		claimAll(t, open())()
+		override(t, q, "crashPolicy", policy, 0)
+		record(q, nil)
+		q.DrainAll()
+		equal(t, policy, q.Task("a").State, want)
+	}
+}
+
+func TestOverridingATableKeepsTheOverridesOfItsOtherKeys(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	override(t, q, "dependencies.api.rate.limit", "1", 0)
+	override(t, q, "dependencies.api.rate.per", "1h", 0)
+	override(t, q, "dependencies.api.rate", "{ limit = 600 }", 0)
+	equal(t, "the rate", inForce(t, q, "dependencies.api.rate"), "600 per 1h from override")
+	_, err := q.Unset(t.Context(), "dependencies.api.rate.limit")
+	mentions(t, errorOf[*weir.InvalidError](t, err).Error(), "is not overridden")
+}
+
+func TestLoweringARateLeavesNoDebt(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t, weir.WithDependency("api", weir.Protection{Rate: weir.RatePolicy{Limit: 1000}}))
+	record(q, nil)
+	for i := range 100 {
+		add(t, q, fmt.Sprint(i), weir.Uses("api"))
+	}
+	q.DrainAll()
+	override(t, q, "dependencies.api.rate", `{ limit = 1, per = "1m" }`, 0)
+	add(t, q, "next", weir.Uses("api"))
+	q.DrainAll()
+	if wait := q.Task("next").StartedAt.Sub(q.Task("next").EnqueuedAt); wait > time.Minute+time.Second {
+		t.Errorf("at one call a minute, the next call came after %v", wait)
+	}
+}
+
+func TestABreakerEndsWithItsOverride(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	override(t, q, "dependencies.api.breaker", `{ failureThreshold = 1, resetTimeout = "24h" }`, time.Hour)
+	record(q, func(context.Context, string) error { return errors.New("no") })
+	add(t, q, "a", weir.Uses("api"), weir.MaxRetries(0))
+	q.DrainAll()
+	held := func() bool {
+		d, err := q.Dependency(t.Context(), "api")
+		check(t, err)
+		return d.Held
+	}
+	equal(t, "held under the override", held(), true)
+	q.Advance(2 * time.Hour)
+	equal(t, "held after it", held(), false)
+}
+
+func TestTasksStopWaitingBehindACostlyOneThatCannotStart(t *testing.T) {
+	for name, remove := range map[string]func(*weirtest.Queue) error{
+		"cancelled": func(q *weirtest.Queue) error { return q.Cancel(t.Context(), "costly") },
+		"paused":    func(q *weirtest.Queue) error { return q.Pause(t.Context(), "bulk") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+				q := weirtest.On(t, open(), weir.WithDependency("api", weir.Protection{Rate: weir.RatePolicy{PerDay: 100}}))
+				record(q, nil)
+				add(t, q, "first", weir.Uses("api"), weir.Cost(50))
+				q.DrainAll()
+				add(t, q, "costly", weir.Uses("api"), weir.Cost(90), weir.InQueue("bulk"))
+				stop := running(t, q)
+				eventually(t, "it waited for room", func() bool { return strings.Contains(q.Task("costly").Waiting, "rate limit") })
+				stop()
+				add(t, q, "behind", weir.Uses("api"))
+				check(t, remove(q))
+				running(t, q)
+				reaches(t, q, "behind", weir.Succeeded)
+			})
+		})
+	}
 }

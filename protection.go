@@ -9,7 +9,7 @@ import (
 
 // WithDependency sets how a dependency is protected, and defaults for its tasks
 // as [WithType] does. The name "" stands for all. A named dependency
-// inherits from it each field that it leaves zero, except the modes, for which zero means on.
+// inherits from it each field that it leaves zero, including the modes.
 func WithDependency(name string, protection Protection, defaults ...TaskOption) Option {
 	return func(c *config) {
 		put(&c.Declared.Protection, name, protection)

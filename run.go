@@ -153,6 +153,7 @@ func (q *Queue) chores() []worker.Chore {
 		q.pruneChore(),
 		q.trendChore(),
 		q.expireOverridesChore(),
+		q.guards.NeedsChore(),
 		private.Of(q).ForgetChore(),
 	}
 }

@@ -135,17 +135,18 @@ type BreakerPolicy struct {
 	OnOpen OnOpen `json:"onOpen,omitzero" toml:"onOpen"`
 }
 
-// A Mode says what a control does about work that it would hold.
+// A Mode says what a control does about work that it would hold. The zero value
+// is not set: a dependency then has the mode for all dependencies, or else [ModeOn].
 type Mode uint8
 
 // The modes, from the strictest.
 const (
-	ModeOn      Mode = iota // hold the work
-	ModeObserve             // count and show what would have been held, and hold nothing
-	ModeOff                 // do nothing
+	ModeOn      Mode = iota + 1 // hold the work
+	ModeObserve                 // count and show what would have been held, and hold nothing
+	ModeOff                     // do nothing
 )
 
-var modeNames = []string{ModeOn: "on", ModeObserve: "observe", ModeOff: "off"}
+var modeNames = []string{0: "on", ModeOn: "on", ModeObserve: "observe", ModeOff: "off"}
 
 // String returns "on", "observe" or "off".
 func (m Mode) String() string { return nameOf(m, modeNames) }
@@ -154,7 +155,14 @@ func (m Mode) String() string { return nameOf(m, modeNames) }
 func (m Mode) MarshalText() ([]byte, error) { return []byte(m.String()), nil }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
-func (m *Mode) UnmarshalText(text []byte) error { return parseName(m, "mode", text, modeNames) }
+func (m *Mode) UnmarshalText(text []byte) error {
+	var index Mode
+	if err := parseName(&index, "mode", text, modeNames[ModeOn:]); err != nil {
+		return err
+	}
+	*m = ModeOn + index
+	return nil
+}
 
 // OnOpen says what becomes of tasks while a breaker is open.
 type OnOpen uint8

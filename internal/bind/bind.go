@@ -14,6 +14,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weirqueue/weir/internal/duration"
@@ -63,7 +64,12 @@ func bindValue(k Key, v reflect.Value, value any, mayBeZero bool) error {
 func bindTable(k Key, v reflect.Value, value any) error {
 	table, ok := value.(map[string]any)
 	if !ok {
-		return &Error{k, mismatch("a table", value)}
+		err := mismatch("a table", value)
+		if v.Kind() == reflect.Struct {
+			keys, _ := KeysOf(v.Type())
+			err = fmt.Errorf("%w: its keys are %s", err, strings.Join(keys, ", "))
+		}
+		return &Error{k, err}
 	}
 	bindEntry := bindField
 	if v.Kind() == reflect.Map {

@@ -89,18 +89,19 @@ func (f *Facts) overload(lane task.Lane) []string {
 			controls = append(controls, fmt.Sprintf(format, args...))
 		}
 	}
-	if p := f.Shared.ProtectionOf(lane.Dependency); lane.Dependency != "" && p.Mode == guard.Enforce {
-		breaker := p.Breaker.Mode == guard.Enforce && p.Breaker.FailureThreshold > 0
-		add(breaker, "breaker (%s)", p.Breaker.OnOpen)
-		add(!breaker && p.Outage.Mode == guard.Enforce, "outage hold")
+	if lane.Dependency != "" {
+		p := guard.ResolvePolicy(f.Shared.ProtectionOf(lane.Dependency))
+		add(p.Breaker.Mode == guard.Enforce, "breaker (%s)", p.Breaker.OnOpen)
+		add(p.Outage.Mode == guard.Enforce, "outage hold")
 		add(p.Adaptive.Mode == guard.Enforce, "adaptive")
-		add(p.Rate.Mode == guard.Enforce && p.Rate.Limit > 0, "rate")
-		add(p.Concurrency.Mode == guard.Enforce && p.Concurrency.Max > 0, "%d at once", p.Concurrency.Max)
+		add(p.Rate.Mode == guard.Enforce, "rate")
+		add(p.TenantRate.Mode == guard.Enforce, "tenant rate")
+		add(p.Concurrency.Mode == guard.Enforce, "%d at once", p.Concurrency.Max)
 	}
 	limits := f.Shared.Queues[lane.Queue]
 	add(limits.MaxDepth > 0, "depth %d", limits.MaxDepth)
 	add(limits.MaxAge > 0, "maximum age")
-	if p := f.Settings.Pressure[lane.Queue]; p != nil && p.Mode == guard.Enforce {
+	if p := f.Settings.Pressure[lane.Queue]; p != nil && p.Mode < guard.Observe {
 		for _, action := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Pressure.Actions, p.Critical.Actions)))) {
 			add(true, "%s", action)
 		}

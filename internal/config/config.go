@@ -115,11 +115,8 @@ func (f *File) read() error {
 
 // Options are the file's settings of the queue. A file that exists is the source of those that are shared.
 func (f *File) Options() []weir.Option {
-	switch {
-	case f.path == "":
+	if f.path == "" {
 		return nil
-	case f.Source != "":
-		return slices.Clone(f.options)
 	}
 	return append(slices.Clone(f.options), private.WithSourceFile[weir.Option](filepath.Join(f.dir, filepath.Base(f.path))))
 }

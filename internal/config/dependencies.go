@@ -51,11 +51,6 @@ func (f *File) readDependencies() error {
 				return err
 			}
 		}
-		if f.has(k.with("mode")) { // "on" is the zero value, but it is declared all the same
-			if err := f.add(k, weir.WithDependency(goName(name), d.Protection)); err != nil {
-				return err
-			}
-		}
 		return f.add(k, weir.WithDependency(goName(name), d.Protection, d.options()...))
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/settings"
 )
 
 func TestANamedDependencyInheritsTheModesThatItLeavesOut(t *testing.T) {
@@ -19,6 +20,8 @@ mode = "on"
 statuses.retry = [409]
 `)
 	plain, enforced := f.Dependencies["plain"], f.Dependencies["enforced"]
+	all := f.Dependencies[anyName].Protection
+	plain.Protection, enforced.Protection = settings.Inherit(plain.Protection, all), settings.Inherit(enforced.Protection, all)
 	if plain.Mode != weir.ModeObserve || plain.Quota.Mode != weir.ModeOff || len(plain.Statuses.Success) != 1 {
 		t.Errorf("plain: %+v", plain)
 	}

@@ -49,7 +49,7 @@ func (g *guard) gates(gates []gate, now time.Time) []gate {
 	g.followClock(now)
 	g.syncLimiter(now)
 	if d.Mark.holds(now) {
-		gates = append(gates, gate{control: ControlMarkedDown, until: d.Mark.Until, held: true})
+		gates = append(gates, gate{control: ControlMarkedDown, mode: Enforce, until: d.Mark.Until, held: true})
 	}
 	if p.RetryAfter.Mode != Off && d.Pause.holds(now) {
 		gates = append(gates, d.Pause.gate(p.RetryAfter.Mode, now))

@@ -18,8 +18,10 @@ type bucket struct {
 	Observed  bool      `json:"observed,omitzero"`
 }
 
-// sized returns the bucket under the given settings.
+// sized returns the bucket under the given settings. One that shrinks keeps the tokens that it
+// had. Otherwise the burst of a high rate would become a long debt under a low one.
 func (b bucket) sized(size int, perSecond float64, mode Mode) bucket {
+	b.Spent = max(0, b.Spent-float64(max(0, b.Size-size)))
 	b.Size, b.PerSecond, b.Observed = size, perSecond, mode == Observe
 	return b
 }

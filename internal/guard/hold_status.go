@@ -85,6 +85,7 @@ func (g *guard) holdCondition(now time.Time) (c condition, on bool) {
 	} else if g.live.Streak.Sole && first.State == StateDown {
 		c.State, c.Held = StateDown, true
 	}
+	c.mode = Enforce
 	if !first.Held {
 		c.mode = Observe
 	}

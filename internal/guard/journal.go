@@ -24,7 +24,7 @@ type document struct {
 	Budget   bucket       `json:"budget,omitzero"`
 	Rate     bucket       `json:"rate,omitzero"`
 	Spending spending     `json:"spending,omitzero"`
-	Needed   float64      `json:"needed,omitzero"` // the cost of a task that found no room under the rate
+	Needed   need         `json:"need,omitzero"`
 	Meter    meter        `json:"quotas,omitzero"`
 	Fleet    fleet        `json:"fleet,omitzero"`
 	// Writers tells the latest writers which of their updates it includes, since

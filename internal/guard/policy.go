@@ -65,13 +65,13 @@ func within[T ~int | ~int64 | ~uint8 | ~float64](name string, v, most T) error {
 	return fmt.Errorf("%s is %v, but must be from 0 to %v", name, v, most)
 }
 
-// resolvePolicy fills in the defaults and gives each control the mode that it really has.
-func resolvePolicy(p Policy) Policy {
+// ResolvePolicy fills in the defaults and gives each control the mode that it really has.
+func ResolvePolicy(p Policy) Policy {
 	mode := func(own Mode, set bool) Mode {
 		if !set {
 			return Off
 		}
-		return max(p.Mode, own)
+		return max(Enforce, p.Mode, own)
 	}
 	p.Budget = BudgetPolicy{
 		Mode: mode(p.Budget.Mode, true), Size: cmp.Or(p.Budget.Size, 100),

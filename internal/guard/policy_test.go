@@ -15,7 +15,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 		"budget ratio is NaN, but must be from 0 to 1e+09":             {Budget: BudgetPolicy{Ratio: math.NaN()}},
 		"adaptive min is 5, but must be from 0 to 4":                   {Adaptive: AdaptivePolicy{Initial: 4, Min: 5}},
 		"retryAfter max is -1s, but must be from 0 to 8760h0m0s":       {RetryAfter: RetryAfterPolicy{Max: -sec}},
-		"mode is 3, but must be from 0 to off":                         {Bulkhead: 3},
+		"mode is 4, but must be from 0 to off":                         {Bulkhead: 4},
 		"rate has settings but no limit":                               {Rate: RatePolicy{Burst: 1}},
 		"breaker has settings but no failureThreshold":                 {Breaker: BreakerPolicy{OnOpen: Fail}},
 		"breaker failureThreshold is 1001, but must be from 0 to 1000": {Breaker: BreakerPolicy{FailureThreshold: 1001}},

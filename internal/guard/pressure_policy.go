@@ -94,7 +94,7 @@ func cooldownOf(p *PressurePolicy) time.Duration { return cmp.Or(p.Cooldown, 30*
 func Ceiling(p *PressurePolicy, l Level, slots int) int {
 	ceiling := unthrottled
 	for i, level := range levelsUpTo(p, l) {
-		if slices.Contains(level.Actions, ReduceConcurrency) && p.Mode == Enforce {
+		if slices.Contains(level.Actions, ReduceConcurrency) && p.Mode < Observe {
 			ceiling = min(ceiling, cmp.Or(level.Concurrency, max(1, slots>>(i+1))))
 		}
 	}

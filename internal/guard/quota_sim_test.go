@@ -221,7 +221,7 @@ func (s *quotaSim) alarmAt(w *simWorker, at time.Time) {
 }
 
 func (s *quotaSim) call(w *simWorker, c *customer, scope Scope) {
-	ticket, admitted := w.set.Admit(scope, 1, false, epoch.Add(s.now))
+	ticket, admitted := w.set.Admit(scope, 1, 1, false, epoch.Add(s.now))
 	if !admitted {
 		panic("a call that was allowed is not admitted")
 	}

@@ -108,7 +108,7 @@ func (g *guard) rate() *RatePolicy {
 // rateRoom is the room for calls whose costs are not known yet, as they are not until their tasks are claimed.
 func (g *guard) rateRoom(now time.Time) room {
 	mean := cmp.Or(g.meanCost, 1)
-	return g.live.roomFor(g.rate(), cmp.Or(g.live.Needed, min(mean, 1)), mean, now)
+	return g.live.roomFor(g.rate(), cmp.Or(g.live.Needed.Cost, min(mean, 1)), mean, now)
 }
 
 func (g *guard) rateGate(now time.Time) gate {
@@ -116,21 +116,17 @@ func (g *guard) rateGate(now time.Time) gate {
 	return gate{control: ControlRate, mode: g.rate().Mode, slots: r.calls, retries: r.calls, until: r.until}
 }
 
-// affords reports whether the rate has room for a call. If not, later calls wait until it has, so that cheap ones do not starve it.
-func (g *guard) affords(cost float64, now time.Time) bool {
+// affords reports whether the rate has room for a task. If not, later ones wait until it has, so that cheap ones do not starve it.
+func (g *guard) affords(n need, now time.Time) bool {
 	if g.rate().Mode != Enforce {
 		return true
 	}
-	need := max(cost, g.live.Needed)
-	if g.live.roomFor(g.rate(), need, 1, now).calls > 0 {
+	if g.live.roomFor(g.rate(), max(n.Cost, g.live.Needed.Cost), 1, now).calls > 0 {
 		return true
 	}
-	g.noteCost(cost)
-	if g.live.Needed == 0 {
-		g.change(true, now, func(d *document) ChangeKind {
-			d.Needed = cost
-			return ""
-		})
+	g.noteCost(n.Cost)
+	if g.live.Needed == (need{}) {
+		g.change(true, now, func(d *document) ChangeKind { d.Needed = n; return "" })
 	}
 	return false
 }
@@ -157,7 +153,7 @@ func (g *guard) spendRate(cost float64, began, now time.Time) {
 	const steps = 20
 	p := g.rate()
 	g.change(true, now, func(d *document) ChangeKind {
-		d.Needed = 0
+		d.Needed = need{}
 		if p.Limit > 0 {
 			d.Rate = rateBucket(*p, d.Rate).spend(cost, now)
 		}

@@ -12,7 +12,7 @@ import (
 func (s *scene) run(cost float64) (released int) {
 	for ; ; released++ {
 		s.reopen()
-		if t, admitted := s.Admit(whole, cost, false, *s.now); admitted {
+		if t, admitted := s.Admit(whole, 1, cost, false, *s.now); admitted {
 			s.end(t, ok)
 			return released
 		}

@@ -95,7 +95,7 @@ func (s *Set) peek(dependency string) *guard {
 func (s *Set) policiesOf(name string) policies {
 	dependency, _ := SplitName(name)
 	if given := s.policy(dependency); s.latest.given == nil || given != *s.latest.given {
-		s.latest = policies{given: new(given), policy: new(resolvePolicy(given))}
+		s.latest = policies{given: new(given), policy: new(ResolvePolicy(given))}
 	}
 	return s.latest
 }

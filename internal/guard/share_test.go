@@ -46,7 +46,7 @@ func TestProcessesShareOneOutageAndOneProbe(t *testing.T) {
 	restarted.wantChanges(Closed)
 }
 
-func TestAProcessWithoutSettingsDescribesAndKeepsWhatItLoads(t *testing.T) {
+func TestAProcessThatMakesNoCallsDescribesAndKeepsWhatItLoads(t *testing.T) {
 	for _, mode := range []Mode{Enforce, Observe} {
 		var d disk
 		p := classic
@@ -55,7 +55,8 @@ func TestAProcessWithoutSettingsDescribesAndKeepsWhatItLoads(t *testing.T) {
 		worker.repeat(3, true, http500)
 		d.save(worker.Set, *worker.now)
 
-		cli := worker.peer()
+		cli := newScene(t, p)
+		cli.now = worker.now
 		cli.Mark(dep, true, "", worker.now.Add(ms), *worker.now)
 		d.save(cli.Set, *worker.now)
 		cli.wait(ms)

@@ -11,8 +11,7 @@ import (
 	"github.com/weirqueue/weir/internal/task"
 )
 
-// Status describes a dependency. What processes share is right even in one
-// that has only loaded documents and has no settings.
+// Status describes a dependency. What processes share is right even in one that has only loaded documents.
 func (s *Set) Status(dependency string, now time.Time) Status {
 	s.mu.Lock()
 	defer s.unlock()
@@ -115,16 +114,15 @@ type condition struct {
 }
 
 func (g *guard) conditions(now time.Time) (all []condition) {
-	p, d := g.given, g.live
+	p, d := g.policy, g.live
 	add := func(own Mode, observed bool, s Status) {
-		own = max(own, p.Mode)
 		if observed {
 			own = max(own, Observe)
 		}
 		all = append(all, condition{s, own})
 	}
 	if d.Mark.holds(now) {
-		all = append(all, condition{Status: d.Mark.describe(g.name, now)})
+		all = append(all, condition{d.Mark.describe(g.name, now), Enforce})
 	}
 	if d.Pause.holds(now) {
 		add(p.RetryAfter.Mode, d.Pause.Observed, d.Pause.describe(g.name, now))
@@ -133,7 +131,7 @@ func (g *guard) conditions(now time.Time) (all []condition) {
 		add(p.Breaker.Mode, d.Breaker.Observed, d.Breaker.describeClassic(g.name, now))
 	}
 	if d.Outage.Open {
-		add(g.policy.Outage.Mode, d.Outage.Observed, d.Outage.describeOutage(g.name, now))
+		add(p.Outage.Mode, d.Outage.Observed, d.Outage.describeOutage(g.name, now))
 	}
 	if c, on := g.holdCondition(now); on {
 		all = append(all, c)

@@ -122,24 +122,24 @@ func (g *guard) tenantLimited(tenant string, now time.Time) Status {
 // Admit records the start of a task that was allowed, unless a rate or a quota has no room
 // for it after all. That can happen since a task's cost is not known before it is claimed.
 // Each ticket must be ended once.
-func (s *Set) Admit(scope Scope, cost float64, retry bool, now time.Time) (_ Ticket, admitted bool) {
+func (s *Set) Admit(scope Scope, seq int64, cost float64, retry bool, now time.Time) (_ Ticket, admitted bool) {
 	s.mu.Lock()
 	defer s.unlock()
 	g := s.guard(scope.Dependency)
 	own := g.ofTenant(scope.Tenant)
-	if !g.hasRoom(cost, true, now) || own != nil && !own.hasRoom(cost, !g.poolsQuotas(now), now) {
+	if n := (need{seq, cost}); !g.hasRoom(n, true, now) || own != nil && !own.hasRoom(n, !g.poolsQuotas(now), now) {
 		return Ticket{}, false
 	}
 	return g.begin(scope, cost, retry, now), true
 }
 
-func (g *guard) hasRoom(cost float64, withQuotas bool, now time.Time) bool {
+func (g *guard) hasRoom(n need, withQuotas bool, now time.Time) bool {
 	if withQuotas && g.policy.Quota.Mode == Enforce && g.sharesQuotas(now) {
 		if calls, _, _ := g.live.Meter.room(now); calls == 0 {
 			return false
 		}
 	}
-	affords := g.affords(cost, now)
+	affords := g.affords(n, now)
 	if !affords {
 		g.checkJournal(now)
 	}

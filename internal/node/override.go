@@ -48,7 +48,7 @@ func (n *Node) Override(ctx context.Context, key, value, reason string, span tim
 		entry.Detail += " for " + duration.Format(span)
 	}
 	return o, n.editOverrides(ctx, func(tx store.Tx, all settings.Overrides) (settings.Overrides, error) {
-		all = append(all.Without(o.Key), o)
+		all = all.With(o)
 		if err := all.Validate(); err != nil {
 			return nil, err
 		}

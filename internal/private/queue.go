@@ -113,9 +113,11 @@ func WithSourceFile[O ~func(C), C config](path string) O {
 	host, _ := os.Hostname()                 // without it, files are still told apart by their types
 	target, _ := filepath.EvalSymlinks(path) // without it, the file is still known by its path
 	return func(c C) {
-		c.options().SettingsSource = settings.Source{
-			Kind: settings.File, Name: task.Clean(path, task.MaxKeyLength), Target: task.Clean(target, task.MaxKeyLength), Host: host,
+		source := &c.options().SettingsSource
+		if source.Kind != settings.Named {
+			source.Kind, source.Name = settings.File, task.Clean(path, task.MaxKeyLength)
 		}
+		source.Target, source.Host = task.Clean(target, task.MaxKeyLength), host
 	}
 }
 

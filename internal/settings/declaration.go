@@ -25,7 +25,7 @@ const (
 type Source struct {
 	Kind Kind   `json:"kind"`
 	Name string `json:"name"`
-	// Target is a file's path with its symbolic links resolved. It joins the names of one file.
+	// Target is a file's path with its symbolic links resolved. It joins the paths of one file, and a name that the file is given later.
 	Target string `json:"target,omitzero"`
 	// Host and Types tell apart sources that got the same name by chance.
 	Host  string   `json:"host,omitzero"`
@@ -34,7 +34,7 @@ type Source struct {
 
 // Same reports whether two starts are of one source, so that the later replaces the earlier.
 func (s *Source) Same(other *Source) bool {
-	if s.Target != "" && s.Target == other.Target && s.Host == other.Host {
+	if s.Target != "" && s.Target == other.Target && s.Host == other.Host && (s.Kind != Named || other.Kind != Named) {
 		return true
 	}
 	if s.Kind != other.Kind || s.Name != other.Name {

@@ -2,13 +2,43 @@ package settings
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/weirqueue/weir/internal/guard"
 )
 
-// Inherit fills in what a dependency's own policy leaves out from the policy for all. It
-// leaves the modes alone: "on" is their zero value, so only a settings file can leave one out.
+// inherited returns the declarations, each with what its named dependencies inherit from its entry for all.
+func (all Declarations) inherited() Declarations {
+	all = slices.Clone(all)
+	for i := range all {
+		all[i].Values.inherit()
+	}
+	return all
+}
+
+// inherit replaces v's map of dependencies, and does not write to the old one.
+func (v *Values) inherit() {
+	inherited := make(map[string]guard.Policy, len(v.Protection))
+	for name, own := range v.Protection {
+		inherited[name] = Inherit(own, v.Protection[""])
+	}
+	v.Protection = inherited
+}
+
+// modesOf points to every mode in a policy.
+func modesOf(p *guard.Policy) []*guard.Mode {
+	return []*guard.Mode{
+		&p.Mode, &p.Budget.Mode, &p.Outage.Mode, &p.Adaptive.Mode, &p.RetryAfter.Mode, &p.Quota.Mode,
+		&p.Bulkhead, &p.Rate.Mode, &p.TenantRate.Mode, &p.Concurrency.Mode, &p.Breaker.Mode,
+	}
+}
+
+// Inherit fills in what a dependency's own policy leaves out from the policy for all.
 func Inherit(own, all guard.Policy) guard.Policy {
+	inherited := modesOf(&all)
+	for i, mode := range modesOf(&own) {
+		fill(mode, *inherited[i])
+	}
 	fill(&own.Budget.Size, all.Budget.Size)
 	fill(&own.Budget.Ratio, all.Budget.Ratio)
 	fill(&own.Budget.PerSecond, all.Budget.PerSecond)

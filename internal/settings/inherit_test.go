@@ -8,7 +8,7 @@ import (
 	"github.com/weirqueue/weir/internal/guard"
 )
 
-// setNumbers gives every number and duration in v the value 7, and leaves the modes.
+// setNumbers gives every number, duration and mode in v the value 7.
 func setNumbers(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.Struct:
@@ -17,6 +17,8 @@ func setNumbers(v reflect.Value) {
 		}
 	case reflect.Int, reflect.Int64:
 		v.SetInt(7)
+	case reflect.Uint8:
+		v.SetUint(7)
 	case reflect.Float64:
 		v.SetFloat(7)
 	default:

@@ -57,7 +57,14 @@ func (f *InForce) SourceOf(key string) string {
 // Merge takes, for each setting, the safest value that any source declares. That
 // is the one that repeats less, deletes less, or sends a service less.
 func Merge(all Declarations) *InForce {
-	f := &InForce{Declarations: all}
+	f := mergeInherited(all.inherited())
+	f.Declarations = all
+	return f
+}
+
+// mergeInherited is [Merge] for declarations whose dependencies have nothing left to inherit.
+func mergeInherited(all Declarations) *InForce {
+	f := &InForce{}
 	m := merger[Values]{into: &f.Values, settings: &f.Settings}
 	for _, d := range slices.Backward(all) { // so that the newest wins among equals
 		m.from = append(m.from, declared[Values]{d.Source.Name, &d.Values})
@@ -78,8 +85,11 @@ func Merge(all Declarations) *InForce {
 	return f
 }
 
-// mergeCrashPolicy only describes the policy. [Declarations.CrashRule] applies it.
+// mergeCrashPolicy takes the safest action. [InForce.CrashRule] also weighs flags and Go functions.
 func mergeCrashPolicy(m merger[Values]) {
+	for _, d := range m.from {
+		m.into.CrashAction = m.into.CrashAction.Safer(d.value.CrashAction)
+	}
 	const function = "a Go function"
 	policies := part(m, "crashPolicy", func(v *Values) string {
 		if v.CrashFunction && v.CrashAction != CrashManual {

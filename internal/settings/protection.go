@@ -10,13 +10,18 @@ import (
 	"github.com/weirqueue/weir/internal/guard"
 )
 
-// protection returns each entry with what it inherits from the source's entry for all names.
+// protection returns the entries with each mode "on" left out. Once they have inherited, the two mean the same.
 func (v *Values) protection() map[string]guard.Policy {
-	inherited := make(map[string]guard.Policy, len(v.Protection))
-	for name, own := range v.Protection {
-		inherited[name] = Inherit(own, v.Protection[""])
+	entries := make(map[string]guard.Policy, len(v.Protection))
+	for name, p := range v.Protection {
+		for _, mode := range modesOf(&p) {
+			if *mode == guard.Enforce {
+				*mode = 0
+			}
+		}
+		entries[name] = p
 	}
-	return inherited
+	return entries
 }
 
 // mergeProtection takes the strictest of each control. A source that says anything
@@ -48,7 +53,7 @@ func mergeProtection(m merger[guard.Policy]) guard.Policy {
 
 // mergeMode compares the modes that a control really has, since the less strict of its own and the policy's applies.
 func mergeMode(m merger[guard.Policy], key string, field func(*guard.Policy) *guard.Mode) {
-	if slices.ContainsFunc(m.from, func(d declared[guard.Policy]) bool { return *field(d.value) != guard.Enforce }) {
+	if slices.ContainsFunc(m.from, func(d declared[guard.Policy]) bool { return *field(d.value) > guard.Enforce }) {
 		modes := part(m, key, func(p *guard.Policy) guard.Mode { return max(p.Mode, *field(p)) })
 		*field(m.into) = chooseAmong(modes, "", itself, lower, guard.Mode.String)
 	}
