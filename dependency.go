@@ -98,7 +98,14 @@ func (q *Queue) dependencies(ctx context.Context, scene *explain.Scene, lanes []
 func (q *Queue) dependency(ctx context.Context, scene *explain.Scene, name string, counts Counts) (Dependency, error) {
 	status, err := scene.Dependency(ctx, name)
 	status.InFlight = max(status.InFlight, int(counts[Running]))
-	return Dependency{DependencyStatus: guard.Unproven(status, counts), Counts: counts}, err
+	evidence := counts
+	if err == nil && len(status.Answers) == 0 && counts[DeadLettered] > 0 && counts[Succeeded]+counts[Retrying] == 0 {
+		var untried bool
+		if untried, err = scene.DiedUntried(ctx, name); untried {
+			evidence[DeadLettered] = 0
+		}
+	}
+	return Dependency{DependencyStatus: guard.Unproven(status, evidence), Counts: counts}, err
 }
 
 // MarkDown holds a dependency's tasks, in every worker, for planned maintenance:

@@ -117,3 +117,35 @@ func TestOneTenantIsHeldExplainedAndReleased(t *testing.T) {
 		equal(t, "succeeded", q.DrainAll().Counts[weir.Succeeded], 200)
 	})
 }
+
+func TestATypeThatStaysHeldIsAHazard(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	record(q, nil)
+	refund := weir.Define[int]("refund", weir.Uses("api"))
+	refund.Handle(q.Queue, func(context.Context, int) error { return weir.Unavailable(errBroken) })
+	add(t, q, "served", weir.Uses("api"))
+	q.DrainAll()
+	_, err := refund.EnqueueMany(t.Context(), q.Queue, make([]int, 20))
+	check(t, err)
+	hazard := func(after time.Duration) bool {
+		q.DrainAll(weir.MaxWait(after))
+		problems, err := q.Problems(t.Context())
+		check(t, err)
+		return slices.ContainsFunc(problems, func(p weir.Problem) bool { return p.Subject == "api" && p.Hazard })
+	}
+	equal(t, "at first", hazard(time.Minute), false)
+	equal(t, "later", hazard(6*time.Minute), true)
+	equal(t, "state", dependencyOf(t, q.Queue, "api").State, weir.DependencyPartlyHeld)
+}
+
+func TestTasksThatNeverRanSayNothingOfTheirDependency(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		record(q, func(context.Context, string) error { return weir.Permanent(errBroken) })
+		add(t, q, "late", weir.Uses("api"), weir.Deadline(q.Now().Add(time.Second)))
+		q.Advance(2 * time.Second)
+		q.DrainAll()
+		equal(t, "the task", q.Task("late").State, weir.DeadLettered)
+		equal(t, "the dependency", dependencyOf(t, q.Queue, "api").State, weir.DependencyUnknown)
+	})
+}

@@ -47,7 +47,11 @@ func (e *TrialError) Error() string {
 	if why := cmp.Or(e.Task.Error, e.Task.Waiting); why != "" {
 		what += ": " + why
 	}
-	return fmt.Sprintf("the trial failed: %d of %d succeeded, and the other %d were not replayed. Task %q %s", e.Succeeded, e.Tried, e.Left, e.Task.ID, what)
+	var left string
+	if e.Left > 0 {
+		left = fmt.Sprintf(", and the other %d were not replayed", e.Left)
+	}
+	return fmt.Sprintf("the trial failed: %d of %d succeeded%s. Task %q %s", e.Succeeded, e.Tried, left, e.Task.ID, what)
 }
 
 // replayAfterTrial replays a sample of the selected tasks and then, if it succeeds, the rest.
@@ -61,6 +65,10 @@ func (q *Queue) replayAfterTrial(ctx context.Context, selected lookup.Selection,
 	sample, err := bulk.TakeSample(selected, o.trial.size)
 	if err != nil || sample.Total == 0 {
 		return 0, err
+	}
+	if i := slices.IndexFunc(sample.Tasks, func(t *task.Task) bool { return t.Lane.Exclusive() }); i >= 0 {
+		return 0, task.Invalidf("", "cannot try task %q first: no worker runs the tasks of weir map\n"+
+			"Replay them without a trial and repeat the map, or select only other tasks. Nothing was replayed.", sample.Tasks[i].ID())
 	}
 	first := selected
 	first.Pages = func(yield func([]*task.Task, error) bool) { yield(sample.Tasks, nil) }

@@ -236,3 +236,51 @@ func TestAStreamStartsEachLineAsItComesAndResumes(t *testing.T) {
 		s.wantWords("ran", "1 2 3")
 	})
 }
+
+func TestALineThatWaitsHasNotFailed(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, b backend) {
+		s := newSite(t, b)
+		out := s.startWith("1\n2\n3\n", mapScript(`weir sleep nap 200ms; echo $0`, "--halt", "-k", "-j", "1", "--max-wait", "10s")...)
+		s.await("all lines succeeded", func() bool { return strings.Contains(out.stdout.String(), "3") })
+		if got := out.exits(0); got != "1\n2\n3\n" {
+			t.Errorf("it printed %q", got)
+		}
+	})
+}
+
+func TestAMapWithChildren(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, b backend) {
+		s := newSite(t, b)
+		args := mapScript(`weir add --child --max-retries 0 -- sh -c "echo child; [ $0 = good -o -e mended ]" >/dev/null; echo $0 >>ran; echo $0`, "-j", "1")
+		run := func(status int, want string) string {
+			t.Helper()
+			p := s.startWith("good\nbad\n", args...)
+			if got := strings.Join(slices.Sorted(strings.FieldsSeq(p.exits(status))), " "); got != want {
+				t.Errorf("it printed %q, want %q", got, want)
+			}
+			return p.stderr.String()
+		}
+		if said := run(3, "good"); !strings.Contains(said, "starts anew") || !strings.Contains(said, "replay-failures --batch") {
+			t.Errorf("it said:\n%s", said)
+		}
+		run(3, "good")
+		s.wantWords("ran", "good bad good bad")
+
+		s.touch("mended")
+		s.start("replay-failures").exits(0)
+		run(0, "bad good")
+		s.wantWords("ran", "good bad good bad")
+	})
+}
+
+func TestATrialOfAMapsTasksIsRefusedAtOnce(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, b backend) {
+		s := newSite(t, b)
+		s.startWith("1\n", mapScript("false", "--max-retries", "0")...).exits(1)
+		trial := s.start("replay-failures", "--try-first", "10", "--max-wait", "1s")
+		trial.exits(2)
+		if said := trial.stderr.String(); !strings.Contains(said, "Trying 1 task ") || !strings.Contains(said, "repeat the map") {
+			t.Errorf("it said:\n%s", said)
+		}
+	})
+}

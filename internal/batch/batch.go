@@ -121,6 +121,15 @@ func (b *Batch) begin(ctx context.Context) (*generation, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, g := range all {
+		if !o.Exclusive {
+			break
+		}
+		// A line whose child has failed has failed too, and must not keep the next run from starting anew.
+		if g.stranded, err = stranded(ctx, node.Store, g.counts, slices.Collect(maps.Keys(g.lanes))...); err != nil {
+			return nil, err
+		}
+	}
 	g, err := b.unlessStale(ctx, toResume(all, o))
 	if err != nil {
 		return nil, err
@@ -169,7 +178,7 @@ func (b *Batch) unlessStale(ctx context.Context, g *generation) (*generation, er
 	switch {
 	case err != nil || idle < limit:
 		return g, err
-	case g.counts.Unfinished() == 0:
+	case g.counts.Unfinished() == 0 || g.stranded:
 		return nil, nil
 	}
 	return nil, &StaleError{ID: slices.Max(slices.Collect(maps.Keys(g.lanes))), Counts: g.counts, Idle: idle}
@@ -279,6 +288,15 @@ func (b *Batch) Expect(ctx context.Context) (bool, error) {
 	defer b.mu.Unlock()
 	more := b.repeats != nil || len(b.outside) > 0
 	return more, b.adopt(ctx)
+}
+
+// Stranded reports whether an exclusive batch is over although tasks are unfinished, since those wait for children that have failed.
+func (b *Batch) Stranded(ctx context.Context) (bool, error) {
+	counts, err := lookup.Count(ctx, b.node.Store, task.Lane{Batch: b.ID})
+	if err != nil || !b.options.Exclusive {
+		return false, err
+	}
+	return stranded(ctx, b.node.Store, counts, b.ID)
 }
 
 // Conclude is called after a drain, even one that was stopped. It counts the tasks of the input, wherever they are.

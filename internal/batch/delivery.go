@@ -129,7 +129,8 @@ func (d *Deliverer) observe(changes []task.Change) {
 	var wanted []ending
 	for i := range changes {
 		c := &changes[i]
-		if c.Task.Lane.Batch != d.batch.ID || c.Lane != nil || !c.To.State.Finished() {
+		// A child is in its parent's batch, but is no member: it has no place in the order, and no later run finds it.
+		if c.Task.Lane.Batch != d.batch.ID || c.Lane != nil || !c.To.State.Finished() || c.Task.Extras.Parent != "" {
 			continue
 		}
 		if c.Task.State == c.To.State && d.ended.has(c.Task.Seq) { // the worker found an end that is already known

@@ -78,19 +78,20 @@ func (p process) gone() bool {
 // A generation is one start of a batch, with the runs that resumed it.
 // Generation 0 holds the cancelled leftovers of an exclusive batch, and never runs.
 type generation struct {
-	id     task.BatchID    // of its highest part
-	lanes  map[string]bool // the values of Lane.Batch that its tasks have
-	counts task.Counts
-	doc    generationDoc
-	stored store.Doc
-	live   bool // a process is opening or working it
+	id       task.BatchID    // of its highest part
+	lanes    map[string]bool // the values of Lane.Batch that its tasks have
+	counts   task.Counts
+	doc      generationDoc
+	stored   store.Doc
+	live     bool // a process is opening or working it
+	stranded bool // all that is unfinished waits for a child that has failed; set only for an exclusive batch
 }
 
 // resumable reports whether the generation is not over, and is within scope.
 func (g *generation) resumable(scope string) bool {
 	started := g.counts.Total() > 0
 	keptOpen := (g.doc.KeptOpen || g.doc.Deliverer.gone()) && g.counts[task.Cancelled] == 0 // cancelling is how the user discards a batch
-	open := g.counts.Unfinished() > 0 || keptOpen || g.live && !started
+	open := g.counts.Unfinished() > 0 && !g.stranded || keptOpen || g.live && !started
 	givenUp := g.doc.GivenUp && g.counts[task.Succeeded] == 0
 	return g.id.Generation > 0 && open && !givenUp && g.within(scope)
 }
@@ -143,6 +144,21 @@ func generations(ctx context.Context, node *node.Node, name string) ([]*generati
 		}
 	}
 	return slices.SortedFunc(maps.Values(byKey), func(a, b *generation) int { return b.id.Generation - a.id.Generation }), nil
+}
+
+// stranded reports whether all that is unfinished in these batches, which have these counts, waits for a task that has failed.
+func stranded(ctx context.Context, s store.Store, counts task.Counts, batches ...string) (bool, error) {
+	if n := counts[task.Blocked]; n == 0 || n < counts.Unfinished() || counts[task.DeadLettered]+counts[task.Cancelled] == 0 {
+		return false, nil
+	}
+	for _, batch := range batches {
+		for page, err := range lookup.Pages(ctx, s, store.Query{States: []task.State{task.Blocked}, Lane: task.Lane{Batch: batch}}) {
+			if err != nil || slices.ContainsFunc(page, func(t *task.Task) bool { return t.AwaitedSignal() != "" }) {
+				return false, err
+			}
+		}
+	}
+	return true, nil
 }
 
 // toResume picks the generation that a run goes on with, or nil. One that another

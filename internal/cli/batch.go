@@ -167,7 +167,8 @@ func (a *app) workBatch(ctx context.Context, b *batchRun, run *batchrun.Run) (*r
 	total, before := int64(run.AtOpen.Added)+run.AtOpen.Existing.Total(), run.AtOpen.Existing.Finished()
 	r, err := a.withProgress(ctx, b.worker, b.slots(), func() (weir.Summary, error) { return a.drainBatch(ctx, b, run) },
 		func(_ context.Context, own progress.Totals) (progress.Position, error) {
-			return progress.Position{Done: before + own.Finished(), Total: total + b.streamed.Load()}, nil
+			done := before + own.Finished() // with the children of the input's tasks, which the total lacks
+			return progress.Position{Done: done, Total: max(total+b.streamed.Load(), done+int64(own.Running))}, nil
 		})
 	if r == nil {
 		return nil, err

@@ -113,17 +113,13 @@ func printDependencies(p *term.Printer, indent term.Text, all []weir.Dependency)
 		table.Row(term.Plain(d.Dependency), style.Of(string(d.State)), term.Number(d.Counts.Unfinished()), term.Number(d.InFlight),
 			nonZero(d.Limit), textIf(d.BudgetSize > 0, term.Sprintf("%d/%d", d.Budget, d.BudgetSize)),
 			textIf(d.LatencyMs > 0, rough(duration.FromMillis(int64(max(d.LatencyMs, 1))))))
-	}
-	p.Table(&table)
-	for _, d := range all {
 		for _, note := range append(lists.Map(explain.Reasons(&d.DependencyStatus), term.Plain),
 			quotasText(&d), byControl(d.Dependency+" had work kept back by", d.Rejected), byControl(d.Dependency+" would have had calls held by", d.WouldHold),
 		) {
-			if note != "" {
-				p.Hanging(indent+term.Dim.On("└ "), note)
-			}
+			table.Note(note)
 		}
 	}
+	p.Table(&table)
 }
 
 func quotasText(d *weir.Dependency) term.Text {

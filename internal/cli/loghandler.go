@@ -33,10 +33,6 @@ func (h logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
 }
 
 func (h logHandler) Handle(_ context.Context, r slog.Record) error {
-	omitted, ok := h.repeats.admit(r.Message, r.Time)
-	if !ok {
-		return nil
-	}
 	style := term.Cyan
 	if r.Level >= slog.LevelWarn {
 		style = term.Yellow
@@ -47,12 +43,21 @@ func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 		return true
 	})
 	line := style.Of(r.Message) + details(attrs)
-	if omitted > 0 {
-		line += term.Dim.On(" (and " + term.Number(omitted) + " more like it)")
+	show := func(omitted int) {
+		h.printer.Hanging(term.Dim.Of(r.Time.Format(time.TimeOnly))+" ",
+			line+textIf(omitted > 0, term.Dim.On(" (and "+term.Number(omitted)+" more like it)")))
 	}
-	h.printer.Hanging(term.Dim.Of(r.Time.Format(time.TimeOnly))+" ", line)
+	if strings.HasPrefix(r.Message, dependencyMessage) {
+		h.repeats.showLatest(dependencyMessage, show)
+	} else {
+		h.repeats.show(r.Message, show)
+	}
 	return nil
 }
+
+// dependencyMessage starts the messages about a dependency's state. The last one shown must be the
+// last one logged, or "is back" would stay on the screen throughout an outage.
+const dependencyMessage = "dependency "
 
 // details writes the attributes, with the reason or the error last. It leaves out a name that the reason starts with.
 func details(attrs []slog.Attr) (text term.Text) {
@@ -77,24 +82,56 @@ type repeats struct {
 type repeat struct {
 	quietAt time.Time // when a whole burst is allowed again
 	omitted int
+	latest  func(omitted int) // prints the last that was omitted, if that is to be printed late
+
 }
 
-// admit reports whether to print a message, and how many like it were left out before it.
-func (r *repeats) admit(message string, now time.Time) (omitted int, ok bool) {
-	const burst, every = 5, 5 * time.Second
+const burst, repeatEvery = 5, 5 * time.Second
+
+// show prints a message, unless too many like it have just been printed. It tells write how many were left out before.
+func (r *repeats) show(message string, write func(omitted int)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	seen := r.byMessage[message]
-	if seen == nil {
-		seen = &repeat{}
-		r.byMessage[message] = seen
+	r.of(message).try(write)
+}
+
+// showLatest is show, but the last message that was left out is printed as soon as it may be.
+func (r *repeats) showLatest(message string, write func(omitted int)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	seen := r.of(message)
+	wait := seen.try(write)
+	if wait <= 0 {
+		return
 	}
-	debt := max(seen.quietAt.Sub(now), 0)
-	if debt > (burst-1)*every {
-		seen.omitted++
-		return 0, false
+	if seen.latest == nil {
+		time.AfterFunc(wait, func() {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if seen.latest != nil {
+				seen.omitted--
+				seen.try(seen.latest)
+			}
+		})
 	}
-	omitted = seen.omitted
-	*seen = repeat{quietAt: now.Add(debt + every)}
-	return omitted, true
+	seen.latest = write
+}
+
+func (r *repeats) of(message string) *repeat {
+	if r.byMessage[message] == nil {
+		r.byMessage[message] = &repeat{}
+	}
+	return r.byMessage[message]
+}
+
+// try prints the message, or returns how long it is until one may be printed.
+func (r *repeat) try(write func(omitted int)) (wait time.Duration) {
+	debt := max(time.Until(r.quietAt), 0)
+	if wait = debt - (burst-1)*repeatEvery; wait > 0 {
+		r.omitted++
+		return wait
+	}
+	write(r.omitted)
+	*r = repeat{quietAt: time.Now().Add(debt + repeatEvery)}
+	return 0
 }

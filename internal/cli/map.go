@@ -242,7 +242,12 @@ func (a *app) runMap(ctx context.Context, m *mapper, b *batchRun) error {
 	if err != nil && !outputCut {
 		return err
 	}
-	if unwritten.resumable && r.Counts.Unfinished() == 0 {
+	if r.Counts.Unfinished() > 0 {
+		if r.failedChildren, err = run.Stranded(context.WithoutCancel(ctx)); err != nil {
+			return err
+		}
+	}
+	if unwritten.resumable && !r.hasMore() {
 		if err := run.KeepOpen(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}

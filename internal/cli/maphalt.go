@@ -114,7 +114,7 @@ func (h *halter) returned(id string, err error) {
 
 // observe takes the queue's events.
 func (h *halter) observe(e weir.Event) {
-	if e.State == nil || e.Kind != weir.EventDeferred && !e.State.Finished() {
+	if e.State == nil || e.Kind != weir.EventDeferred && e.Kind != weir.EventWaiting && !e.State.Finished() {
 		return
 	}
 	h.mu.Lock()

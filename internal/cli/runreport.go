@@ -23,12 +23,13 @@ type runReport struct {
 	Truncated int64              `json:"truncated"` // how many results were cut
 	Batch     *batchrun.Run      `json:"batch,omitzero"`
 
-	tracker      *progress.Tracker
-	unhandled    []string // types that were left for want of a handler
-	onlyStranded bool     // all that is left is blocked by failures of other runs
-	cutShort     bool     // a map did not read all of its input, or did not print all of its output
-	keptOpen     bool     // the batch will be resumed, though its tasks may all have ended
-	givenUp      bool     // the batch will not be resumed
+	tracker        *progress.Tracker
+	unhandled      []string // types that were left for want of a handler
+	onlyStranded   bool     // all that is left is blocked by failures of other runs
+	cutShort       bool     // a map did not read all of its input, or did not print all of its output
+	keptOpen       bool     // the batch will be resumed, though its tasks may all have ended
+	givenUp        bool     // the batch will not be resumed
+	failedChildren bool     // the lines that a map has left all wait for children that have failed
 }
 
 // withProgress calls work, and meanwhile shows its progress.
@@ -101,13 +102,16 @@ func (r *runReport) rerunAdvice() []term.Text {
 		return nil
 	case r.givenUp:
 		return []term.Text{"Fix the cause and run this again, which starts anew. If these failures are expected, add --ok-exit N or --halt never."}
-	case r.Counts.Unfinished() > 0:
+	case r.hasMore():
 		return []term.Text{"Run this again to resume."}
 	case r.keptOpen:
 		return []term.Text{"Run this again to resume, or add --again to start anew."}
 	}
-	return listIf[term.Text](r.Counts[weir.DeadLettered] > 0, "Running this again starts anew. To retry only the failures, run replay-failures first.")
+	return listIf[term.Text](r.Counts[weir.DeadLettered] > 0 || r.failedChildren, "Running this again starts anew. To retry only the failures, run replay-failures first.")
 }
+
+// hasMore reports whether a batch has tasks that could still run.
+func (r *runReport) hasMore() bool { return r.Counts.Unfinished() > 0 && !r.failedChildren }
 
 // unfinished counts the unfinished tasks that decide the exit status.
 func (r *runReport) unfinished() int64 {
@@ -150,9 +154,12 @@ func (r *runReport) tips() (tips []tip) {
 		tips = append(tips, tip{why, args})
 	}
 	replay, dead := term.Text("requeue every dead letter"), r.Worked.DeadLettered
-	left := r.Batch != nil && r.Counts.Unfinished() > 0
+	left := r.Batch != nil && r.hasMore()
 	if r.Batch != nil {
 		replay, dead = "requeue them; this command then retries only those", r.Counts[weir.DeadLettered]
+	}
+	if r.failedChildren { // the counts leave children out
+		dead = max(dead, r.Worked.DeadLettered)
 	}
 	if left {
 		replay = "requeue them, to be retried when you resume"

@@ -38,8 +38,15 @@ func (a *app) replay(ctx context.Context, q *weir.Queue, f weir.Filter, trial *t
 	if err != nil {
 		return 0, err
 	}
-	a.notef("Trying %s first, for up to %s.", term.Count(*trial.size, "task"), trial.wait.String())
-	if len(status.Workers) == 0 {
+	matches, err := q.CountMatches(ctx, f)
+	if err != nil {
+		return 0, err
+	}
+	size := min(int64(*trial.size), matches.Total())
+	if size > 0 {
+		a.notef("Trying %s first, for up to %s.", term.Count(size, "task"), trial.wait.String())
+	}
+	if size > 0 && len(status.Workers) == 0 {
 		a.warnf("no worker is running to try them: start %s.", a.commandLine("run-workers"))
 	}
 	n, err := q.ReplayAll(ctx, f, append(options, weir.TryFirst(*trial.size, time.Duration(trial.wait)))...)

@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirqueue/weir/internal/document"
 	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/node"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -33,8 +34,9 @@ type Scene struct {
 	all       bool
 	described map[string]guard.Status // those that have holds, which are costly to describe for each lane
 
-	chains     chainReader
-	firstTiers map[task.Lane]task.Tier // read when first needed
+	chains      chainReader
+	firstTiers  map[task.Lane]task.Tier // read when first needed
+	diedUntried map[string]bool         // by dependency; read when first needed
 }
 
 // Load reads the shared settings, the workers and the pauses. Dependencies are read as they are needed.
@@ -113,6 +115,23 @@ func (s *Scene) Dependency(ctx context.Context, name string) (guard.Status, erro
 		s.described[name] = status
 	}
 	return status, nil
+}
+
+// DiedUntried reports whether a dependency's dead letters never ran, as when they expired in the queue.
+// It judges by one page of the newest dead letters.
+func (s *Scene) DiedUntried(ctx context.Context, dependency string) (bool, error) {
+	if s.diedUntried == nil {
+		page, err := s.node.Store.Scan(ctx, store.Query{States: []task.State{task.DeadLettered}, Newest: true, Limit: lookup.PageSize})
+		if err != nil {
+			return false, err
+		}
+		s.diedUntried = map[string]bool{}
+		for _, t := range page.Tasks {
+			others, seen := s.diedUntried[t.Lane.Dependency]
+			s.diedUntried[t.Lane.Dependency] = t.Tries() == 0 && (others || !seen)
+		}
+	}
+	return s.diedUntried[dependency], nil
 }
 
 func add(sum, one *guard.Status) {

@@ -2,6 +2,8 @@ package problem
 
 import (
 	"fmt"
+	"slices"
+	"time"
 
 	"github.com/weirqueue/weir/weirtype"
 )
@@ -23,7 +25,7 @@ func (f *Facts) dependencies() (problems []Problem) {
 		d := &f.Dependencies[i]
 		if severity, troubled := dependencySeverities[d.State]; troubled {
 			problems = append(problems, Problem{
-				Kind: weirtype.ProblemDependency, Severity: severity, Hazard: d.hazardous(),
+				Kind: weirtype.ProblemDependency, Severity: severity, Hazard: d.hazardous(f.Now),
 				Subject: d.Dependency, Tasks: d.Counts.Unfinished(), Detail: d.Reason,
 				Title: fmt.Sprintf("%s is %s, with %s", d.Dependency, d.State, plural(d.Counts.Unfinished(), "unfinished task")),
 			})
@@ -33,7 +35,11 @@ func (f *Facts) dependencies() (problems []Problem) {
 }
 
 // hazardous reports whether a dependency's state is bad enough for how much it matters.
-func (d *Dependency) hazardous() bool {
+func (d *Dependency) hazardous(now time.Time) bool {
 	failing := dependencySeverities[d.State] == weirtype.SeverityError || d.State == weirtype.DependencyFailing
+	// A hold keeps tasks from becoming dead letters, so nothing else would tell of an operation that stays broken.
+	failing = failing || slices.ContainsFunc(d.Holds, func(h weirtype.Hold) bool {
+		return h.Type != "" && h.Held && h.State == weirtype.DependencyDown && now.Sub(h.Since) >= hazardAfter
+	})
 	return failing && d.Criticality != weirtype.CriticalityOptional || d.Held && d.Criticality == weirtype.CriticalityCritical
 }

@@ -3,6 +3,7 @@ package task
 import (
 	"bytes"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -34,7 +35,7 @@ func CompactJSON(data []byte, maxSize int) ([]byte, error) {
 	}
 	v := jsontext.Value(bytes.Clone(data))
 	if err := v.Compact(jsontext.AllowInvalidUTF8(false)); err != nil {
-		return nil, fmt.Errorf("is not JSON: %w", err)
+		return nil, fmt.Errorf("is not JSON: %s", strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	return withinLimits(v, maxSize)
 }

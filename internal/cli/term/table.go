@@ -15,11 +15,23 @@ type Table struct {
 	Wraps  bool   // on a narrow terminal, the last column goes below its row
 
 	rows   [][]Text
+	notes  map[int][]Text // by row
 	widths []int
 }
 
 // Row adds a row.
 func (t *Table) Row(cells ...Text) { t.rows = append(t.rows, cells) }
+
+// Note adds a sentence below the last row, unless it is empty.
+func (t *Table) Note(text Text) {
+	if text == "" {
+		return
+	}
+	if t.notes == nil {
+		t.notes = map[int][]Text{}
+	}
+	t.notes[len(t.rows)-1] = append(t.notes[len(t.rows)-1], text)
+}
 
 // Table prints the rows added since the last time. It leaves out columns that are
 // empty in every row and, on a terminal, cuts the widest until the table fits.
@@ -42,13 +54,18 @@ func (p *Printer) Table(t *Table) {
 	if first && t.Header != nil {
 		lines = append(lines, Dim.On(t.line(t.Header, widths)))
 	}
-	for _, row := range t.rows {
+	for i, row := range t.rows {
 		lines = append(lines, t.line(row, widths))
 		if below && row[last] != "" {
 			lines = append(lines, (t.Indent + Dim.On("  └ ") + row[last]).Cut(screen))
 		}
+		for _, note := range t.notes[i] {
+			p.Print(lines...)
+			lines = lines[:0]
+			p.Hanging(t.Indent+Dim.On("  └ "), note)
+		}
 	}
-	t.rows = t.rows[:0]
+	t.rows, t.notes = t.rows[:0], nil
 	p.Print(lines...)
 }
 
