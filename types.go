@@ -19,6 +19,7 @@ type (
 	Wait          = weirtype.Wait          // tasks that wait for the same reason
 	Summary       = weirtype.Summary       // the result of a drain
 	Imported      = weirtype.Imported      // the result of an import
+	Upgrade       = weirtype.Upgrade       // how far the upgrade of a store has come
 )
 
 // Errors, to be found with [errors.As].

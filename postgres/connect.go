@@ -92,7 +92,7 @@ func (s *Store) connect(ctx context.Context, from *pgxpool.Config) (*connection,
 		}
 	}
 	config.OnNotification, config.Tracer = nil, nil
-	config.OnNotice = noteCancelledWaits(config.OnNotice)
+	config.OnNotice = noteCancelledWaits(passOnSteps(config.OnNotice))
 	config.RuntimeParams["client_encoding"] = "UTF8"
 	if s.needsPrimary.Load() {
 		config.ValidateConnect = onlyWritable(config.ValidateConnect)

@@ -28,15 +28,18 @@ func commitUnknown(conn *pgx.Conn, err error) bool {
 	return err != nil && !certain && conn.IsClosed()
 }
 
-// The SQLSTATEs that the store acts on. The first three are raised in schema.sql and the migrations.
+// The SQLSTATEs that the store acts on. The first four are raised in schema.sql and the migrations.
 const (
 	codeConflict       = "WR001"
 	codeEvicted        = "WR002"
 	codeOldWorkers     = "WR003"
+	codeUpgradeStep    = "WR004"
 	codeReadOnly       = "25006"
 	codeIdleTooLong    = "25P03"
+	codeHasDependents  = "2BP01"
 	codeSerialization  = "40001"
 	codeDeadlock       = "40P01"
+	codeNoPrivilege    = "42501"
 	codeTooManyClients = "53300"
 	codeLockTimeout    = "55P03"
 )

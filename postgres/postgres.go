@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/weirtype"
 )
 
 // A Store is a queue's tables in one schema. It is safe for concurrent use.
@@ -59,6 +60,7 @@ var _ store.Store = (*Store)(nil)
 type settings struct {
 	schema      string
 	mustExist   bool
+	onUpgrade   func(weirtype.Upgrade)
 	timeout     time.Duration                     // of one round trip
 	deadAfter   time.Duration                     // how long a worker may go without a heartbeat
 	starvingAge time.Duration                     // of a transaction that Hazards reports
@@ -74,6 +76,12 @@ func Schema(name string) Option { return func(s *settings) { s.schema = name } }
 // MustExist makes opening create nothing. If the tables are missing, the error
 // matches [io/fs.ErrNotExist].
 func MustExist() Option { return func(s *settings) { s.mustExist = true } }
+
+// OnUpgrade has report called as the upgrade of an older store goes on, one call at a time.
+// Without this option, the progress is logged with [log/slog.Default].
+func OnUpgrade(report func(weirtype.Upgrade)) Option {
+	return func(s *settings) { s.onUpgrade = report }
+}
 
 // Open opens the store in pool's database, and sets it up if it is new.
 //

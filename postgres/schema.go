@@ -3,13 +3,11 @@ package postgres
 import (
 	"context"
 	_ "embed"
-	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/weirqueue/weir/internal/store"
 )
@@ -20,8 +18,14 @@ var format1 string
 //go:embed migrations/0002_format2.sql
 var format2 string
 
+//go:embed migrations/0002_stop_format1.sql
+var stopFormat1 string
+
+//go:embed migrations/0002_rights.sql
+var rights string
+
 // migrations each raise the format by one.
-var migrations = [...]string{format1, format2}
+var migrations = [...]string{format1, format2 + "\nif not is_new then\n\n" + stopFormat1 + "\nend if;\n\n" + rights}
 
 // format is the version of the tables that this code reads.
 const format = int64(len(migrations))
@@ -35,18 +39,18 @@ func SchemaSQL(schema string) string {
 // migrationSQL runs each migration that the store has not had.
 func migrationSQL(quotedSchema string) string {
 	var body strings.Builder
-	for from, migration := range migrations {
-		needed := fmt.Sprintf("(select max(format) from weir.meta) = %d", from)
-		if from == 0 {
-			needed = "to_regclass('weir.meta') is null"
-		}
-		fmt.Fprintf(&body, "if %s then\n\n%s\nend if;\n\n", needed, migration)
+	fmt.Fprintf(&body, "if is_new then\n\n%s\nend if;\n\n", migrations[0])
+	for from := 1; from < len(migrations); from++ {
+		// The lock is for two migrations at once. It holds up no read or write.
+		needed := fmt.Sprintf("if (select max(format) from weir.meta) = %d then", from)
+		fmt.Fprintf(&body, "%s\n  lock table weir.meta in share update exclusive mode;\nend if;\n%[1]s\n\n%s\nend if;\n\n", needed, migrations[from])
 	}
 	tag := "$migration$"
 	for strings.Contains(quotedSchema, tag) {
 		tag = "$_" + tag[1:]
 	}
-	return "do " + tag + " begin\n\n" + qualify(body.String(), quotedSchema) + "end " + tag + ";\n"
+	const opening = "\ndeclare\n  is_new constant boolean := to_regclass('weir.meta') is null;\nbegin\n\n"
+	return "do " + tag + qualify(opening+body.String(), quotedSchema) + "end " + tag + ";\n"
 }
 
 func quote(schema string) string { return pgx.Identifier{schema}.Sanitize() }
@@ -75,24 +79,26 @@ func (s *Store) setUp(ctx context.Context) error {
 	case !exists && s.mustExist:
 		return store.MissingError("in the schema " + s.quoted)
 	case !exists:
-		if err := s.migrate(ctx); err != nil {
+		if err := s.migrate(ctx, func(string) {}); err != nil {
 			return fmt.Errorf("setting up the schema %s: %w", s.quoted, err)
 		}
 	}
-	if err := s.verify(ctx); !errors.Is(err, errOldFormat) {
-		return err
+	// The format is read alone, as the other tables are locked while another process upgrades them.
+	var found int64
+	if err := s.run(ctx, query(`select max(format) from weir.meta`).into(&found)); err != nil {
+		return fmt.Errorf("reading the store in the schema %s: %w", s.quoted, err)
 	}
-	err = s.migrate(ctx)
-	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == codeOldWorkers {
-		return errors.New(refusal.Message)
+	if found > format {
+		return fmt.Errorf("the store in the schema %s has format %d, and this Weir knows format %d: use a newer Weir",
+			s.quoted, found, format)
 	}
-	if err != nil {
-		return fmt.Errorf("upgrading the schema %s to format %d, which the owner of its tables can do with weir migrate: %w", s.quoted, format, err)
+	if found < format {
+		if err := s.upgrade(ctx, found); err != nil {
+			return err
+		}
 	}
-	return s.verify(ctx)
+	return s.checkSequences(ctx)
 }
-
-var errOldFormat = errors.New("the store has an older format")
 
 // repairsSQL selects a command for each sequence that is behind its table, as logical
 // replication leaves them. New tasks would get the seqs of old ones.
@@ -102,17 +108,10 @@ const repairsSQL = `
 		('weir.doc_version', (` + docVersionSQL + `))) as c (counter, used)
 	where case when has_sequence_privilege(counter, 'usage') then coalesce(pg_sequence_last_value(counter::regclass), 0) < used end`
 
-// verify refuses tables that this code would misread or damage.
-func (s *Store) verify(ctx context.Context) error {
-	found := format
+// checkSequences refuses tables that this code would damage.
+func (s *Store) checkSequences(ctx context.Context) error {
 	var repairs []string
-	err := s.run(ctx, query(`select max(format) from weir.meta`).into(&found), collect(query(repairsSQL), &repairs, oneColumn))
-	switch {
-	case found < format:
-		return errOldFormat
-	case found > format: // which may be why the second query failed
-		return fmt.Errorf("the store in the schema %s has format %d, and this Weir knows format %d: use a newer Weir",
-			s.quoted, found, format)
+	switch err := s.run(ctx, collect(query(repairsSQL), &repairs, oneColumn)); {
 	case err != nil:
 		return fmt.Errorf("reading the store in the schema %s: %w", s.quoted, err)
 	case repairs != nil:
@@ -132,7 +131,8 @@ func (s *Store) findTables(ctx context.Context, r *reader) (schema, tables bool,
 }
 
 // migrate looks again under the lock, as another process may have got there first.
-func (s *Store) migrate(ctx context.Context) error {
+// It calls step with each line of progress.
+func (s *Store) migrate(ctx context.Context, step func(string)) error {
 	return s.transact(ctx, lockSetUp, func(t *tx) error {
 		schema, tables, err := s.findTables(ctx, &t.reader)
 		if err != nil {
@@ -147,6 +147,6 @@ func (s *Store) migrate(ctx context.Context) error {
 			defer cancel()
 			return t.conn.PgConn().Exec(ctx, sql).Close()
 		}
-		return t.conn.PgConn().Exec(ctx, sql).Close()
+		return runUpgrade(ctx, t.conn.PgConn(), sql, step)
 	})
 }

@@ -1,12 +1,15 @@
 package sqlite
 
 import (
+	"context"
 	_ "embed"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/weirtype"
 )
 
 //go:embed migrations/0001_initial.sql
@@ -15,15 +18,22 @@ var initial string
 //go:embed migrations/0002_format2.sql
 var format2 string
 
+//go:embed migrations/0002_stop_format1.sql
+var stopFormat1 string
+
 // migrations each raise the format by one.
 var migrations = [...]string{initial, format2}
 
 // SchemaSQL returns the SQL that [Open] runs to set up a new store.
-func SchemaSQL() string { return upgrade(0) }
+func SchemaSQL() string { return migrationSQL(0) }
 
-// upgrade is the SQL that brings a store from a format to the latest.
-func upgrade(from int) string {
-	return fmt.Sprintf("%s\nUPDATE weir_meta SET format = %d;\n", strings.Join(migrations[from:], "\n"), len(migrations))
+// migrationSQL brings a store from a format to the latest.
+func migrationSQL(from int) string {
+	sql := strings.Join(migrations[from:], "\n")
+	if from == 1 {
+		sql += stopFormat1
+	}
+	return fmt.Sprintf("%s\nUPDATE weir_meta SET format = %d;\n", sql, len(migrations))
 }
 
 // format is how many migrations the file has had.
@@ -41,19 +51,52 @@ func (s *Store) format(x *txn) int {
 	return int(format)
 }
 
-// migrate looks at the format again, as another process may have got there first.
-func (s *Store) migrate(x *txn, c *conn) {
-	format := s.format(x)
-	if x.err != nil || format == len(migrations) {
-		return
-	}
-	if format > 0 {
-		workers := collect(x.query(`SELECT name FROM weir_worker ORDER BY name`), func(r row) string { return r.text(0) })
-		if running := slices.DeleteFunc(workers, s.lockFileFree); len(running) > 0 {
-			x.fail(store.OldWorkersError(running))
+// create sets up a new store unless another process gets there first, and returns the store's format.
+func (s *Store) create(ctx context.Context, c *conn) (format int, err error) {
+	x := c.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) {
+		if format = s.format(x); format == 0 && x.err == nil {
+			x.fail(c.Exec(SchemaSQL()))
+			format = len(migrations)
 		}
+	})
+	return format, x.err
+}
+
+// stepComment starts each step of a migration, as in "-- 40%: indexing the keys".
+var stepComment = regexp.MustCompile(`(?m)^-- (\d+%: .*)`)
+
+// upgrade brings a store to the latest format in one transaction, unless another process gets there first.
+func (s *Store) upgrade(ctx context.Context, c *conn, from int, report func(weirtype.Upgrade)) error {
+	progress := store.StartUpgrade(ctx, weirtype.Upgrade{Store: s.path, From: from, To: len(migrations)}, report)
+	defer progress.Close()
+	err := c.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) {
+		format := s.format(x)
+		if x.err != nil || format == len(migrations) {
+			return
+		}
+		s.refuseOldWorkers(x)
+		sql := migrationSQL(format)
+		steps := stepComment.FindAllStringSubmatch(sql, -1)
+		for i, part := range stepComment.Split(sql, -1) {
+			if x.err != nil {
+				return
+			}
+			if i > 0 {
+				progress.Step(steps[i-1][1])
+			}
+			x.fail(c.Exec(part))
+		}
+	}).err
+	if err == nil {
+		progress.Committed()
 	}
-	if x.err == nil {
-		x.fail(c.Exec(upgrade(format)))
+	return err
+}
+
+// refuseOldWorkers fails if a worker of format 1 is alive. It could not record its running tasks after the upgrade.
+func (s *Store) refuseOldWorkers(x *txn) {
+	workers := collect(x.query(`SELECT name FROM weir_worker ORDER BY name`), func(r row) string { return r.text(0) })
+	if running := slices.DeleteFunc(workers, s.lockFileFree); len(running) > 0 {
+		x.fail(store.OldWorkersError(strings.Join(running, ", ")))
 	}
 }

@@ -12,15 +12,25 @@ import (
 	"github.com/ncruces/go-sqlite3"
 
 	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/weirtype"
 )
 
 // An Option changes how [Open] works.
 type Option func(*options)
 
-type options struct{ mustExist bool }
+type options struct {
+	mustExist bool
+	onUpgrade func(weirtype.Upgrade)
+}
 
 // MustExist makes [Open] create nothing. Where there is no store, the error matches [fs.ErrNotExist].
 func MustExist() Option { return func(o *options) { o.mustExist = true } }
+
+// OnUpgrade has report called as the upgrade of an older store goes on, one call at a time.
+// Without this option, the progress is logged with [log/slog.Default].
+func OnUpgrade(report func(weirtype.Upgrade)) Option {
+	return func(o *options) { o.onUpgrade = report }
+}
 
 // Open opens the store in the file at path, and creates or upgrades it as
 // needed. A new file is private to its owner. Opening a store that is up to
@@ -112,10 +122,15 @@ func (s *Store) setUp(ctx context.Context, c *conn, o options) error {
 	if err := s.useWAL(ctx, c, pages == 0); err != nil {
 		return err
 	}
-	if format < len(migrations) {
-		if x := c.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) { s.migrate(x, c) }); x.err != nil {
-			return x.err
-		}
+	var err error
+	if format == 0 {
+		format, err = s.create(ctx, c)
+	}
+	if err == nil && format < len(migrations) {
+		err = s.upgrade(ctx, c, format, o.onUpgrade)
+	}
+	if err != nil {
+		return err
 	}
 	if err := c.findWAL(); err != nil {
 		return err

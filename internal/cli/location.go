@@ -50,11 +50,11 @@ func (a *app) location() (location, error) {
 	return postgresLocation(db)
 }
 
-func (l location) open(ctx context.Context, mode openMode) (store weir.Store, err error) {
+func (l location) open(ctx context.Context, mode openMode, onUpgrade func(weir.Upgrade)) (store weir.Store, err error) {
 	if l.postgres {
-		store, err = postgres.Connect(ctx, l.secret, listIf(mode == mustExist, postgres.MustExist())...)
+		store, err = postgres.Connect(ctx, l.secret, append(listIf(mode == mustExist, postgres.MustExist()), postgres.OnUpgrade(onUpgrade))...)
 	} else if err = checkStorePath(l.secret); err == nil {
-		store, err = sqlite.Open(ctx, l.secret, listIf(mode == mustExist, sqlite.MustExist())...)
+		store, err = sqlite.Open(ctx, l.secret, append(listIf(mode == mustExist, sqlite.MustExist()), sqlite.OnUpgrade(onUpgrade))...)
 	}
 	switch {
 	case mode == mustExist && errors.Is(err, fs.ErrNotExist):

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/cli/progress"
 	"github.com/weirqueue/weir/internal/config"
 	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/settings"
@@ -21,6 +22,7 @@ type queue struct {
 	location location
 	config   *config.File
 	log      *slog.Logger
+	upgrade  weir.Upgrade // how far one came while the store was opened
 
 	flagOptions []weir.Option // these overrule the file
 }
@@ -89,7 +91,10 @@ func (a *app) openWith(ctx context.Context, mode openMode, onCrash string, optio
 	if err := weir.CheckOptions(options...); err != nil {
 		return nil, badInput(err)
 	}
-	if q.store, err = q.location.open(ctx, mode); err != nil {
+	display := progress.NewUpgrade(a.err, q.location.shown)
+	q.store, err = q.location.open(ctx, mode, display.Report)
+	q.upgrade = display.Stop()
+	if err != nil {
 		return nil, err
 	}
 	q.Queue = weir.New(q.store, options...)

@@ -2,9 +2,7 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"strings"
 	"time"
 )
 
@@ -46,9 +44,9 @@ func Contended(err error) bool {
 	return errors.Is(err, ErrConflict) || errors.Is(err, ErrBusy)
 }
 
-// OldWorkersError refuses to upgrade a store under running workers. They would carry on
-// by the old format's rules: for example, they would send a replayed task with a new effect key.
-func OldWorkersError(workers []string) error {
-	return fmt.Errorf("the store needs an upgrade, but workers of an older Weir are running (%s): stop them, and try again",
-		strings.Join(workers, ", "))
+// An OldWorkersError lists the workers of an older format that keep a store from being upgraded.
+type OldWorkersError string
+
+func (e OldWorkersError) Error() string {
+	return "the store needs an upgrade, but workers of an older Weir are running (" + string(e) + "): stop them, and try again"
 }

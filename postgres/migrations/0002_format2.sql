@@ -1,24 +1,55 @@
--- A worker of format 1 could not record its running tasks after the upgrade, so none may be running.
--- This watches for a heartbeat, so that a worker that was killed a moment ago does not hold up the upgrade.
+-- Reports progress. Package postgres reads these notices.
+create procedure weir.progress(percent bigint, activity text) language plpgsql as $$
+begin
+  raise notice '%', percent || '%: ' || activity using errcode = 'WR004';
+end $$;
+if is_new then
+  create or replace procedure weir.progress(percent bigint, activity text) language plpgsql as $$ begin end $$;
+end if;
+
+-- Nothing may change from here on. A worker of format 1 could not record its running tasks
+-- after the upgrade, so none may be running. This watches for a heartbeat, so that a worker
+-- that was killed a moment ago does not hold up the upgrade.
 declare
   began constant timestamptz := clock_timestamp();
+  usual_timeout constant text := current_setting('lock_timeout');
+  locked boolean := is_new;
   names text;
 begin
+  if not is_new and current_setting('transaction_isolation') <> 'read committed' then -- an older snapshot would lose tasks
+    raise 'upgrading Weir''s tables needs a transaction with the isolation level read committed';
+  end if;
+  call weir.progress(0, 'checking that no older worker is running');
   if exists (select from weir.worker where not dead and seen > began - interval '1 minute') then
     perform pg_sleep(2); -- four heartbeats
   end if;
-  select string_agg(name, ', ' order by name) into names from weir.worker where not dead and seen between began and clock_timestamp();
-  if names is not null then
-    raise 'the store needs an upgrade, but workers of an older Weir are running (%): stop them, and try again', names using errcode = 'WR003';
-  end if;
+  perform set_config('lock_timeout', '2s', true); -- long enough to make autovacuum give way
+  loop
+    select string_agg(name, ', ' order by name) into names from weir.worker where not dead and seen between began and clock_timestamp();
+    if names is not null then
+      raise 'workers of an older Weir are running: stop them, and try again' using errcode = 'WR003', detail = names;
+    end if;
+    exit when locked;
+    begin
+      lock table weir.task, weir.ready, weir.waiting, weir.running, weir.done, weir.history, weir.arrival,
+        weir.tally_delta, weir.tally, weir.doc, weir.worker;
+      locked := true;
+    exception when lock_not_available or deadlock_detected then
+      call weir.progress(0, 'waiting for an open transaction to end');
+      perform pg_sleep(1);
+    end;
+  end loop;
+  perform set_config('lock_timeout', usual_timeout, true);
 end;
 
--- The tables that format 1 would misread or damage get new names. The last part of this file explains why.
+-- The tables that format 1 would misread or damage get new names. 0002_stop_format1.sql explains why.
 alter table weir.tally rename to count;
 alter table weir.tally_delta rename to count_delta;
 alter table weir.arrival rename to arrival_log;
 alter table weir.doc rename to document;
 alter table weir.worker rename to session;
+
+call weir.progress(1, 'keeping the effect keys of replayed tasks');
 
 -- In format 1 each replay changed a task's effect key. A task keeps the key that its
 -- last attempt sent, so its keyVersion is the number of replays before that attempt.
@@ -138,12 +169,25 @@ create table weir.body (
   extras bytea,
   payload bytea not null
 );
-insert into weir.body
-  select seq - size + place, t.nonce, lane, enqueued, timeout, max_retries, priority, lane_name, name, extras, payload
-  from weir.task, weir.unbundle(details, payloads) as t;
+declare
+  part record;
+begin
+  for part in
+    select number, min(seq) as first, max(seq) as last
+    from (select seq, ntile(25) over (order by seq) - 1 as number from weir.task) as t group by number order by number
+  loop
+    call weir.progress(8 + 2 * part.number, 'copying the tasks');
+    insert into weir.body
+      select seq - size + place, t.nonce, lane, enqueued, timeout, max_retries, priority, lane_name, name, extras, payload
+      from weir.task, weir.unbundle(details, payloads) as t where seq between part.first and part.last;
+  end loop;
+end;
 drop table weir.task;
 drop function weir.unbundle, weir.reserve;
+call weir.progress(58, 'indexing the tasks');
 alter table weir.body add primary key (seq);
+
+call weir.progress(62, 'copying the outcomes');
 
 -- Successes shared rows of done, too.
 create table weir.finished (
@@ -183,6 +227,8 @@ alter table weir.waiting add next_trail bytea;
 -- An arrival says how many tasks a transaction queued on a track, and where the first is.
 delete from weir.arrival_log;
 alter table weir.arrival_log drop lane, add tasks bigint not null, add lane_name bytea not null;
+
+call weir.progress(72, 'indexing the keys');
 
 -- The search index. A term is "t:" and a tag, or "k:" and a key. The keys are cut out of the
 -- extras as escaped bytes, because the database's encoding may not hold their characters.
@@ -262,18 +308,7 @@ from weir.body t join (
   from weir.finished
 ) as s using (lane, seq);
 
--- A role that could use the history can use the new tables.
-declare
-  granted record;
-begin
-  for granted in
-    select privilege_type, case grantee when 0 then 'public' else grantee::regrole::text end as grantee
-    from pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner))) where oid = pg_typeof(null::weir.history)::text::regclass
-  loop
-    execute format('grant %s on %s, %s, %s, %s, %s, %s, %s to %s', granted.privilege_type,
-      pg_typeof(null::weir.log), pg_typeof(null::weir.log_orphan), pg_typeof(null::weir.body), pg_typeof(null::weir.finished),
-      pg_typeof(null::weir.search), pg_typeof(null::weir.tasks), pg_typeof(null::weir.value), granted.grantee);
-  end loop;
-end;
+call weir.progress(99, 'committing');
+drop procedure weir.progress;
 
 update weir.meta set format = 2;

@@ -1,5 +1,7 @@
--- The tables that format 1 would misread or damage get new names. In the usual mode, a rename
--- fails if the file has a view that only the application's own SQLite library can read.
+-- 0%: keeping the effect keys of replayed tasks
+
+-- The tables that format 1 would misread or damage get new names; see 0002_stop_format1.sql.
+-- In the usual mode, a rename fails if the file has a view that only the application's own SQLite library can read.
 PRAGMA legacy_alter_table = ON;
 ALTER TABLE weir_task RENAME TO weir_body;
 ALTER TABLE weir_doc RENAME TO weir_document;
@@ -92,6 +94,8 @@ ALTER TABLE weir_meta ADD COLUMN folded INTEGER NOT NULL DEFAULT 0;
 -- It rises when lanes are deleted, as their ids may then be used again.
 ALTER TABLE weir_meta ADD COLUMN lane_version INTEGER NOT NULL DEFAULT 0;
 
+-- 25%: indexing the keys
+
 -- The search index. A term is "t:" and a tag, or "k:" and a key. A segment is seq / 4096.
 CREATE TABLE weir_search (
     segment INTEGER NOT NULL,
@@ -102,3 +106,5 @@ CREATE TABLE weir_search (
 INSERT OR IGNORE INTO weir_search
 SELECT seq / 4096, 'k:' || field.value, seq FROM weir_body, json_each(CAST(terms AS TEXT)) AS field
 WHERE terms IS NOT NULL AND field.key IN ('idempotencyKey', 'uniqueKey', 'orderingKey');
+
+-- 90%: committing

@@ -115,8 +115,13 @@ func (m *rateMeter) bar(t Totals, width int) term.Text {
 	if m.position.Total <= 0 {
 		return term.Dim.On("Waiting for tasks.")
 	}
+	return drawBar(m.position, width) + " " + m.summary(t)
+}
+
+// drawBar leaves room for some words in a line of this width.
+func drawBar(at Position, width int) term.Text {
 	const wordsWidth, shortest, longest = 58, 8, 40
 	length := min(max(width-wordsWidth, shortest), longest)
-	full := int(int64(length) * min(m.position.Done, m.position.Total) / m.position.Total)
-	return term.Green.On(term.Text("━").Repeat(full)) + term.Dim.On(term.Text("─").Repeat(length-full)) + " " + m.summary(t)
+	full := int(int64(length) * min(at.Done, at.Total) / at.Total)
+	return term.Green.On(term.Text("━").Repeat(full)) + term.Dim.On(term.Text("─").Repeat(length-full))
 }

@@ -47,7 +47,7 @@ func TestPostgreSQLIsNotUpgradedUnderAnOldWorker(t *testing.T) {
 	t.Parallel()
 	url := pgtest.URL(t)
 	server, schema := pgtest.Split(t, url)
-	beat := "update " + schema + ".worker set seen = clock_timestamp()"
+	beat := "update " + schema + ".worker set dead = false, seen = clock_timestamp()"
 	pgtest.Exec(t, url, strings.ReplaceAll(string(read(t, postgresDump)), dumpedSchema, schema)+";"+beat)
 	conn, err := pgx.Connect(t.Context(), server)
 	check(t, err)
