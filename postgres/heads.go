@@ -13,6 +13,7 @@ import (
 // A transaction that queues tasks adds a row for each of their tracks to the arrival table.
 // A cursor is a server and a snapshot of it. What has been queued since is in that table
 // under a transaction that the snapshot did not see, in whatever order they committed.
+// A snapshot does not list the transaction that took it, so the cursor names that too.
 
 // trimAfter is the least time for which an arrival is kept.
 const trimAfter = "10 s"
@@ -49,22 +50,23 @@ type queueRead struct {
 	store.QueueHeads
 	server       int64 // see primarySQL
 	snapshot     string
+	xid          string // of the reading transaction, or "0" if it has not written
 	due, recheck int64
 }
 
 func (q *queueRead) summary() *statement {
 	return query(`
-		select `+primarySQL+`, pg_current_snapshot()::text,
+		select `+primarySQL+`, pg_current_snapshot()::text, coalesce(pg_current_xact_id_if_assigned(), '0')::text,
 			coalesce((select due from weir.waiting where state <> {blocked} order by due, seq limit 1), 0),
 			coalesce((select at from weir.alarm order by at, seq limit 1), 0), (`+docVersionSQL+`)`).
-		into(&q.server, &q.snapshot, &q.due, &q.recheck, &q.DocVersion)
+		into(&q.server, &q.snapshot, &q.xid, &q.due, &q.recheck, &q.DocVersion)
 }
 
 // arrivals sets Partial, unless some arrivals since the cursor are gone, or it is from another server.
 func (q *queueRead) arrivals(since store.Cursor) *statement {
-	server, snapshot, ok := strings.Cut(string(since), " ")
-	if !ok {
-		snapshot = "1:1:"
+	server, snapshot, reader := "", "1:1:", "0"
+	if parts := strings.Fields(string(since)); len(parts) == 3 {
+		server, snapshot, reader = parts[0], parts[1], parts[2]
 	}
 	return query(`
 		with since as materialized (
@@ -74,11 +76,11 @@ func (q *queueRead) arrivals(since store.Cursor) *statement {
 		select null::bytea, 0, 0, 0, true from since
 		union all
 		select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
-		where xid >= (select pg_snapshot_xmax(seen) from since) and tasks > 0
+		where xid >= (select pg_snapshot_xmax(seen) from since) and xid <> $4::xid8 and tasks > 0
 		union all
 		select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
 		where xid = any (array(select pg_snapshot_xip(seen) from since)) and tasks > 0`,
-		server, snapshot, format).
+		server, snapshot, format, reader).
 		each(func(from row) error {
 			var name []byte
 			var tier, rank, seq int64
@@ -132,7 +134,7 @@ func (q *queueRead) result() store.QueueHeads {
 	q.NextDue, q.NextRecheck = fromMicros(q.due), fromMicros(q.recheck)
 	// A standby's snapshot does not list the transactions in progress, so their arrivals would be passed over for good.
 	if q.server != 0 {
-		q.Cursor = store.Cursor(strconv.FormatInt(q.server, 10) + " " + q.snapshot)
+		q.Cursor = store.Cursor(strconv.FormatInt(q.server, 10) + " " + q.snapshot + " " + q.xid)
 	}
 	return q.QueueHeads
 }

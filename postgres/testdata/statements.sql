@@ -231,7 +231,7 @@ swept as (
 	returning 1) select count(*) from swept;
 
 -- queue heads
-select case when current_setting('transaction_read_only') = 'on' then 0 else (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8 end, pg_current_snapshot()::text,
+select case when current_setting('transaction_read_only') = 'on' then 0 else (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8 end, pg_current_snapshot()::text, coalesce(pg_current_xact_id_if_assigned(), '0')::text,
 	coalesce((select due from weir.waiting where state <> 2 order by due, seq limit 1), 0),
 	coalesce((select at from weir.alarm order by at, seq limit 1), 0), (select coalesce((select version from weir.document order by version desc limit 1), 0));
 
@@ -663,7 +663,7 @@ with since as materialized (
 select null::bytea, 0, 0, 0, true from since
 union all
 select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
-where xid >= (select pg_snapshot_xmax(seen) from since) and tasks > 0
+where xid >= (select pg_snapshot_xmax(seen) from since) and xid <> $4::text::xid8 and tasks > 0
 union all
 select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
 where xid = any (array(select pg_snapshot_xip(seen) from since)) and tasks > 0;

@@ -77,5 +77,7 @@ func arrivalsCoverWhatWasQueued(f *fixture) {
 		if slices.ContainsFunc(got.Heads, func(h store.Head) bool { return h.Lane == report }) {
 			f.Fatalf("the arrivals %v have a track that gained nothing", got.Heads)
 		}
+		// An arrival that is told twice costs a worker a claim that finds nothing.
+		equal(f, "arrivals since those", len(try(f.store.QueueHeads(f.ctx, got.Cursor)).or(f).Heads), 0)
 	}
 }
