@@ -32,32 +32,49 @@ const (
 	dumpedSchema = "weir_fixture"
 )
 
-var note = weir.Define[string]("note")
+// The tasks that use only what format 1 had are notes.
+var (
+	note  = weir.Define[string]("note")
+	notes = weir.Filter{Type: note.Type()}
+)
 
 func TestAStoredSQLiteFileOpensWhole(t *testing.T) {
 	t.Parallel()
-	opensWhole(t, openSQLite(t, sqliteFile), read(t, sqliteFile+exportSuffix))
+	carriesOn(t, opensWhole(t, openSQLite(t, sqliteFile), read(t, sqliteFile+exportSuffix)))
 }
 
 func TestAStoredPostgreSQLDumpOpensWhole(t *testing.T) {
 	t.Parallel()
-	opensWhole(t, openPostgres(t, postgresDump), read(t, postgresDump+exportSuffix))
+	carriesOn(t, opensWhole(t, openPostgres(t, postgresDump), read(t, postgresDump+exportSuffix)))
 }
 
-func openSQLite(t *testing.T, stored string) weir.Store {
+// copyOf returns the path of a copy of a stored SQLite file.
+func copyOf(t *testing.T, stored string) string {
 	path := filepath.Join(t.TempDir(), "weir.db")
 	check(t, os.WriteFile(path, read(t, stored), 0o600))
-	s, err := sqlite.Open(t.Context(), path)
+	return path
+}
+
+// restored returns the URL of a schema that holds a stored dump.
+func restored(t *testing.T, dump string) string {
+	url := pgtest.URL(t)
+	_, schema := pgtest.Split(t, url)
+	pgtest.Exec(t, url, strings.ReplaceAll(string(read(t, dump)), dumpedSchema, schema))
+	return url
+}
+
+// quiet keeps the progress of an upgrade out of a test's output.
+func quiet(weir.Upgrade) {}
+
+func openSQLite(t *testing.T, stored string) weir.Store {
+	s, err := sqlite.Open(t.Context(), copyOf(t, stored), sqlite.OnUpgrade(quiet))
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
 
 func openPostgres(t *testing.T, dump string) weir.Store {
-	url := pgtest.URL(t)
-	_, schema := pgtest.Split(t, url)
-	pgtest.Exec(t, url, strings.ReplaceAll(string(read(t, dump)), dumpedSchema, schema))
-	s, err := postgres.Connect(t.Context(), url)
+	s, err := postgres.Connect(t.Context(), restored(t, dump), postgres.OnUpgrade(quiet))
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
@@ -73,23 +90,35 @@ func TestAStoredExportImportsWhole(t *testing.T) {
 	})
 }
 
-func opensWhole(t *testing.T, s weir.Store, export []byte) {
+func opensWhole(t *testing.T, s weir.Store, export []byte) *weirtest.Queue {
 	q := asOf(t, s, export)
 	var now strings.Builder
 	_, err := q.Export(t.Context(), &now)
 	check(t, err)
 	// The header has a new id and time.
 	equal(t, "the export", strings.Split(now.String(), "\n")[1:], strings.Split(string(export), "\n")[1:])
-	counts, err := q.Counts(t.Context())
+	var listed weir.Counts
+	for _, task := range q.Tasks(weir.Filter{}) {
+		listed[task.State]++
+	}
+	kept, err := q.Counts(t.Context())
 	check(t, err)
-	equal(t, "the kept counts", counts, weir.Counts{
+	equal(t, "the kept counts", kept, listed)
+	equal(t, "the notes", count(t, q, notes), weir.Counts{
 		weir.Queued: 5, weir.Scheduled: 1, weir.Blocked: 3, weir.Running: 1,
 		weir.Retrying: 1, weir.Succeeded: 4, weir.DeadLettered: 1, weir.Cancelled: 1,
 	})
-	carriesOn(t, q)
+	return q
 }
 
-// carriesOn checks that what [fill] left still has its effect, and that all of it can be worked.
+func count(t *testing.T, q *weirtest.Queue, f weir.Filter) weir.Counts {
+	t.Helper()
+	counts, err := q.CountMatches(t.Context(), f)
+	check(t, err)
+	return counts
+}
+
+// carriesOn checks that what [fillFormat1] left still has its effect, and that all of it can be worked.
 func carriesOn(t *testing.T, q *weirtest.Queue) {
 	ctx := t.Context()
 	receipt, err := note.Enqueue(ctx, q.Queue, "succeeded", weir.IdempotencyKey("key"))
@@ -105,16 +134,14 @@ func carriesOn(t *testing.T, q *weirtest.Queue) {
 
 	check(t, q.Resume(ctx, "paused"))
 	check(t, q.MarkUp(ctx, "billing"))
-	_, err = q.ReplayAll(ctx, weir.Filter{States: []weir.State{weir.DeadLettered, weir.Cancelled}})
+	_, err = q.ReplayAll(ctx, weir.Filter{Type: note.Type(), States: []weir.State{weir.DeadLettered, weir.Cancelled}})
 	check(t, err)
 	_, err = q.RunSchedule(ctx, "yearly")
 	check(t, err)
 	q.DrainAll()
 	inOrder := []string{"dead", "second", "third", "scheduled", "child", "grandchild"}
 	equal(t, "the order", slices.DeleteFunc(ran, func(id string) bool { return !slices.Contains(inOrder, id) }), inOrder)
-	counts, err := q.Counts(ctx)
-	check(t, err)
-	equal(t, "the counts at the end", counts, weir.Counts{weir.Succeeded: 19})
+	equal(t, "the counts at the end", count(t, q, notes), weir.Counts{weir.Succeeded: 19})
 	equal(t, "the dead letter's first error", q.Task("dead").History[0].Error, "broken")
 }
 

@@ -31,20 +31,21 @@ func TestGenerate(t *testing.T) {
 	if !*generate {
 		t.Skip("it runs with -generate, once for each format")
 	}
+	check(t, os.MkdirAll(filepath.Dir(sqliteFile2), 0o750))
 	path := filepath.Join(t.TempDir(), "weir.db")
 	file, err := sqlite.Open(t.Context(), path)
 	check(t, err)
-	create(t, sqliteFile+exportSuffix, fill(t, file))
-	create(t, sqliteFile, read(t, path))
+	fill(t, file, sqliteFile2)
+	create(t, sqliteFile2, read(t, path))
 
 	url := pgtest.URL(t)
 	tables, err := postgres.Connect(t.Context(), url)
 	check(t, err)
-	create(t, postgresDump+exportSuffix, fill(t, tables))
+	fill(t, tables, postgresDump2)
 	server, schema := pgtest.Split(t, url)
 	dump, err := exec.CommandContext(t.Context(), "pg_dump", "--inserts", "--no-owner", "--no-privileges", "--schema", schema, server).Output()
 	check(t, err)
-	create(t, postgresDump, bytes.ReplaceAll(notPortable.ReplaceAll(dump, nil), []byte(schema), []byte(dumpedSchema)))
+	create(t, postgresDump2, bytes.ReplaceAll(notPortable.ReplaceAll(dump, nil), []byte(schema), []byte(dumpedSchema)))
 }
 
 // create never overwrites: a released format does not change.
@@ -55,9 +56,21 @@ func create(t *testing.T, path string, data []byte) {
 	check(t, cmp.Or(err, f.Close()))
 }
 
-// fill leaves some of everything in s, closes it, and returns its export.
-func fill(t *testing.T, s weir.Store) []byte {
-	ctx, q := t.Context(), weirtest.On(t, s)
+// fill leaves some of everything in s, closes it, and writes the files that go beside the stored one.
+func fill(t *testing.T, s weir.Store, stored string) {
+	create(t, stored+leaseSuffix, []byte(fillFormat2(t, s)))
+	q := weirtest.On(t, s)
+	fillFormat1(t, q)
+	abandon(t, s)
+	var export bytes.Buffer
+	_, err := q.Export(t.Context(), &export)
+	check(t, cmp.Or(err, s.Close()))
+	create(t, stored+exportSuffix, export.Bytes())
+}
+
+// fillFormat1 adds some of everything that format 1 had.
+func fillFormat1(t *testing.T, q *weirtest.Queue) {
+	ctx := t.Context()
 	weir.DefineFunc[string, int64]("note").Handle(q.Queue, func(_ context.Context, text string) (int64, error) {
 		if text != "succeeded" {
 			return 0, errors.New("broken")
@@ -86,12 +99,6 @@ func fill(t *testing.T, s weir.Store) []byte {
 	// Tasks that are added or settled together share rows.
 	_, err = note.EnqueueMany(ctx, q.Queue, []string{"a", "b", "c", "d", "e", "f"}, weir.InQueue("paused"))
 	check(t, err)
-	abandon(t, s)
-
-	var export bytes.Buffer
-	_, err = q.Export(ctx, &export)
-	check(t, cmp.Or(err, s.Close()))
-	return export.Bytes()
 }
 
 // abandon has a worker finish three paused tasks, start another task, and die.
