@@ -7,6 +7,7 @@ import (
 	"iter"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/mask"
 	"github.com/weirqueue/weir/internal/store"
@@ -114,7 +115,7 @@ func (j *Job) Parents(ctx context.Context) iter.Seq2[Task, error] {
 func withResults(pages iter.Seq2[[]*task.Task, error]) iter.Seq2[Task, error] {
 	return func(yield func(Task, error) bool) {
 		for page, err := range pages {
-			tasks := viewAll(page)
+			tasks := lists.Map(page, view)
 			for i, t := range page {
 				tasks[i].Result = mask.ExactResult(t.Result)
 			}

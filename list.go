@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/explain"
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -36,16 +37,8 @@ func yieldAll(tasks []Task, err error, yield func(Task, error) bool) bool {
 	return !slices.ContainsFunc(tasks, func(t Task) bool { return !yield(t, nil) })
 }
 
-func viewAll(tasks []*task.Task) []Task {
-	views := make([]Task, len(tasks))
-	for i, t := range tasks {
-		views[i] = view(t)
-	}
-	return views
-}
-
 func (q *Queue) views(ctx context.Context, tasks []*task.Task, explained bool) ([]Task, error) {
-	views := viewAll(tasks)
+	views := lists.Map(tasks, view)
 	if err := q.addProgress(ctx, tasks, views); err != nil || !explained {
 		return views, err
 	}

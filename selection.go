@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -108,7 +109,7 @@ func (q *Queue) quickestScanner(ctx context.Context, f *Filter, mostByPrefix int
 	switch {
 	case f.IDs != nil:
 		tasks, err := lookup.Find(ctx, q.node.Store, f.IDs, store.Brief)
-		return seqScanner{q.node.Store, slices.Compact(slices.Sorted(slices.Values(task.Seqs(tasks))))}, err
+		return seqScanner{q.node.Store, lists.Unique(task.Seqs(tasks))}, err
 	case f.Parent != "":
 		parent, err := lookup.Find(ctx, q.node.Store, []string{f.Parent}, store.Brief)
 		if err != nil {

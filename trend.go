@@ -12,6 +12,7 @@ import (
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/explain"
 	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/worker"
 )
@@ -55,7 +56,7 @@ func (q *Queue) Trends(ctx context.Context, span time.Duration) (map[string][]Sa
 	for at := since.Truncate(time.Minute); !at.After(now); at = at.Add(time.Minute) {
 		names = append(names, trendDoc(at))
 	}
-	docs, err := q.node.Store.Docs(ctx, store.DocQuery{Names: slices.Compact(slices.Sorted(slices.Values(names)))})
+	docs, err := q.node.Store.Docs(ctx, store.DocQuery{Names: lists.Unique(names)})
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/problem"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/weirtype"
@@ -102,7 +103,7 @@ func (f *Facts) overload(lane task.Lane) []string {
 	add(limits.MaxDepth > 0, "depth %d", limits.MaxDepth)
 	add(limits.MaxAge > 0, "maximum age")
 	if p := f.Settings.Pressure[lane.Queue]; p != nil && p.Mode < guard.Observe {
-		for _, action := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(p.Pressure.Actions, p.Critical.Actions)))) {
+		for _, action := range lists.Unique(slices.Concat(p.Pressure.Actions, p.Critical.Actions)) {
 			add(true, "%s", action)
 		}
 	}

@@ -31,11 +31,7 @@ func (e *expander) text(k key, text string) string {
 }
 
 func (e *expander) list(k key, list []string) []string {
-	expanded := make([]string, len(list))
-	for i, text := range list {
-		expanded[i] = e.text(k, text)
-	}
-	return expanded
+	return lists.Map(list, func(text string) string { return e.text(k, text) })
 }
 
 func (e *expander) table(k key, table map[string]string) map[string]string {

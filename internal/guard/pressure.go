@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 const (
@@ -83,7 +84,7 @@ func (p Pressure) Step(policy *PressurePolicy, measured map[string]float64, now 
 		if slices.Contains(level.Actions, ShedLowPriority) && (level.ShedBelow > next.ShedBelow || !slices.Contains(next.Actions, ShedLowPriority)) {
 			next.ShedBelow = level.ShedBelow
 		}
-		next.Actions = slices.Compact(slices.Sorted(slices.Values(append(next.Actions, level.Actions...))))
+		next.Actions = lists.Unique(append(next.Actions, level.Actions...))
 	}
 	if next.Level != p.Level {
 		next.Since = now

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -104,7 +105,7 @@ func release(j *Job) { j.Finish(nil, &OutcomeError{Outcome: task.Outcome{Kind: t
 
 // join puts p in the line for its interest.
 func (r *Remote) join(p *waitingClaim) (*claimLine, error) {
-	interest := Interest{Types: sortedSet(p.Types), Queues: sortedSet(p.Queues)}
+	interest := Interest{Types: lists.Unique(p.Types), Queues: lists.Unique(p.Queues)}
 	key := strings.Join(interest.Types, "\x00") + "\x01" + strings.Join(interest.Queues, "\x00")
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -121,8 +122,6 @@ func (r *Remote) join(p *waitingClaim) (*claimLine, error) {
 	r.seen[p.Worker] = line.used
 	return line, nil
 }
-
-func sortedSet(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
 // leave takes p out of line, and returns what it was given if that came first.
 func (r *Remote) leave(line *claimLine, p *waitingClaim) []*Lease {
