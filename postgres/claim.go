@@ -24,23 +24,31 @@ type trackClaim struct {
 	head      int // the track's index in the claim
 	lane      int64
 	rank, seq int64 // the track has nothing before this
+	inWindow  bool  // see [isWindow]
 }
 
 func (t trackClaim) track() *task.Track { return &t.Heads[t.head].Track }
 func (t trackClaim) limit() int64       { return int64(max(t.Limit, 0)) }
-func (t trackClaim) merges() bool       { return len(t.Heads) > 1 }
+func (t trackClaim) merges() bool       { return len(t.Heads) > 1 && !t.inWindow }
 
 // empties reports whether the track has one task, which this claim takes unless another has it.
 func (t trackClaim) empties() bool {
 	h := &t.Heads[t.head]
-	eligible := h.Priority > t.MinPriority || h.Priority == t.MinPriority && (t.MaxSeq == 0 || h.Seq <= t.MaxSeq)
-	return h.Gap == store.Alone && t.Limit > 0 && !t.merges() && eligible
+	return h.Gap == store.Alone && t.Limit > 0 && len(t.Heads) == 1 && t.Allows(h.Priority, h.Seq)
+}
+
+// isWindow reports whether a claim of several tracks allows only one priority, and no more seqs than its limit.
+// It can then take all that it finds, and need not divide its limit among the tracks.
+func isWindow(c *store.Claim) bool {
+	return len(c.Heads) > 1 && c.MaxSeq != 0 && !slices.ContainsFunc(c.Heads, func(h store.Head) bool {
+		return h.Priority != c.MinPriority || c.MaxSeq-h.Seq >= int64(c.Limit)
+	})
 }
 
 // sampleSize is how many of the track's tasks to read at first. The track is read
 // further only if all of those are among the claim's best.
 func (t trackClaim) sampleSize() int64 {
-	if n := 2*t.limit()/int64(len(t.Heads)) + 4; 2*n < t.limit() && t.Pick != store.PickRandom {
+	if n := 2*t.limit()/int64(len(t.Heads)) + 4; 2*n < t.limit() && t.merges() {
 		return n
 	}
 	return t.limit()
@@ -56,19 +64,23 @@ func (wb *writeBuilder) claim() {
 		w.Owner.Worker).into(&wb.written.DocVersion))
 	wb.written.Claimed, wb.written.Heads = make([][]*task.Task, len(w.Claims)), make([][]store.Head, len(w.Claims))
 	var byPick [len(picks)][]trackClaim
-	var unknown []trackClaim // what will be left on them
+	unknown := make([]trackClaim, 0, len(w.Claims)) // what will be left on them
 	total := 1
 	for i := range w.Claims {
 		c := &w.Claims[i]
 		wb.written.Heads[i], total = make([]store.Head, len(c.Heads)), total+max(c.Limit, 0)
+		pick := c.Pick
+		if w.Since != "" && pick == store.PickOldest && isWindow(c) {
+			pick = pickWindow
+		}
 		for j := range c.Heads {
 			h := &c.Heads[j]
-			t := trackClaim{Claim: c, claim: i, head: j, lane: h.Lane.ID(), rank: math.MinInt32}
+			t := trackClaim{Claim: c, claim: i, head: j, lane: h.Lane.ID(), rank: math.MinInt32, inWindow: pick == pickWindow}
 			// Claimed rows stay in the index until vacuum comes, which an old snapshot can put off for hours.
 			if w.Since != "" {
 				t.rank, t.seq = -int64(h.Priority), h.Seq
 			}
-			byPick[c.Pick] = append(byPick[c.Pick], t)
+			byPick[pick] = append(byPick[pick], t)
 			if w.Since == "" || !t.empties() {
 				unknown = append(unknown, t)
 			}
@@ -79,7 +91,7 @@ func (wb *writeBuilder) claim() {
 			wb.add(wb.claimFrom(store.Pick(pick), tracks, max(smallPayload, claimBytes/total)))
 		}
 	}
-	if unknown != nil {
+	if len(unknown) > 0 {
 		wb.add(wb.headsOf(unknown))
 	}
 }

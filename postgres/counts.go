@@ -130,8 +130,10 @@ func (r *reader) LaneCounts(ctx context.Context, q store.LaneQuery) ([]store.Lan
 			select due from weir.waiting where lane = c.lane and blocker = 0 and due <> 0 and due <= $1 order by due desc limit 1) end, 0)
 			from counts c`, micros(q.DueBy))
 	}
-	if q.Lane != (task.Lane{}) {
-		st.add(` where lane_name like $1`, laneLike(q.Lane))
+	if pattern := laneLike(q.Lane); q.OnlyBatches && q.Lane.Batch == "" {
+		st.add(` where lane_name like $1`, append(pattern, '_'))
+	} else if q.Lane != (task.Lane{}) {
+		st.add(` where lane_name like $1`, pattern)
 	}
 	var lanes []store.LaneCount
 	var name []byte

@@ -2,7 +2,6 @@ package postgres
 
 import (
 	"context"
-	"math"
 	"strconv"
 	"strings"
 
@@ -98,26 +97,29 @@ func (q *queueRead) arrivals(since store.Cursor) *statement {
 		})
 }
 
-// allHeads skips through the index of ready. The step after a head finds either the next track's head or
-// the same track's second task. Then it repeats the head with its gap, and the step after that skips the rest.
-// The lanes' names are read in order of seq, which is the order of the task table.
+// allHeads skips through the index of ready. Each step reads a few rows, and the next starts after the last of their
+// tracks. So short tracks share a descent of the index, and a long track costs only one. A step's last row
+// serves only to give the gap of a head before it. The lanes' names are read in order of seq, as they are stored.
 func (q *queueRead) allHeads() *statement {
+	const rowsInStep = 24
 	var name []byte
 	var tier, rank, seq, gap int64
 	dest := []any{&name, &tier, &rank, &seq, &gap}
 	return new(statement).
 		with("step", `
-			(select lane, tier, rank, seq, null::int8 as gap from weir.ready order by lane, tier, rank, seq limit 1)
+			select '{-1}'::int8[] as lanes, '{0}'::int8[] as tiers, '{}'::int8[] as ranks, '{}'::int8[] as seqs, 1 as n
 			union all
-			select r.lane, r.tier, case when same then s.rank else r.rank end, case when same then s.seq else r.seq end,
-				case when same then r.rank - s.rank end
-			from step s, lateral (
-				select lane, tier, rank, seq, lane = s.lane and tier = s.tier as same from weir.ready
-				where (lane, tier, rank, seq) > (s.lane, s.tier, case when s.gap is null then s.rank else $1 end, s.seq)
-				order by lane, tier, rank, seq limit 1) as r`, int64(math.MaxInt64)).
+			select r.* from step s, lateral (
+				select array_agg(lane), array_agg(tier), array_agg(rank), array_agg(seq), least(count(*), $1 - 1)::int4 from (
+					select lane, tier, rank, seq from weir.ready where (lane, tier) > (s.lanes[s.n], s.tiers[s.n])
+					order by lane, tier, rank, seq limit $1) as r
+				having count(*) > 0) as r`, int64(rowsInStep)).
 		then(`
-			select (select lane_name from weir.body where seq = h.seq), tier, rank, seq, coalesce(gap, $1)
-			from (select distinct on (seq) * from step order by seq, gap) as h`, int64(store.Alone)).
+			select (select lane_name from weir.body where seq = h.seq), * from (
+				select tiers[i], ranks[i], seqs[i] as seq,
+					case when (lanes[i + 1], tiers[i + 1]) = (lanes[i], tiers[i]) then ranks[i + 1] - ranks[i] else $1 end
+				from (select *, generate_series(1, n) as i from step where seqs <> '{}') as s
+				where i = 1 or (lanes[i], tiers[i]) <> (lanes[i - 1], tiers[i - 1]) order by seq) as h`, int64(store.Alone)).
 		each(func(from row) error {
 			err := from.Scan(dest...)
 			q.addHead(name, tier, rank, seq, gap)

@@ -2,6 +2,9 @@ package postgres
 
 import "github.com/weirqueue/weir/internal/store"
 
+// pickWindow is PickOldest for a claim that [isWindow].
+const pickWindow = store.PickRandom + 1
+
 // Each pick is a query for the best t.n rows of a track t, which has none
 // before (t.rank, t.seq). It is cut in two where a locking clause may go.
 var picks = [...][2]string{
@@ -9,6 +12,8 @@ var picks = [...][2]string{
 		select ctid, * from weir.ready
 		where lane = t.lane and tier = t.tier and (rank, seq) >= (t.rank, t.seq) and rank <= t.worst
 		order by rank, seq limit t.n`, ``},
+	pickWindow: {`
+		select ctid, * from weir.ready where lane = t.lane and tier = t.tier and rank = t.rank and seq between t.seq and t.last`, ``},
 	store.PickNewest: {`
 		with recursive level (rank, seq) as (
 			(select rank, seq from weir.ready

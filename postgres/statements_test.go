@@ -135,6 +135,12 @@ func rareCalls(t *testing.T, s *Store, url string) map[string]call {
 			}
 			return second(s.Write(ctx, w))
 		},
+		"claim the next seqs of two tracks": func(ctx context.Context) error {
+			w := claiming(2)
+			w.Claims[0].Heads = []store.Head{{Track: task.Track{Lane: mail}, Seq: 1}, {Track: task.Track{Lane: mail, Tier: 1}, Seq: 2}}
+			w.Claims[0].MinPriority, w.Claims[0].MaxSeq, w.Since = 0, 2, must(s.QueueHeads(t.Context(), ""))(t).Cursor
+			return second(s.Write(ctx, w))
+		},
 		"large payloads": func(ctx context.Context) error { return s.readPayloads(ctx, large) },
 		"settle and claim": func(ctx context.Context) error {
 			w := claiming(1)

@@ -108,16 +108,19 @@ func (x *txn) foldCounts() {
 	countInserter.insert(x, lists.Map(slices.Sorted(maps.Keys(sums)), func(lane int64) *laneCount { return sums[lane] }))
 }
 
-// countLanes yields the counts of each lane that matches a pattern, as [task.Lane.Matches] does, and the row with its names.
-func (x *txn) countLanes(l task.Lane) iter.Seq2[laneCount, row] {
+// countLanes yields the counts of each lane that q selects, and the row with its names.
+func (x *txn) countLanes(q store.LaneQuery) iter.Seq2[laneCount, row] {
 	const seqsColumn, countsColumn = 6, 8
 	return func(yield func(laneCount, row) bool) {
-		unfolded := x.unfoldedCounts()
+		l, lowestBatch, unfolded := &q.Lane, "", x.unfoldedCounts()
+		if q.OnlyBatches {
+			lowestBatch = "\x01"
+		}
 		for r := range x.query(`SELECT queue, type, dependency, tenant, batch, id, coalesce(low_seq, ?), high_seq,
 			queued, scheduled, blocked, running, retrying, succeeded, dead_lettered, cancelled
 			FROM weir_lane_name LEFT JOIN weir_count ON lane = id
-			WHERE ? IN ('', queue) AND ? IN ('', type) AND ? IN ('', dependency) AND ? IN ('', tenant) AND ? IN ('', batch)`,
-			noSeqs.low, l.Queue, l.Type, l.Dependency, l.Tenant, l.Batch).rows {
+			WHERE batch >= ? AND ? IN ('', queue) AND ? IN ('', type) AND ? IN ('', dependency) AND ? IN ('', tenant) AND ? IN ('', batch)`,
+			noSeqs.low, lowestBatch, l.Queue, l.Type, l.Dependency, l.Tenant, l.Batch).rows {
 			c := laneCount{lane: r.int(5), seqs: span{r.int(seqsColumn), r.int(seqsColumn + 1)}, counts: r.counts(countsColumn)}
 			if more := unfolded[c.lane]; more != nil {
 				c.seqs = c.seqs.join(more.seqs)
@@ -139,7 +142,7 @@ func (x *txn) laneCounts(q store.LaneQuery) []store.LaneCount {
 	}
 	var counts []store.LaneCount
 	cache := x.laneCache()
-	for c, r := range x.countLanes(q.Lane) {
+	for c, r := range x.countLanes(q) {
 		lane, known := cache.names[c.lane]
 		if !known {
 			lane = r.lane()
@@ -156,7 +159,7 @@ func (x *txn) laneCounts(q store.LaneQuery) []store.LaneCount {
 
 func (x *txn) totalCounts(pattern task.Lane) (total task.Counts) {
 	if pattern != (task.Lane{}) {
-		for c := range x.countLanes(pattern) {
+		for c := range x.countLanes(store.LaneQuery{Lane: pattern}) {
 			total.Add(c.counts)
 		}
 		return total

@@ -83,8 +83,7 @@ func (m *merge) appendPicks(picks []pick) []pick {
 
 // allows reports whether p is within the claim's bounds.
 func (m *merge) allows(p position) bool {
-	c, worst := m.claim, -int64(m.claim.MinPriority)
-	return c.Pick == store.PickRandom || p.rank < worst || p.rank == worst && (c.MaxSeq == 0 || p.seq <= c.MaxSeq)
+	return m.claim.Pick == store.PickRandom || m.claim.Allows(int32(-p.rank), p.seq)
 }
 
 // refill reads more of a track, for up to wanted picks, and reports whether there were any.

@@ -81,7 +81,7 @@ func (s *scan) scopesOf(states []task.State) []scope {
 	for i := range scopes {
 		scopes[i] = scope{span: noSeqs, lanes: map[int64]bool{}}
 	}
-	for c := range s.x.countLanes(s.q.Lane) {
+	for c := range s.x.countLanes(store.LaneQuery{Lane: s.q.Lane}) {
 		bounds := s.window.overlap(c.seqs)
 		for i, state := range states {
 			in := &scopes[i]

@@ -103,7 +103,7 @@ func generations(ctx context.Context, node *node.Node, name string) ([]*generati
 	// Documents are read before workers, as a process joins before it takes itself out of the document.
 	docs, docsErr := node.Store.Docs(ctx, store.DocQuery{Prefix: document.BatchPrefix + name})
 	workers, workersErr := node.Store.Workers(ctx)
-	lanes, err := node.Store.LaneCounts(ctx, store.LaneQuery{})
+	lanes, err := node.Store.LaneCounts(ctx, store.LaneQuery{OnlyBatches: true})
 	if err = errors.Join(docsErr, workersErr, err); err != nil {
 		return nil, err
 	}
@@ -120,11 +120,9 @@ func generations(ctx context.Context, node *node.Node, name string) ([]*generati
 		return g
 	}
 	for _, lane := range lanes {
-		if lane.Lane.Batch != "" {
-			g := of(lane.Lane.Batch)
-			g.lanes[lane.Lane.Batch] = true
-			g.counts.Add(lane.Counts)
-		}
+		g := of(lane.Lane.Batch)
+		g.lanes[lane.Lane.Batch] = true
+		g.counts.Add(lane.Counts)
 	}
 	for _, doc := range docs {
 		g := of(strings.TrimPrefix(doc.Name, document.BatchPrefix))

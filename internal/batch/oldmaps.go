@@ -25,9 +25,9 @@ func ReserveOldMaps(ctx context.Context, node *node.Node) error {
 	if done, err := document.Read[bool](ctx, node.Store, oldMapsDoc); done || err != nil {
 		return err
 	}
-	lanes, err := node.Store.LaneCounts(ctx, store.LaneQuery{Lane: task.Lane{Type: task.TypeExec}})
+	lanes, err := node.Store.LaneCounts(ctx, store.LaneQuery{Lane: task.Lane{Type: task.TypeExec}, OnlyBatches: true})
 	lanes = slices.DeleteFunc(lanes, func(c store.LaneCount) bool {
-		return c.Lane.Batch == "" || c.Lane.Exclusive() || c.Counts[task.Succeeded] == c.Counts.Total()
+		return c.Lane.Exclusive() || c.Counts[task.Succeeded] == c.Counts.Total()
 	})
 	if err != nil || len(lanes) == 0 {
 		return err

@@ -80,7 +80,11 @@ func (pl *Plan) claim(t *turn, first, last class, limit int, floor int32) int {
 	}
 	c, w := store.Claim{Limit: limit, MinPriority: floor, Pick: t.group.pick}, &pl.scratch
 	w.begin(t, first, last)
-	for h := w.peek(); h != nil && h.Priority >= floor; h = w.peek() {
+	// Where the group has every seq, its best tasks are the next seqs. A store then need not merge the tracks.
+	if h := w.peek(); h != nil && h.Priority >= floor && h.Seq == t.group.denseFrom && len(t.group.tracks[fresh]) > 1 {
+		c.MinPriority, c.MaxSeq = h.Priority, h.Seq+int64(limit)-1
+	}
+	for h := w.peek(); h != nil && c.Allows(h.Priority, h.Seq); h = w.peek() {
 		if len(c.Heads) == limit+pl.planner.spare && c.Pick == store.PickOldest { // a head says nothing of its track's newest task
 			c.MinPriority, c.MaxSeq = h.Priority, h.Seq
 			break
@@ -131,12 +135,12 @@ func (pl *Plan) add(t *turn, c store.Claim) {
 // which heads other workers have taken, without a commit for each.
 func (pl *Plan) addChecks() {
 	for checks := 0; checks < pl.planner.spare && len(pl.next) > 0; checks++ {
-		t := pl.next.pop().item
-		if t.budget != nil {
+		next := pl.next.pop().item
+		if next.turn != nil {
 			continue
 		}
+		t := &turn{group: next.group, accept: pl.offer.Accept}
 		pl.expand(t.group, true)
-		t.accept = pl.offer.Accept
 		pl.scratch.begin(t, fresh, suspect)
 		if h := pl.scratch.peek(); h != nil {
 			pl.Claims = append(pl.Claims, Claim{Claim: store.Claim{Heads: []store.Head{*h}}, Group: t.group})

@@ -50,6 +50,7 @@ type Group struct {
 	running       int
 	pass          uint64 // the one in which it next has a turn
 	contiguous    bool   // its next task was enqueued right after its last
+	denseFrom     int64  // that task's seq, if its last claim also took a long run of consecutive seqs
 	idleSince     time.Time
 }
 

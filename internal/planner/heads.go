@@ -16,6 +16,8 @@ const (
 	sweepEvery = 500 * time.Millisecond
 	// mostSpare bounds [Planner.spare].
 	mostSpare = 256
+	// denseRun is how many consecutive seqs a claim must get before the next one counts on more.
+	denseRun = 16
 )
 
 // SetHeads replaces what the planner knows of the queued tasks, and unparks everything.
@@ -120,7 +122,7 @@ func (p *Planner) Claimed(c *Claim, tasks []*task.Task, heads []store.Head) {
 	switch {
 	case c.Limit == 0:
 	case len(tasks) == 0:
-		p.spare = min(mostSpare, 2*p.spare+1)
+		p.spare, g.denseFrom = min(mostSpare, 2*p.spare+1), 0
 	default:
 		p.spare = max(0, p.spare-1)
 		p.pass = max(p.pass, g.pass)
@@ -129,7 +131,10 @@ func (p *Planner) Claimed(c *Claim, tasks []*task.Task, heads []store.Head) {
 			g.pass = p.pass + uint64(len(tasks))
 		}
 		next, _ := g.order()
-		g.contiguous = next.seq == tasks[len(tasks)-1].Seq+1
+		g.contiguous, g.denseFrom = next.seq == tasks[len(tasks)-1].Seq+1, 0
+		if g.contiguous && len(tasks) >= denseRun && next.seq == tasks[0].Seq+int64(len(tasks)) && p.spare == 0 {
+			g.denseFrom = next.seq
+		}
 	}
 	p.reorder(g)
 }

@@ -1,9 +1,6 @@
 package planner
 
-import (
-	"cmp"
-	"slices"
-)
+import "cmp"
 
 // An order says whose turn it is. A track has only a priority and a seq.
 type order struct {
@@ -29,7 +26,13 @@ func (a order) compare(b order) int {
 type entry[T any] struct {
 	order
 	item     T
-	position *int // in its heap, from 1; zero once it is in none
+	position *int // in its heap, from 1; zero once it is in none. A frontier keeps none.
+}
+
+func (e *entry[T]) moveTo(position int) {
+	if e.position != nil {
+		*e.position = position
+	}
 }
 
 // A heap has its first entry at the top. A plan walks it in order without changing it: see [frontier].
@@ -45,23 +48,29 @@ func (h *heap[T]) set(item T, position *int, o order) {
 }
 
 func (h *heap[T]) remove(position *int) {
-	if *position == 0 {
-		return
+	if *position != 0 {
+		h.removeAt(*position - 1)
 	}
-	i, last := *position-1, len(*h)-1
-	moved := (*h)[last]
+}
+
+func (h *heap[T]) removeAt(i int) entry[T] {
+	last := len(*h) - 1
+	removed, moved := (*h)[i], (*h)[last]
 	(*h)[last] = entry[T]{}
-	*h, *position = (*h)[:last], 0
+	*h = (*h)[:last]
 	if i < last {
 		h.place(moved, i)
 	}
+	removed.moveTo(0)
+	return removed
 }
 
 // place puts e in the free place i, or as far above or below it as its order requires.
 func (h heap[T]) place(e entry[T], i int) {
 	moveFrom := func(from int) {
 		h[i] = h[from]
-		*h[i].position, i = i+1, from
+		h[i].moveTo(i + 1)
+		i = from
 	}
 	for i > 0 && e.compare(h[(i-1)/2].order) < 0 {
 		moveFrom((i - 1) / 2)
@@ -75,7 +84,8 @@ func (h heap[T]) place(e entry[T], i int) {
 		}
 		moveFrom(child)
 	}
-	h[i], *e.position = e, i+1
+	h[i] = e
+	e.moveTo(i + 1)
 }
 
 // children returns the two entries below a position. Position 0 has the top as its child.
@@ -85,17 +95,12 @@ func (h heap[T]) children(position int) []entry[T] {
 
 // A frontier walks heaps in order. It starts with their tops, and whoever pops an entry
 // pushes its children. So a walk costs time for the entries that it visits, and not for the rest.
-type frontier[T any] []entry[T] // the first is at the end
+type frontier[T any] heap[T]
 
 func (f *frontier[T]) push(item T, o order) {
-	i, _ := slices.BinarySearchFunc(*f, o, func(e entry[T], o order) int { return o.compare(e.order) })
-	*f = slices.Insert(*f, i, entry[T]{order: o, item: item})
+	*f = append(*f, entry[T]{})
+	heap[T](*f).place(entry[T]{order: o, item: item}, len(*f)-1)
 }
 
-func (f frontier[T]) peek() *entry[T] { return &f[len(f)-1] }
-
-func (f *frontier[T]) pop() entry[T] {
-	e := *f.peek()
-	*f = (*f)[:len(*f)-1]
-	return e
-}
+func (f frontier[T]) peek() *entry[T] { return &f[0] }
+func (f *frontier[T]) pop() entry[T]  { return (*heap[T])(f).removeAt(0) }

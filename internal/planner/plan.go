@@ -66,7 +66,7 @@ type Plan struct {
 	doubtful       int  // the tasks of doubtful dependencies, running or planned
 	suspectsBarred bool // one is running or planned, or waits for slow tasks or for the end of a rest
 
-	next         frontier[*turn]
+	next         frontier[candidate]
 	turns        []*turn // those that were given a slot
 	scratch      walk
 	budgets      map[*dependency]*budget
@@ -90,10 +90,16 @@ type budget struct {
 	withheld           bool // it had work that a free slot could not take
 }
 
+// A candidate is a group that may get one of the next slots.
+type candidate struct {
+	group *Group
+	turn  *turn // nil until the plan reaches the group
+}
+
 // A turn is a group's part in a plan.
 type turn struct {
 	group       *Group
-	budget      *budget // nil until the plan reaches the group
+	budget      *budget
 	tenantLimit int
 	first, last class                 // the tracks that it may use
 	accept      func(*task.Lane) bool // the lanes that it may use; nil for all
@@ -157,7 +163,7 @@ func (p *Planner) plan(offer Offer, fleet Fleet, is isolation, now time.Time) *P
 		}
 	}
 	pl.budgets = make(map[*dependency]*budget, min(pl.free, len(p.ready)))
-	pl.next.push(&turn{group: p.ready[0].item.groups[0].item}, p.ready[0].order)
+	pl.next.push(candidate{group: p.ready[0].item.groups[0].item}, p.ready[0].order)
 	for pl.free > 0 && len(pl.next) > 0 && !pl.refusedEnough() {
 		pl.visit(pl.next.pop())
 	}
@@ -212,10 +218,13 @@ func (p *Planner) Adopt(pl *Plan) {
 }
 
 // visit gives a slot to the first turn, if it can use one, and puts it back if it may have more tasks.
-func (pl *Plan) visit(e entry[*turn]) {
-	t := e.item
-	if t.budget == nil && !pl.open(t) {
-		return
+func (pl *Plan) visit(e entry[candidate]) {
+	t := e.item.turn
+	if t == nil {
+		t = &turn{group: e.item.group}
+		if !pl.open(t) {
+			return
+		}
 	}
 	if !pl.hasCapacity(t) {
 		t.budget.withheld = t.budget.withheld || t.budget.slots <= 0 || !t.narrowed
@@ -227,7 +236,7 @@ func (pl *Plan) visit(e entry[*turn]) {
 	}
 	if priority := t.priority(); priority > noTask {
 		e.priority = int32(priority)
-		pl.next.push(t, e.order)
+		pl.next.push(candidate{t.group, t}, e.order)
 	}
 }
 
@@ -289,12 +298,12 @@ func (pl *Plan) expand(g *Group, siblings bool) {
 	dep := g.dependency
 	if siblings {
 		for _, child := range dep.groups.children(g.position) {
-			pl.next.push(&turn{group: child.item}, child.order)
+			pl.next.push(candidate{group: child.item}, child.order)
 		}
 	}
 	if g.position == 1 {
 		for _, child := range pl.planner.ready.children(dep.position) {
-			pl.next.push(&turn{group: child.item.groups[0].item}, child.order)
+			pl.next.push(candidate{group: child.item.groups[0].item}, child.order)
 		}
 	}
 }

@@ -129,6 +129,7 @@ var AtOnce = time.UnixMicro(1).UTC()
 type LaneQuery struct {
 	Lane        task.Lane // a pattern for [task.Lane.Matches]
 	OnlyRunning bool      // only lanes with running tasks, and only their Running count must be right
+	OnlyBatches bool      // only lanes that belong to a batch; not with OnlyRunning or Summed
 	DueBy       time.Time // if set, fill in LastDue
 	Summed      bool      // the caller wants only their [Total], so one LaneCount may stand for many; not with DueBy
 }

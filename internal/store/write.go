@@ -117,6 +117,11 @@ type Claim struct {
 	Pick        Pick
 }
 
+// Allows reports whether a task is within the claim's bounds.
+func (c *Claim) Allows(priority int32, seq int64) bool {
+	return priority > c.MinPriority || priority == c.MinPriority && (c.MaxSeq == 0 || seq <= c.MaxSeq)
+}
+
 // Pick says which of the tasks with the highest priority a [Claim] takes first.
 type Pick uint8
 

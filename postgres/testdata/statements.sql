@@ -238,16 +238,18 @@ select case when current_setting('transaction_read_only') = 'on' then 0 else (ex
 -- queue heads
 with recursive
 step as (
-	(select lane, tier, rank, seq, null::int8 as gap from weir.ready order by lane, tier, rank, seq limit 1)
+	select '{-1}'::int8[] as lanes, '{0}'::int8[] as tiers, '{}'::int8[] as ranks, '{}'::int8[] as seqs, 1 as n
 	union all
-	select r.lane, r.tier, case when same then s.rank else r.rank end, case when same then s.seq else r.seq end,
-		case when same then r.rank - s.rank end
-	from step s, lateral (
-		select lane, tier, rank, seq, lane = s.lane and tier = s.tier as same from weir.ready
-		where (lane, tier, rank, seq) > (s.lane, s.tier, case when s.gap is null then s.rank else $1::int8 end, s.seq)
-		order by lane, tier, rank, seq limit 1) as r)
-	select (select lane_name from weir.body where seq = h.seq), tier, rank, seq, coalesce(gap, $2::int8)
-	from (select distinct on (seq) * from step order by seq, gap) as h;
+	select r.* from step s, lateral (
+		select array_agg(lane), array_agg(tier), array_agg(rank), array_agg(seq), least(count(*), $1::int8 - 1)::int4 from (
+			select lane, tier, rank, seq from weir.ready where (lane, tier) > (s.lanes[s.n], s.tiers[s.n])
+			order by lane, tier, rank, seq limit $1::int8) as r
+		having count(*) > 0) as r)
+	select (select lane_name from weir.body where seq = h.seq), * from (
+		select tiers[i], ranks[i], seqs[i] as seq,
+			case when (lanes[i + 1], tiers[i + 1]) = (lanes[i], tiers[i]) then ranks[i + 1] - ranks[i] else $2::int8 end
+		from (select *, generate_series(1, n) as i from step where seqs <> '{}') as s
+		where i = 1 or (lanes[i], tiers[i]) <> (lanes[i - 1], tiers[i - 1]) order by seq) as h;
 
 -- rechecks
 select at, seq from weir.alarm where at <= $1::int8 order by at, seq limit $2::int8;
@@ -439,6 +441,29 @@ started as (insert into weir.running select seq, lane, $12::int8, 0, $13::int8, 
 select t.i, r.* from (select unnest($1::int8[]) as i, unnest($2::int8[]) as lane, unnest($3::int8[]) as rank, unnest($4::int8[]) as seq, $5::int8 as tier) as t, lateral (
 	select rank, seq from weir.ready
 	where lane = t.lane and tier = t.tier and (rank, seq) >= (t.rank, t.seq) order by rank, seq limit 2) as r;
+
+-- claim the next seqs of two tracks
+with recursive
+track as (select unnest($1::int8[]) as i, unnest($2::int8[]) as lane, unnest($3::int8[]) as rank, unnest($4::int8[]) as seq, unnest($5::int8[]) as n, unnest($6::int8[]) as tier, unnest($7::int8[]) as worst, unnest($8::int8[]) as last, unnest($9::int8[]) as claim, unnest($10::int8[]) as heads, unnest($11::int8[]) as total),
+picked as (select t.i, r.* from track t, lateral (
+select ctid, * from weir.ready where lane = t.lane and tier = t.tier and rank = t.rank and seq between t.seq and t.last for update skip locked) as r),
+gone as (delete from weir.ready where ctid = any (array(select ctid from picked))),
+started as (insert into weir.running select seq, lane, $12::int8, 0, $13::int8, attempts, $14::text, trail from picked)
+	select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, case when octet_length(t.payload) <= $15::int8 then t.payload end, p.i, p.attempts, p.trail
+	from picked p, lateral (select * from weir.body where seq = p.seq offset 0) as t;
+
+-- claim the next seqs of two tracks
+with since as materialized (
+	select seen from weir.meta, cast($2::text as pg_snapshot) as seen
+	where format = $3::int8 and (case when current_setting('transaction_read_only') = 'on' then 0 else (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8 end)::text = $1::text
+		and trimmed <= pg_snapshot_xmin(seen) and pg_snapshot_xmax(seen) <= pg_snapshot_xmax(pg_current_snapshot()))
+select null::bytea, 0, 0, 0, true from since
+union all
+select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
+where xid >= (select pg_snapshot_xmax(seen) from since) and xid <> $4::text::xid8 and tasks > 0
+union all
+select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
+where xid = any (array(select pg_snapshot_xip(seen) from since)) and tasks > 0;
 
 -- count all
 with recursive
@@ -654,19 +679,6 @@ gone as (delete from weir.ready where ctid = any (array(select ctid from picked)
 started as (insert into weir.running select seq, lane, $12::int8, 0, $13::int8, attempts, $14::text, trail from picked)
 	select t.seq, t.nonce, t.enqueued, t.timeout, t.max_retries, t.priority, t.name, t.extras, case when octet_length(t.payload) <= $15::int8 then t.payload end, p.i, p.attempts, p.trail
 	from picked p, lateral (select * from weir.body where seq = p.seq offset 0) as t;
-
--- settle and claim
-with since as materialized (
-	select seen from weir.meta, cast($2::text as pg_snapshot) as seen
-	where format = $3::int8 and (case when current_setting('transaction_read_only') = 'on' then 0 else (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8 end)::text = $1::text
-		and trimmed <= pg_snapshot_xmin(seen) and pg_snapshot_xmax(seen) <= pg_snapshot_xmax(pg_current_snapshot()))
-select null::bytea, 0, 0, 0, true from since
-union all
-select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
-where xid >= (select pg_snapshot_xmax(seen) from since) and xid <> $4::text::xid8 and tasks > 0
-union all
-select lane_name, tier, rank, seq, tasks = 1 from weir.arrival_log
-where xid = any (array(select pg_snapshot_xip(seen) from since)) and tasks > 0;
 
 -- sweep
 with recursive

@@ -20,6 +20,8 @@ var claimChecks = []check{
 	{"RivalsNeverShareATask", rivalsNeverShare},
 	{"QueueHeadsHaveTheHeadOfEachTrack", headsOfEachTrack},
 	{"ClaimsTellTheNextHeads", claimsTellTheNextHeads},
+	{"HeadsOfShortAndLongTracks", headsOfShortAndLongTracks},
+	{"AClaimOfTheNextSeqsTakesOnlyThose", claimsOfTheNextSeqs},
 	{"ArrivalsCoverWhatWasQueued", arrivalsCoverWhatWasQueued},
 }
 

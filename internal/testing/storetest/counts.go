@@ -23,6 +23,7 @@ func countsSelectLanes(f *fixture) {
 		map[task.Lane]task.Counts{mail: {task.Queued: 1}, hooks: {task.Running: 1}})
 	equal(f, "a batch", f.laneCounts(store.LaneQuery{Lane: task.Lane{Tenant: "acme", Batch: "nightly"}}),
 		map[task.Lane]task.Counts{report: {task.Succeeded: 1}})
+	equal(f, "all batches", f.laneCounts(store.LaneQuery{OnlyBatches: true}), map[task.Lane]task.Counts{report: {task.Succeeded: 1}})
 
 	running := f.laneCounts(store.LaneQuery{OnlyRunning: true})
 	equal(f, "lanes with running tasks, and their tasks", []int64{int64(len(running)), running[hooks][task.Running]}, []int64{1, 1})

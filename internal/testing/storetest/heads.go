@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strconv"
 
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -48,6 +49,42 @@ func claimsTellTheNextHeads(f *fixture) {
 		for i, h := range c.Heads {
 			f.isHeadOf(written.Heads[0][i], onTrack(left, h.Track))
 		}
+	}
+}
+
+func headsOfShortAndLongTracks(f *fixture) {
+	const tracks = 200
+	random := rand.New(rand.NewPCG(7, 8))
+	var tasks []*task.Task
+	for i := range tracks {
+		for range 1 + random.IntN([]int{1, 2, 3, 3, 40}[i%5]) {
+			tasks = append(tasks, queued(task.Lane{Queue: "q", Type: strconv.Itoa(i)}, random.Int32N(3)))
+		}
+	}
+	f.insert(tasks...)
+	heads := try(f.store.QueueHeads(f.ctx, "")).or(f).Heads
+	equal(f, "how many heads", len(heads), tracks)
+	for _, h := range heads {
+		f.isHeadOf(h, onTrack(tasks, h.Track))
+	}
+}
+
+func claimsOfTheNextSeqs(f *fixture) {
+	random := rand.New(rand.NewPCG(9, 10))
+	left := make([]*task.Task, 150)
+	for i := range left {
+		left[i] = queued(allLanes[random.IntN(3)], -random.Int32N(8)/7)
+	}
+	for f.insert(left...); len(left) > 0; {
+		queue := try(f.store.QueueHeads(f.ctx, "")).or(f)
+		c := store.Claim{Heads: queue.Heads, Limit: 1, MinPriority: math.MinInt32}
+		first := best(left, c)[0]
+		c.Limit = 1 + random.IntN(12)
+		c.MinPriority, c.MaxSeq = first.Priority, first.Seq+int64(c.Limit-random.IntN(2)) // as many seqs as the limit, or one more
+		want := best(left, c)
+		written := f.write(store.Write{Claims: []store.Claim{c}, Owner: f.nextOwner(), Since: queue.Cursor})
+		equal(f, "claimed", task.Seqs(written.Claimed[0]), task.Seqs(want))
+		left = slices.DeleteFunc(left, func(t *task.Task) bool { return slices.Contains(want, t) })
 	}
 }
 
