@@ -10,7 +10,6 @@ import (
 	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/mask"
-	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/steps"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -209,17 +208,8 @@ func (q *Queue) nextInLine(ctx context.Context, t *task.Task) (id string, err er
 
 // Wait waits for a task to end, in whichever process, and returns it as [Queue.Get] does.
 func (q *Queue) Wait(ctx context.Context, id string) (Task, error) {
-	const slowest = 200 * time.Millisecond
-	for pause := time.Millisecond; ; pause = min(pause+pause/4, slowest) {
-		found, err := lookup.Find(ctx, q.node.Store, []string{id}, store.Brief)
-		if err != nil {
-			return Task{}, err
-		}
-		if found[0].State.Finished() {
-			return q.Get(ctx, id)
-		}
-		if err := pace.Sleep(ctx, pause); err != nil {
-			return Task{}, err
-		}
+	if err := lookup.AwaitEnd(ctx, q.node.Store, id); err != nil {
+		return Task{}, err
 	}
+	return q.Get(ctx, id)
 }

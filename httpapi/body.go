@@ -111,6 +111,9 @@ func extendWriteDeadline(w http.ResponseWriter, wait time.Duration) {
 type stream struct {
 	w     http.ResponseWriter
 	begun bool
+	// permit is set for a stream that may outlast its token. It is asked again each second.
+	permit    func() error
+	permitted time.Time
 }
 
 func writeStream(w http.ResponseWriter, mediaType string, fill func(*stream) error) {
@@ -125,6 +128,12 @@ func writeStream(w http.ResponseWriter, mediaType string, fill func(*stream) err
 }
 
 func (s *stream) Write(data []byte) (int, error) {
+	if s.permit != nil && time.Since(s.permitted) >= time.Second {
+		if err := s.permit(); err != nil {
+			return 0, err
+		}
+		s.permitted = time.Now()
+	}
 	s.begun = true
 	control := http.NewResponseController(s.w)
 	extendWriteDeadline(s.w, 0)

@@ -36,7 +36,7 @@ func (a *API) edit(w http.ResponseWriter, r *http.Request) error {
 
 // permitPayload keeps a client from making a task that it could not have enqueued.
 func (a *API) permitPayload(r *http.Request, payload []byte) error {
-	if err := a.permit(r, Enqueue); err != nil {
+	if err := a.accessOf(r).permit(Enqueue); err != nil {
 		return err
 	}
 	t, err := a.queue.Get(r.Context(), r.PathValue("id"))
@@ -49,5 +49,5 @@ func (a *API) permitPayload(r *http.Request, payload []byte) error {
 	if origin, _ := task.OriginOf(t.Payload); origin == t.Dependency { // it was not named, so it follows the new URL
 		t.Dependency = ""
 	}
-	return a.check(weir.Spec{Type: t.Type, Payload: payload, Dependency: t.Dependency, Untrusted: true})
+	return a.check(weir.Spec{Type: t.Type, Payload: payload, Dependency: t.Dependency, Tenant: t.Tenant, Untrusted: true})
 }

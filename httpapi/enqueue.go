@@ -34,7 +34,7 @@ func (a *API) enqueue(w http.ResponseWriter, r *http.Request) error {
 	if b.isArray {
 		return a.enqueueArray(w, r, b, key)
 	}
-	spec, err := a.decodeTask(b.items[0], a.producer(r))
+	spec, err := a.decodeTask(b.items[0], a.producer(r, Read|Operate))
 	if err != nil {
 		return err
 	}
@@ -52,7 +52,7 @@ func (a *API) enqueue(w http.ResponseWriter, r *http.Request) error {
 
 func (a *API) enqueueArray(w http.ResponseWriter, r *http.Request, b list, key string) error {
 	specs, refusals := make([]weir.Spec, len(b.items)), make([]error, len(b.items))
-	producer := a.producer(r)
+	producer := a.producer(r, Read|Operate)
 	for i, item := range b.items {
 		specs[i], refusals[i] = a.decodeTask(item, producer)
 		if refusals[i] != nil {

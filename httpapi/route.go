@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 	"github.com/danielgtaylor/huma/v2/adapters/humago"
@@ -31,13 +32,25 @@ func (rt route) describe(op huma.Operation) huma.Operation {
 	return op
 }
 
-// permit returns an error unless the request has some of the access that is needed.
-func (a *API) permit(r *http.Request, needs Access) error {
-	switch has := a.accessOf(r); {
+// Require guards a handler of your own, such as the metrics, as [WithAccess] guards the API.
+// It passes on the requests that have some of the access that is needed.
+func Require(needs Access, of func(*http.Request) Access, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := of(r).permit(needs); err != nil {
+			writeProblem(w, err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+// permit returns an error unless has includes some of the access that is needed.
+func (has Access) permit(needs Access) error {
+	switch {
 	case has == 0:
 		return problemf(http.StatusUnauthorized, `send a valid token, as the header "Authorization: Bearer TOKEN"`)
 	case has&needs == 0:
-		return problemf(http.StatusForbidden, "this needs %s access, which the token does not have", accessNames[needs])
+		return problemf(http.StatusForbidden, "this needs %s access, which the token does not have", cmp.Or(accessNames[needs], "other"))
 	}
 	return nil
 }
@@ -71,7 +84,7 @@ func (a *API) checked(rt route, op huma.Operation) huma.Operation {
 		if needs == readOwn {
 			ctx, needs = a.limitToOwn(ctx, r)
 		}
-		if err := cmp.Or(a.permit(r, needs), checkQuery(r, ctx.Operation().Parameters)); err != nil {
+		if err := cmp.Or(a.accessOf(r).permit(needs), checkQuery(r, ctx.Operation().Parameters)); err != nil {
 			writeProblem(w, err)
 			return
 		}
@@ -105,8 +118,11 @@ func streamed[I any](a *API, rt route, description string, ok *huma.Response, ha
 	mediaType := slices.Collect(maps.Keys(ok.Content))[0]
 	huma.Register(a.huma, op, func(ctx context.Context, in *I) (*huma.StreamResponse, error) {
 		return &huma.StreamResponse{Body: func(request huma.Context) {
-			_, w := humago.Unwrap(request)
-			writeStream(w, mediaType, func(out *stream) error { return handle(ctx, out, in) })
+			r, w := humago.Unwrap(request)
+			writeStream(w, mediaType, func(out *stream) error {
+				out.permit, out.permitted = func() error { return a.accessOf(r).permit(rt.needs) }, time.Now()
+				return handle(ctx, out, in)
+			})
 		}}, nil
 	})
 }
@@ -123,7 +139,7 @@ func (a *API) handle(pattern string, needs Access, handle func(http.ResponseWrit
 		if needs == Operate {
 			r = r.WithContext(audit.OfRequest(r, weirtype.ViaAPI))
 		}
-		err := a.permit(r, needs)
+		err := a.accessOf(r).permit(needs)
 		if err == nil {
 			err = handle(w, r)
 		}

@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"net/http"
 
@@ -49,11 +48,10 @@ func (a *API) signal(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *API) permitSignal(r *http.Request, id string) error {
-	name, refusal := a.producer(r), a.permit(r, Operate)
-	if name == "" || refusal == nil {
-		return refusal
+	name := a.producer(r, Operate)
+	if name == "" {
+		return a.accessOf(r).permit(Operate)
 	}
-	t, err := a.queue.Get(r.Context(), id)
-	_, err = checkOwn(context.WithValue(r.Context(), producerKey{}, name), id, t, err)
+	_, err := a.findOwn(r.Context(), name, id)
 	return err
 }

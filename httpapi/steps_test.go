@@ -95,12 +95,16 @@ func TestTheGuardsHearOfAStepThatFailedOnAnotherServer(t *testing.T) {
 func TestWhoMaySignal(t *testing.T) {
 	t.Parallel()
 	roles := map[string]httpapi.Access{"ops": httpapi.Operate, "shop": httpapi.Enqueue, "blog": httpapi.Enqueue, "reader": httpapi.Read, "worker": httpapi.Work}
+	roles["app"] = httpapi.Read | httpapi.Enqueue
 	who := func(r *http.Request) string { return r.Header.Get("Who") }
 	s := mount(t, weirtest.New(t), httpapi.WithProducer(who), httpapi.WithAccess(func(r *http.Request) httpapi.Access { return roles[who(r)] }))
 	s.expect(201, "POST /v1/tasks", `{"id":"x","type":"job","afterSignal":"go"}`, "Who", "shop")
-	for name, status := range map[string]int{"ops": 204, "shop": 204, "blog": 404, "reader": 403, "worker": 403, "nobody": 401} {
+	for name, status := range map[string]int{"ops": 204, "shop": 204, "blog": 404, "reader": 403, "worker": 403, "nobody": 401, "app": 404} {
 		s.expect(status, "POST /v1/tasks/x/signals/"+name, "", "Who", name)
 	}
+	s.expect(201, "POST /v1/tasks", `{"id":"y","type":"job"}`, "Who", "app")
+	s.expect(204, "POST /v1/tasks/y/signals/go", "", "Who", "app")
+	s.expect(200, "GET /v1/tasks/x", "", "Who", "app")
 	got := s.Task("x")
 	equal(t, "signals and state", []any{len(got.Signals), got.State}, []any{2, weir.Blocked})
 }

@@ -6,6 +6,8 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/filter"
+	"github.com/weirqueue/weir/internal/lookup"
+	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -26,21 +28,32 @@ type getInput struct {
 }
 
 func (a *API) get(ctx context.Context, in *getInput) (weir.Task, error) {
+	producer := limitedTo(ctx)
+	if in.WaitMs > 0 {
+		if err := a.awaitEnd(ctx, producer, in); err != nil {
+			return weir.Task{}, err
+		}
+	}
 	t, err := a.queue.Get(ctx, in.ID)
-	if t, err = checkOwn(ctx, in.ID, t, err); err != nil || in.WaitMs == 0 || t.State.Finished() {
-		return t, err
+	return t, checkOwn(producer, in.ID, t.Producer, err)
+}
+
+// awaitEnd returns when the task has ended, the wait is over, or the server stops.
+func (a *API) awaitEnd(ctx context.Context, producer string, in *getInput) error {
+	if t, err := a.findOwn(ctx, producer, in.ID); err != nil || t.State.Finished() {
+		return err
 	}
 	waiting, leave, err := a.enter(ctx, a.polls)
 	if err != nil {
-		return weir.Task{}, err
+		return err
 	}
 	defer leave()
 	waiting, cancel := context.WithTimeout(waiting, duration.FromMillis(in.WaitMs))
 	defer cancel()
-	if t, err = a.queue.Wait(waiting, in.ID); err != nil && waiting.Err() != nil {
-		t, err = a.queue.Get(ctx, in.ID)
+	if err := lookup.AwaitEnd(waiting, private.Of(a.queue).Node.Store, in.ID); waiting.Err() == nil {
+		return err
 	}
-	return checkOwn(ctx, in.ID, t, err)
+	return nil
 }
 
 type listInput struct {

@@ -113,7 +113,7 @@ func (f *serveFlags) settings() (c server.Config, generated string, err error) {
 	}
 	if c.Tokens, err = takeTokens(); err == nil && !c.Tokens.Grant(httpapi.Full) {
 		generated = rand.Text()
-		c.Tokens.Add(generated, httpapi.Full)
+		err = c.Tokens.Add(generated, httpapi.Full)
 	}
 	return c, generated, err
 }

@@ -19,7 +19,9 @@ var tokenVariables = []struct {
 func takeTokens() (*server.Tokens, error) {
 	tokens := &server.Tokens{}
 	for _, v := range tokenVariables {
-		tokens.Add(os.Getenv(v.name), v.access)
+		if err := tokens.Add(os.Getenv(v.name), v.access); err != nil {
+			return nil, usagef("%s: %w", v.name, err)
+		}
 		if path := os.Getenv(v.name + "_FILE"); path != "" {
 			if err := tokens.AddFile(path, v.access); err != nil {
 				return nil, usagef("%s_FILE: %w", v.name, err)

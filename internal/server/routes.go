@@ -32,25 +32,13 @@ func (t *Tokens) protect(api, metrics, pages, readOnlyPages http.Handler) *http.
 
 // forReaders lets through the requests that have read access.
 func (t *Tokens) forReaders(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch access := t.apiAccess(r); {
-		case access&httpapi.Read != 0:
-			next.ServeHTTP(w, r)
-		case access == 0:
-			refuse(w, http.StatusUnauthorized, `send a valid token, as the header "Authorization: Bearer TOKEN"`)
-		default:
-			refuse(w, http.StatusForbidden, "this needs read access, which the token does not have")
-		}
-	})
+	return httpapi.Require(httpapi.Read, t.apiAccess, next)
 }
 
 // refuse answers with a problem, as the API does.
 func refuse(w http.ResponseWriter, status int, detail string) {
-	switch status {
-	case http.StatusServiceUnavailable:
+	if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
-	case http.StatusUnauthorized:
-		w.Header().Set("WWW-Authenticate", "Bearer")
 	}
 	w.Header().Set("Content-Type", "application/problem+json")
 	w.WriteHeader(status)

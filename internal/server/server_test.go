@@ -35,7 +35,7 @@ func listen(t *testing.T, c server.Config) *rig {
 		c.MaxConnections = 100
 	}
 	for token, access := range map[string]httpapi.Access{"full": httpapi.Full, "read": httpapi.Read, "enqueue": httpapi.Enqueue, "work": httpapi.Work} {
-		c.Tokens.Add(token, access)
+		check(t, c.Tokens.Add(token, access))
 	}
 	s, err := server.Listen(c)
 	check(t, err)

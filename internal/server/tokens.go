@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"os"
@@ -39,19 +40,33 @@ type grant struct {
 
 // Add lets each token in a list do what access says, besides what it already may.
 // Commas or line ends separate the tokens.
-func (t *Tokens) Add(list string, access httpapi.Access) {
-	t.sources = append(t.sources, tokenSource{access: access, tokens: splitTokens(list)})
-	t.update()
+func (t *Tokens) Add(list string, access httpapi.Access) error {
+	return t.add(tokenSource{access: access, tokens: splitTokens(list)})
 }
 
 // AddFile is [Tokens.Add] for a list in a file. A running server follows changes to the file.
 func (t *Tokens) AddFile(path string, access httpapi.Access) error {
 	tokens, err := readTokens(path)
-	if err == nil {
-		t.sources = append(t.sources, tokenSource{access: access, tokens: tokens, file: path})
-		t.update()
+	if err != nil {
+		return err
 	}
-	return err
+	return t.add(tokenSource{access: access, tokens: tokens, file: path})
+}
+
+func (t *Tokens) add(source tokenSource) error {
+	t.sources = append(t.sources, source)
+	t.update()
+	return source.check()
+}
+
+// lacksSecret reports whether a token is only a name, as "shop:$NEW" is when the variable is not set.
+func lacksSecret(token string) bool { return strings.HasSuffix(token, ":") }
+
+func (s *tokenSource) check() error {
+	if i := slices.IndexFunc(s.tokens, lacksSecret); i >= 0 {
+		return fmt.Errorf("token %d has no secret after its name and colon", i+1)
+	}
+	return nil
 }
 
 // Grant reports whether some token has, or may later have, all of access.
@@ -84,7 +99,9 @@ func (t *Tokens) update() {
 	var all []grant
 	for _, source := range t.sources {
 		for _, token := range source.tokens {
-			all = append(all, grant{sha256.Sum256([]byte(token)), sha256.Sum256([]byte(cookieOf(token))), source.access})
+			if !lacksSecret(token) {
+				all = append(all, grant{sha256.Sum256([]byte(token)), sha256.Sum256([]byte(cookieOf(token))), source.access})
+			}
 		}
 	}
 	t.grants.Store(&all)
@@ -108,6 +125,9 @@ func (t *Tokens) followFiles(ctx context.Context, log *slog.Logger) {
 				source.tokens = tokens
 				t.update()
 				log.InfoContext(ctx, "a file of tokens has changed", "file", source.file, "tokens", len(tokens))
+				if err := source.check(); err != nil {
+					log.WarnContext(ctx, "a token is ignored", "file", source.file, "error", err)
+				}
 			}
 		}
 	}

@@ -37,6 +37,22 @@ func TestTokensRotateWithoutARestart(t *testing.T) {
 	}
 }
 
+func TestANameWithoutASecretIsNoToken(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	start(t, dir, []string{asCommand + "=1", "WEIR_ENQUEUE_TOKEN=shop:old,shop:"}, os.Args[0], "serve", "--listen", "127.0.0.1:0").
+		says("WEIR_ENQUEUE_TOKEN: token 2 has (no secret)")
+
+	file := filepath.Join(dir, "tokens")
+	check(t, os.WriteFile(file, []byte("shop:old"), 0o600))
+	p, c := listening(t, dir, []string{"WEIR_ENQUEUE_TOKEN_FILE=" + file}, "serve")
+	check(t, os.WriteFile(file, []byte("shop:\nshop:new"), 0o600))
+	p.says("a token is (ignored)")
+	for token, status := range map[string]int{"shop:": 401, "shop:old": 401, "shop:new": 201} {
+		c.expect(status, "POST /v1/tasks", token, `{"type":"job"}`)
+	}
+}
+
 func TestAProducerReadsOnlyItsOwnTasks(t *testing.T) {
 	t.Parallel()
 	_, c := listening(t, t.TempDir(), []string{"WEIR_TOKEN=full", "WEIR_WORK_TOKEN=shop:work", "WEIR_ENQUEUE_TOKEN=shop:old,shop:new,alone,other"}, "serve")
