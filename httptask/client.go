@@ -49,17 +49,18 @@ func (c *client) named(dependency string) service {
 
 // serviceFor returns the service of a task's dependency or, for an untrusted task, of its URL's origin.
 // It refuses an untrusted task whose dependency would have signed the request differently.
-func (c *client) serviceFor(dependency, rawURL string, untrusted bool) (service, error) {
+func (c *client) serviceFor(dependency, tenant, rawURL string, untrusted bool) (service, error) {
 	if !untrusted {
-		return c.named(dependency), nil
+		return c.named(dependency).forTenant(tenant)
 	}
 	origin, _ := task.Origin(rawURL) // checked by the caller
-	own := c.named(origin)
-	if wanted := c.named(cmp.Or(dependency, origin)); wanted.key != nil && !bytes.Equal(wanted.key, own.key) {
+	own, ownErr := c.named(origin).forTenant(tenant)
+	wanted, wantedErr := c.named(cmp.Or(dependency, origin)).forTenant(tenant)
+	if wanted.key != nil && !bytes.Equal(wanted.key, own.key) {
 		return own, &weir.InvalidError{Field: "dependency", Problem: fmt.Sprintf("%q has a signing secret, but a task from the HTTP API is signed "+
 			`only with that of its URL's origin: set the secret for %q or for "*", or map a type to the URL`, dependency, origin)}
 	}
-	return own, nil
+	return own, cmp.Or(ownErr, wantedErr)
 }
 
 // do makes one attempt. If the task chose the URL and is untrusted, it gets no headers or endpoints of the service.
@@ -67,7 +68,7 @@ func (c *client) do(ctx context.Context, job *weir.Job, call call) (json.RawMess
 	if c.err != nil {
 		return nil, c.err
 	}
-	s, err := c.serviceFor(job.Dependency(), call.rawURL, job.Untrusted())
+	s, err := c.serviceFor(job.Dependency(), job.Tenant(), call.rawURL, job.Untrusted())
 	if err != nil {
 		return nil, weir.Permanent(err)
 	}

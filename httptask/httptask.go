@@ -13,8 +13,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"net/netip"
+	"slices"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/strictjson"
@@ -76,13 +78,14 @@ func Handler(options ...Option) weir.Handler {
 // that a [Handler] with these options could not sign. It accepts other types.
 func Check(options ...Option) func(weir.Spec) error {
 	c := newClient(options)
+	byTenant := slices.ContainsFunc(slices.Collect(maps.Values(c.services)), func(s service) bool { return len(s.tenantKeys) > 0 })
 	return func(spec weir.Spec) error {
-		if spec.Type != Type || spec.Dependency == "" {
+		if spec.Type != Type || spec.Dependency == "" && !byTenant {
 			return nil
 		}
 		p, err := Parse(spec.Payload)
 		if err == nil {
-			_, err = c.serviceFor(spec.Dependency, p.URL, spec.Untrusted)
+			_, err = c.serviceFor(spec.Dependency, spec.Tenant, p.URL, spec.Untrusted)
 		}
 		return err
 	}

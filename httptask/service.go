@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -29,6 +30,9 @@ type Service struct {
 	Headers map[string]string `toml:"headers"`
 	// SigningSecret signs requests as Standard Webhooks says. It is "whsec_" and base64.
 	SigningSecret string `toml:"signingSecret"`
+	// TenantSigningSecrets has a secret for each tenant, which is used in place of SigningSecret.
+	// If there is neither for a task's tenant, the task is dead-lettered without a request.
+	TenantSigningSecrets map[string]string `toml:"tenantSigningSecrets"`
 	// Statuses overrides what some HTTP statuses mean for it.
 	Statuses weir.StatusClasses `toml:"statuses"`
 }
@@ -42,16 +46,18 @@ func (s Service) Validate() error {
 // A service is a [Service] that is ready for use.
 type service struct {
 	Service
-	endpoints []*url.URL
-	key       []byte
+	endpoints  []*url.URL
+	key        []byte
+	tenantKeys map[string][]byte
 }
 
 func (s Service) compile() (service, error) {
 	endpoints, endpointsErr := parseEndpoints(s.Endpoints)
 	key, keyErr := parseSecret(s.SigningSecret)
-	return service{s, endpoints, key}, cmp.Or(
+	tenantKeys, tenantKeysErr := parseTenantSecrets(s.TenantSigningSecrets)
+	return service{s, endpoints, key, tenantKeys}, cmp.Or(
 		invalid("headers", checkHeaders(s.Headers)), invalid("endpoints", endpointsErr),
-		invalid("signingSecret", keyErr), invalid("statuses", checkStatuses(s.Statuses)))
+		invalid("signingSecret", keyErr), invalid("tenantSigningSecrets", tenantKeysErr), invalid("statuses", checkStatuses(s.Statuses)))
 }
 
 // invalid puts the name of a field on err, if there is one.
@@ -82,6 +88,28 @@ func parseSecret(secret string) ([]byte, error) {
 		return nil, errors.New(`must be "whsec_" and then base64, such as "openssl rand -base64 32" prints`)
 	}
 	return key, nil
+}
+
+func parseTenantSecrets(secrets map[string]string) (map[string][]byte, error) {
+	keys := make(map[string][]byte, len(secrets))
+	for _, tenant := range slices.Sorted(maps.Keys(secrets)) {
+		key, err := parseSecret(secrets[tenant])
+		if key == nil {
+			return nil, fmt.Errorf("for %q %w", tenant, cmp.Or(err, errors.New("is empty")))
+		}
+		keys[tenant] = key
+	}
+	return keys, nil
+}
+
+// forTenant returns the service with the key for a tenant's requests.
+func (s service) forTenant(tenant string) (service, error) {
+	if key := s.tenantKeys[tenant]; key != nil {
+		s.key = key
+	} else if tenant != "" && s.key == nil && len(s.tenantKeys) > 0 {
+		return s, &weir.InvalidError{Field: "tenant", Problem: fmt.Sprintf("%q has no signing secret: add one to tenantSigningSecrets", tenant)}
+	}
+	return s, nil
 }
 
 func checkStatuses(c weir.StatusClasses) error {

@@ -53,6 +53,28 @@ func TestPostIsSigned(t *testing.T) {
 	}
 }
 
+func TestEachTenantHasItsOwnSigningSecret(t *testing.T) {
+	t.Parallel()
+	m := newMock(t, status(200))
+	service := httptask.WithService("", httptask.Service{TenantSigningSecrets: map[string]string{"acme": secret, "other": "whsec_b3RoZXI="}})
+	q := newQueue(t, service)
+	for tenant, fits := range map[string]bool{"acme": true, "other": false} {
+		get(q, m.URL, weir.Tenant(tenant))
+		if r := m.only(t); r.Header.Get("Webhook-Signature") == "" || (verify(t, r) == nil) != fits {
+			t.Errorf("%s: checked with the secret of acme: %v", tenant, verify(t, r))
+		}
+	}
+	if got := get(q, m.URL, weir.Tenant("new")); got.State != weir.DeadLettered || !strings.Contains(got.Error, "no signing secret") || len(m.take()) > 0 {
+		t.Errorf("a tenant without a secret: %s: %s", got.State, got.Error)
+	}
+	for tenant, refused := range map[string]bool{"acme": false, "": false, "new": true} {
+		err := httptask.Check(service)(weir.Spec{Type: httptask.Type, Payload: []byte(`{"url": "https://a.invalid"}`), Tenant: tenant, Untrusted: true})
+		if (err != nil) != refused {
+			t.Errorf("the check of tenant %q: %v", tenant, err)
+		}
+	}
+}
+
 func TestEndpointsShareFirstAttemptsAndTakeTurns(t *testing.T) {
 	t.Parallel()
 	bad, good := newMock(t, status(500)), newMock(t, status(200))
@@ -132,10 +154,11 @@ func TestBadSettingsFailEveryAttempt(t *testing.T) {
 	t.Parallel()
 	m := newMock(t, status(200))
 	for field, service := range map[string]httptask.Service{
-		"signingSecret": {SigningSecret: "not base64"},
-		"endpoints":     {Endpoints: []string{m.URL + "/v1"}},
-		"headers":       {Headers: map[string]string{"A": "\n"}},
-		"statuses":      {Statuses: weir.StatusClasses{Retry: []int{404}, Permanent: []int{404}}},
+		"signingSecret":        {SigningSecret: "not base64"},
+		"tenantSigningSecrets": {TenantSigningSecrets: map[string]string{"acme": ""}},
+		"endpoints":            {Endpoints: []string{m.URL + "/v1"}},
+		"headers":              {Headers: map[string]string{"A": "\n"}},
+		"statuses":             {Statuses: weir.StatusClasses{Retry: []int{404}, Permanent: []int{404}}},
 	} {
 		if got := get(newQueue(t, httptask.WithService("", service)), m.URL); !strings.Contains(got.Error, field) || len(m.take()) > 0 {
 			t.Errorf("%s: %s: %s", field, got.State, got.Error)

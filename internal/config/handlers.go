@@ -66,6 +66,7 @@ func (f *File) services() (services map[string]httptask.Service, options []httpt
 func (f *File) service(k key, s httptask.Service) (httptask.Service, error) {
 	e := expander{file: f}
 	s.Headers = e.table(k.with("headers"), s.Headers)
+	s.TenantSigningSecrets = e.table(k.with("tenantSigningSecrets"), s.TenantSigningSecrets)
 	s.Endpoints = e.list(k.with("endpoints"), s.Endpoints)
 	if s.SigningSecret != "" {
 		if s.SigningSecret = e.text(k.with("signingSecret"), s.SigningSecret); s.SigningSecret == "" && e.err == nil {

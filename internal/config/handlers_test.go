@@ -54,12 +54,13 @@ func TestSecretsAreCheckedOnlyForHandlers(t *testing.T) {
 	t.Setenv("EMPTY", "")
 	t.Setenv("BAD", "hunter2!\n")
 	for text, want := range map[string]string{
-		"[types.a]\ncommand = 'a'\nenv.K = '${NO_SUCH}'":     "line 3: types.a.env.K: the environment variable NO_SUCH is not set",
-		"[types.a]\nurl = 'http://a'\nheaders.K = '${A:-b}'": "write a variable as ${NAME}",
-		"[types.a]\nurl = 'http://a'\nheaders.K = '${BAD}'":  "line 3: types.a.headers: has a line break",
-		"[types.a]\nurl = '${BAD}'\ndependency = 'a'":        "line 2: types.a.url: must be an http://",
-		"[dependencies.a]\nsigningSecret = '${EMPTY}'":       "is empty",
-		"[dependencies.a]\nsigningSecret = '${BAD}'":         "line 2: dependencies.a.signingSecret: must be",
+		"[types.a]\ncommand = 'a'\nenv.K = '${NO_SUCH}'":        "line 3: types.a.env.K: the environment variable NO_SUCH is not set",
+		"[types.a]\nurl = 'http://a'\nheaders.K = '${A:-b}'":    "write a variable as ${NAME}",
+		"[types.a]\nurl = 'http://a'\nheaders.K = '${BAD}'":     "line 3: types.a.headers: has a line break",
+		"[types.a]\nurl = '${BAD}'\ndependency = 'a'":           "line 2: types.a.url: must be an http://",
+		"[dependencies.a]\nsigningSecret = '${EMPTY}'":          "is empty",
+		"[dependencies.a]\ntenantSigningSecrets.b = '${EMPTY}'": `for "b" is empty`,
+		"[dependencies.a]\nsigningSecret = '${BAD}'":            "line 2: dependencies.a.signingSecret: must be",
 	} {
 		_, err := mustLoadText(t, text).Handlers(HandlerSettings{})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {

@@ -7,6 +7,9 @@ import "cmp"
 func (f *File) inherit(k key, d *Dependency) {
 	all := f.Dependencies[anyName]
 	d.Criticality, d.SigningSecret = cmp.Or(d.Criticality, all.Criticality), cmp.Or(d.SigningSecret, all.SigningSecret)
+	if !f.has(k.with("signingSecret")) && !f.has(k.with("tenantSigningSecrets")) {
+		d.TenantSigningSecrets = all.TenantSigningSecrets
+	}
 	if !f.has(k.with("statuses")) {
 		d.Statuses = all.Statuses
 	}
