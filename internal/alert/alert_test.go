@@ -144,7 +144,7 @@ func (in *inbox) watcher(store weir.Store) *Watcher {
 // failer returns a function that runs tasks which print their ids and fail.
 func failer(t *testing.T, q *weir.Queue) func(specs ...weir.Spec) {
 	q.Handle("mail", func(_ context.Context, job *weir.Job) (json.RawMessage, error) {
-		fmt.Fprintf(job.Stdout(), "%s\x1b[31m\nlast words of %s\n", strings.Repeat("x", 10_000), job.ID())
+		fmt.Fprintf(job.Stdout(), "%s\x1b[31m\npassword=hunter2\nlast words of %s\n", strings.Repeat("x", 10_000), job.ID())
 		return nil, errors.New("refused")
 	})
 	return func(specs ...weir.Spec) {
@@ -180,7 +180,7 @@ func TestAFailureIsToldOnceWithItsOutputHoweverManyWatch(t *testing.T) {
 		testenv.Equal(t, "dead letters in each alert", lists.Map(in.alerts, func(a Alert) int64 { return a.DeadLetters }), []int64{1, 1})
 		testenv.Mentions(t, in.alerts[0].Text, "task new: refused", `x\x1b[31m`, "\n  last words of new")
 		testenv.Mentions(t, in.alerts[1].Failures[0].Output, "last words of unwatched")
-		if text := in.alerts[0].Text; len(text) > 3000 || strings.Contains(text, "of old") {
+		if text := in.alerts[0].Text; len(text) > 3000 || strings.Contains(text, "of old") || strings.Contains(text, "hunter2") {
 			t.Errorf("it says too much: %s", text)
 		}
 	})

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/mask"
 	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -95,7 +96,8 @@ func addDetails(ctx context.Context, q *weir.Queue, a *Alert, since time.Time) (
 		if err := q.WriteLogs(ctx, &output, t.ID, weir.LogOptions{TailBytes: outputBytes}); err != nil {
 			return err
 		}
-		text := task.Clean(strings.ReplaceAll(output.String(), "\r\n", "\n"), 4*outputBytes)
+		// Some output is stored unmasked, and an alert goes to another system.
+		text := task.Clean(mask.Text(strings.ReplaceAll(output.String(), "\r\n", "\n")), 4*outputBytes)
 		a.Failures = append(a.Failures, Failure{ID: t.ID, Type: t.Type, Error: t.Error, Output: text})
 	}
 	return nil
