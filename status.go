@@ -4,11 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"time"
 
 	"github.com/weirqueue/weir/internal/activity"
 	"github.com/weirqueue/weir/internal/explain"
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/pressure"
 	"github.com/weirqueue/weir/internal/problem"
@@ -99,9 +101,7 @@ func (q *Queue) wholeStatus(ctx context.Context, facts *problem.Facts) (Status, 
 	for _, name := range slices.Sorted(maps.Keys(byType)) {
 		s.Types = append(s.Types, TypeStatus{Name: name, Counts: byType[name]})
 	}
-	if s.Workers, err = publicWorkers(scene.Workers); err != nil {
-		return s, err
-	}
+	s.Workers = lists.Map(scene.Workers, publicWorker)
 	if s.Dependencies, err = q.dependencies(ctx, scene, lanes); err != nil {
 		return s, err
 	}
@@ -258,11 +258,19 @@ type Worker struct {
 	Dependencies []weirtype.DependencyStatus `json:"dependencies,omitzero"` // what this worker alone has seen
 }
 
-// publicWorkers converts by way of JSON, which is the form in which workers describe themselves.
-func publicWorkers(listed []explain.Worker) (workers []Worker, err error) {
-	data, err := json.Marshal(listed)
-	if err == nil {
-		err = json.Unmarshal(data, &workers)
+func publicWorker(w explain.Worker) Worker {
+	return Worker{
+		Name: w.Name, Alive: w.Alive, SilentMs: w.SilentMs, Host: w.Host, PID: w.PID, StartedAt: w.StartedAt, Slots: w.Slots, Busy: w.Busy,
+		Types: w.Types, Queues: w.Queues, Batch: w.Batch, Remote: w.Remote, RemoteWorkers: w.RemoteWorkers,
+		Interests: forDiagnosis(w.Interests), CrashPolicy: forDiagnosis(w.CrashPolicy), Fault: w.Fault, Isolating: w.Isolating, Dependencies: w.Dependencies,
 	}
-	return workers, err
+}
+
+// forDiagnosis returns a value whose type is not public as JSON, or nil if it is zero.
+func forDiagnosis[T any](v T) json.RawMessage {
+	if reflect.ValueOf(v).IsZero() {
+		return nil
+	}
+	data, _ := json.Marshal(v) // it was read from JSON
+	return data
 }

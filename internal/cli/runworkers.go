@@ -55,16 +55,22 @@ weir run-workers --watch --queue mail
 weir run-workers --watch --listen :7412
 weir run-workers --exec 'python3 resize.py' --type resize`,
 		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			var m *monitor
 			if cmd.Flags().Changed("listen") {
-				return a.runMonitored(cmd.Context(), &f, listen)
+				if m, err = a.startMonitor(listen); err != nil {
+					return err
+				}
+				defer m.Close()
 			}
-			// A worker that keeps going may well start before any producer.
-			w, err := a.openWorker(cmd.Context(), openMode(f.watch), &f.workerFlags)
+			w, err := a.openForRunWorkers(cmd.Context(), &f, m)
 			if err != nil {
 				return err
 			}
 			defer w.close()
+			if m != nil {
+				defer a.openMonitor(cmd.Context(), m, w)()
+			}
 			return a.runWorkers(cmd.Context(), w, &f)
 		},
 	}
@@ -74,34 +80,40 @@ weir run-workers --exec 'python3 resize.py' --type resize`,
 	return cmd
 }
 
-// runMonitored works the store, and serves health checks and metrics meanwhile.
-func (a *app) runMonitored(ctx context.Context, f *drainFlags, address string) error {
+// A monitor serves the health checks and the metrics of run-workers.
+type monitor struct {
+	*server.Server
+	config server.Config
+}
+
+// startMonitor answers health checks at once, while the store is being opened.
+func (a *app) startMonitor(address string) (*monitor, error) {
 	tokens, err := takeTokens()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	settings := server.Config{Address: address, Tokens: tokens, MaxConnections: defaultMaxConnections}
-	s, err := a.listen(&settings)
-	if err != nil {
-		return err
+	m := &monitor{config: server.Config{Address: address, Tokens: tokens, MaxConnections: defaultMaxConnections}}
+	m.Server, err = a.listen(&m.config)
+	return m, err
+}
+
+// openMonitor adds the metrics, once the store is open.
+func (a *app) openMonitor(ctx context.Context, m *monitor, w *worker) (stop func()) {
+	stop = m.Monitor(ctx, w.Queue)
+	a.notef("Health checks and metrics are at %s.", m.URL())
+	if m.Exposed() && !m.config.Tokens.Grant(httpapi.Read) {
+		a.warnf("anyone who can reach %s can read the metrics, which name queues, types and dependencies; set WEIR_READ_TOKEN to ask for a token", m.config.Address)
 	}
-	defer s.Close()
-	var w *worker
-	if f.watch {
-		w, err = a.awaitWorker(ctx, &f.workerFlags, s.URL(), settings.Log)
-	} else {
-		w, err = a.openWorker(ctx, mustExist, &f.workerFlags)
+	return stop
+}
+
+// openForRunWorkers waits for a store that is down only if health checks can say so. m may be nil.
+func (a *app) openForRunWorkers(ctx context.Context, f *drainFlags, m *monitor) (*worker, error) {
+	if m != nil && f.watch {
+		return a.awaitWorker(ctx, &f.workerFlags, m.URL(), m.config.Log)
 	}
-	if err != nil {
-		return err
-	}
-	defer w.close()
-	defer s.Monitor(ctx, w.Queue)()
-	a.notef("Health checks and metrics are at %s.", s.URL())
-	if s.Exposed() && !tokens.Grant(httpapi.Read) {
-		a.warnf("anyone who can reach %s can read the metrics, which name queues, types and dependencies; set WEIR_READ_TOKEN to ask for a token", address)
-	}
-	return a.runWorkers(ctx, w, f)
+	// A worker that keeps going may well start before any producer.
+	return a.openWorker(ctx, openMode(f.watch), &f.workerFlags)
 }
 
 func (a *app) runWorkers(ctx context.Context, w *worker, f *drainFlags) error {
