@@ -25,7 +25,7 @@ func (a *API) routeChildren() {
 		Description: `To wait for those that have not succeeded, settle with the outcome "awaiting-children".`,
 		RequestBody: requestBody(schemaOf[leaseToken](a)),
 		Responses:   map[string]*huma.Response{"200": response("Oldest first", plainJSON, schemaOf[[]relative](a))},
-	}, a.relatives((*weir.Job).Children))
+	}, a.relatives(children))
 }
 
 type newChildren struct {
@@ -60,7 +60,23 @@ func (a *API) addChildren(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	for i, spec := range specs {
+		if c.Step == "" && !receipts[i].Duplicate && spec.ID == "" && spec.IdempotencyKey == "" {
+			if err := worker.NoteRound(lease.Context(r.Context()), true); err != nil {
+				return err
+			}
+			break
+		}
+	}
 	return write(w, http.StatusOK, plainJSON, new(append([]weir.Receipt{}, receipts...)))
+}
+
+// children is [weir.Job.Children] for a remote worker. ctx belongs to its attempt.
+func children(job *weir.Job, ctx context.Context) iter.Seq2[weir.Task, error] { //nolint:revive // it has the form of the method
+	if err := worker.NoteRound(ctx, false); err != nil {
+		return func(yield func(weir.Task, error) bool) { yield(weir.Task{}, err) }
+	}
+	return job.Children(ctx)
 }
 
 // A relative is a predecessor or a child of a claimed task.
@@ -85,7 +101,7 @@ func (a *API) relatives(of func(*weir.Job, context.Context) iter.Seq2[weir.Task,
 		writeStream(w, plainJSON, func(out *stream) error {
 			enc := jsontext.NewEncoder(out, lenientJSON)
 			_ = enc.WriteToken(jsontext.BeginArray) // it is only buffered
-			for t, err := range of(lease.Job, r.Context()) {
+			for t, err := range of(lease.Job, lease.Context(r.Context())) {
 				if err != nil {
 					return err
 				}

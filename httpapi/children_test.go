@@ -65,3 +65,36 @@ func TestEqualChildrenOfARemoteWorkersDifferentStepsAreDifferent(t *testing.T) {
 	}
 	equal(t, "children", s.Task("root").ChildCounts.Total(), 2)
 }
+
+func TestARemoteParentDoesNotAddChildrenForEver(t *testing.T) {
+	for name, inRounds := range map[string]bool{"its payloads change": false, "it works in rounds": true} {
+		t.Run(name, func(t *testing.T) {
+			onTwo(t, func(t *testing.T, a, b *site) {
+				a.add("root", "")
+				const rounds = 23
+				for round := 0; round < rounds && a.Task("root").State != weir.DeadLettered; round++ {
+					l := a.claimOne("")
+					if inRounds {
+						a.expect(200, "POST /v1/work/children", l.hold())
+					}
+					b.expect(200, "POST /v1/work/add-children", l.adds(fmt.Sprintf(`{"type":"job","payload":%d}`, round)))
+					a.expect(200, "POST /v1/work/children", l.hold())
+					a.expect(200, "POST /v1/work/settle", l.ends("awaiting-children", ""))
+					a.expect(200, "POST /v1/work/settle", a.claimOne("").ends("succeeded", ""))
+				}
+				root := a.Task("root")
+				equal(t, "stopped", root.State == weir.DeadLettered && strings.Contains(root.Error, "give them ids"), !inRounds)
+			})
+		})
+	}
+}
+
+func TestARemoteParentCannotWaitForAChildThatIsBehindIt(t *testing.T) {
+	t.Parallel()
+	s := mount(t, weirtest.New(t))
+	s.add("root", `,"orderingKey":"k"`)
+	l := s.claimOne("")
+	s.expect(200, "POST /v1/work/add-children", l.adds(`{"type":"job","orderingKey":"k"}`))
+	s.expect(200, "POST /v1/work/settle", l.ends("awaiting-children", "")).mentions(t, "dead-lettered")
+	s.expect(200, "GET /v1/tasks/root", "").mentions(t, "behind it under ordering key")
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirqueue/weir/internal/remote"
 	"github.com/weirqueue/weir/internal/steprequest"
+	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/worker"
 )
 
@@ -27,6 +28,8 @@ type (
 	finishStepRequest struct {
 		leaseToken
 		steprequest.FinishStep
+		Dependency string `json:"dependency,omitzero" doc:"As in steps/begin, which another server may have answered."`
+		callReport
 	}
 	cursorRequest struct {
 		leaseToken
@@ -59,6 +62,49 @@ type waiting struct {
 
 func (t leaseToken) token() string { return t.Token }
 
+// Do implements [steprequest.Request].
+func (r beginStepRequest) Do(ctx context.Context, steps *worker.Steps) (steprequest.Begun, error) {
+	begun, err := r.BeginStep.Do(ctx, steps)
+	if err == nil && !begun.Done {
+		err = steps.NoteUnsure(r.Name, true)
+	}
+	return begun, err
+}
+
+// Do implements [steprequest.Request].
+func (r finishStepRequest) Do(ctx context.Context, steps *worker.Steps) (done steprequest.Done, _ error) {
+	s := settlement{Token: r.Token, Outcome: "succeeded", Error: r.Error, callReport: r.callReport}
+	if r.Error != "" && r.Unavailable {
+		s.Outcome = "unavailable"
+	} else if r.Error != "" {
+		s.Outcome = "failed"
+	}
+	parsed, err := s.parse()
+	if err != nil {
+		return done, err
+	}
+	call := task.StepCall{Step: r.Name, Dependency: r.Dependency}
+	if parsed.Err == nil {
+		if err := steps.Answered(ctx, call, false, parsed.Quotas); err != nil {
+			return done, err
+		}
+		return r.FinishStep.Do(ctx, steps)
+	}
+	if err := failStep(ctx, call, &parsed); err != nil || !r.NoEffect {
+		return done, err
+	}
+	return done, steps.NoteUnsure(r.Name, false)
+}
+
+// failStep ends a step of ctx's attempt with the error and the quotas in s.
+func failStep(ctx context.Context, call task.StepCall, s *remote.Settlement) error {
+	steps := worker.JobFrom(ctx).Steps()
+	if err := steps.Answered(ctx, call, true, s.Quotas); err != nil {
+		return err
+	}
+	return steps.Fail(call.Step, s.Err)
+}
+
 // routeStep adds a route for one kind of request. Shown describes both of its answers: Out, and [waiting].
 func routeStep[In interface {
 	steprequest.Request[Out]
@@ -78,8 +124,12 @@ func routeStep[In interface {
 			return err
 		}
 		attempt := lease.Context(r.Context())
-		out, err := in.Do(attempt, worker.JobFrom(attempt).Steps())
+		steps := worker.JobFrom(attempt).Steps()
+		out, err := in.Do(attempt, steps)
 		if steprequest.EndsAttempt(err) {
+			if err := steps.ReadUnsure(attempt); err != nil {
+				return err
+			}
 			return a.endAttempt(w, r, in.token(), err)
 		} else if err != nil {
 			return err

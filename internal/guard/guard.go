@@ -162,15 +162,24 @@ func (g *guard) end(t Ticket, r Result, now time.Time) (excused bool) {
 	g.feed(outageOf, outageRules(p.Outage), call{t.began, t.retry, t.probe}, r, now)
 	g.feed(breakerOf, breakerRules(p.Breaker), call{t.began, t.retry, t.trial}, r, now)
 	g.feedHolds(t, r, now)
-	if r.isFailure() || r.RetryAfter > 0 {
-		g.blame(t, r, now)
-	}
 	g.silence.end(r, now)
 	g.count(t, r, now)
+	if r.Heard != g.name {
+		g.weigh(t, r, now)
+	}
 	g.adapt(t, r, now)
 	g.used = now
 	g.checkJournal(now)
 	return g.excuses(t.scope, r, now)
+}
+
+// weigh takes a result as evidence for or against an outage.
+func (g *guard) weigh(t Ticket, r Result, now time.Time) {
+	if r.Signal == Succeeded {
+		g.endStreaks(t, now)
+	} else if r.isFailure() || r.RetryAfter > 0 {
+		g.blame(t, r, now)
+	}
 }
 
 func (g *guard) excuses(scope Scope, r Result, now time.Time) bool {
@@ -218,7 +227,6 @@ func (g *guard) succeeded(t Ticket, now time.Time) {
 		})
 	}
 	g.narrowPause(t.began, now)
-	g.endStreaks(t, now)
 	g.lastFailed = false
 	g.latency += (max(0, now.Sub(t.began)) - g.latency) / time.Duration(min(g.calls-g.failures+1, 32))
 }

@@ -30,6 +30,7 @@ type Result struct {
 	Error      string
 	Class      weirtype.AnswerClass // empty if the call was not answered and did not fail, as when it was cancelled
 	Status     int                  // the HTTP status of a failure, if it had one
+	Heard      string               `json:",omitzero"` // the dependency for which [Set.Hear] has counted it
 }
 
 // Unstarted hands a ticket back: nothing was called.

@@ -129,13 +129,6 @@ func (s *Set) End(t Ticket, r Result, now time.Time) (excused bool) {
 	return t.guard.end(t, r, now)
 }
 
-// Excuses says what [Set.End] would, of a call whose ticket another process holds. It records nothing.
-func (s *Set) Excuses(scope Scope, r Result, now time.Time) bool {
-	s.mu.Lock()
-	defer s.unlock()
-	return s.peek(scope.Dependency).excuses(scope, r, now)
-}
-
 // Withheld records that there were free slots and queued work that a kept back.
 func (s *Set) Withheld(dependency string, a Allowance, now time.Time) {
 	s.mu.Lock()

@@ -48,7 +48,7 @@ type FinishStep struct {
 	Name        string          `json:"name"`
 	Result      json.RawMessage `json:"result,omitzero"`
 	Hidden      bool            `json:"hidden,omitzero" doc:"Do not show the result to people, as it holds a secret."`
-	Error       string          `json:"error,omitzero" doc:"The work failed, so store nothing. To fail the attempt as well, settle it afterwards."`
+	Error       string          `json:"error,omitzero" doc:"The work failed, so store nothing. If that also fails the attempt, name the step in settle instead."`
 	Unavailable bool            `json:"unavailable,omitzero" doc:"With error: the step's dependency could not answer."`
 }
 

@@ -85,15 +85,45 @@ func AwaitChildren(ctx context.Context) error {
 		j.asParent.passed.Store(true)
 		return nil
 	}
-	return cmp.Or(j.checkEndlessWait(), wait)
+	return cmp.Or(j.checkEndlessWait(ctx), wait)
+}
+
+// waitedOften reports whether the attempt follows a wait for children, and many before it.
+func (j *Job) waitedOften() bool {
+	const mostRounds = 20
+	was := &j.Task.RunState
+	return was.Entries >= mostRounds && was.Wait != nil && was.Wait.For == task.WaitForChildren
+}
+
+// NoteRound stores what a remote parent does first: read its children, or add new ones that only their
+// payloads tell apart. The server that later runs checkEndlessWait for it may have seen neither.
+func NoteRound(ctx context.Context, addedUnnamed bool) error {
+	j := JobFrom(ctx)
+	if !j.waitedOften() {
+		return nil
+	}
+	notes, err := readNotes(ctx, j.Node(), []*task.Task{j.Task}, noteRound)
+	if err != nil || !notes[0].At.IsZero() {
+		return err
+	}
+	return saveNote(ctx, j.Node(), j.Task, noteRound, leaseNote{At: j.Node().Now(), Unnamed: addedUnnamed})
 }
 
 // checkEndlessWait stops a parent whose children's payloads change with each attempt. It would add
 // children and wait for them for ever, as that spends no attempt. Work in rounds has a cursor, ids or an earlier wait.
-func (j *Job) checkEndlessWait() error {
-	const mostRounds = 20
-	was := &j.Task.RunState
-	if was.Entries < mostRounds || was.Wait == nil || was.Wait.For != task.WaitForChildren || j.asParent.passed.Load() || !j.asParent.attempt.Load().AddedUnnamed() {
+func (j *Job) checkEndlessWait(ctx context.Context) error {
+	if !j.waitedOften() {
+		return nil
+	}
+	endless := !j.asParent.passed.Load() && j.asParent.attempt.Load().AddedUnnamed()
+	if j.worker.config.ForRemote {
+		notes, err := readNotes(ctx, j.Node(), []*task.Task{j.Task}, noteRound)
+		if err != nil {
+			return err
+		}
+		endless = notes[0].Unnamed
+	}
+	if !endless {
 		return nil
 	}
 	if cursor, err := j.Steps().Cursor(); cursor != nil || err != nil {

@@ -29,17 +29,11 @@ func (js *jobs) start(started []*Job) {
 func (js *jobs) finish(j *Job) {
 	js.mu.Lock()
 	defer js.mu.Unlock()
-	last := len(js.active) - 1
-	js.active[j.index], js.active[last].index = js.active[last], j.index
-	js.active[last], js.active = nil, js.active[:last]
-	js.finished = append(js.finished, j)
-	js.waiting.Add(1)
-}
-
-// addFinished is for a job that did not start in this worker.
-func (js *jobs) addFinished(j *Job) {
-	js.mu.Lock()
-	defer js.mu.Unlock()
+	if !j.visiting { // which did not start in this worker
+		last := len(js.active) - 1
+		js.active[j.index], js.active[last].index = js.active[last], j.index
+		js.active[last], js.active = nil, js.active[:last]
+	}
 	js.finished = append(js.finished, j)
 	js.waiting.Add(1)
 }

@@ -13,6 +13,7 @@ import (
 // A quotaLearner passes on the quotas in the responses that come under one ticket.
 type quotaLearner struct {
 	last atomic.Pointer[http.Response] // a transport and its caller may both check one response
+	told atomic.Bool                   // a remote worker has passed some on
 }
 
 func (l *quotaLearner) learn(g *Guards, ticket *guard.Ticket, resp *http.Response) {

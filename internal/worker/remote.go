@@ -44,6 +44,7 @@ type Remote struct {
 	byKey   map[string]*claimLine
 	types   map[string]int // how many lines want each
 	leases  map[string]*Lease
+	visits  map[string]visit     // by token
 	seen    map[string]time.Time // when each remote worker was last there
 	stopped bool
 	offers  []Offer
@@ -53,7 +54,7 @@ type Remote struct {
 func NewRemote(w *Worker, reportsGuards func() bool) *Remote {
 	return &Remote{
 		worker: w, reportsGuards: reportsGuards, gone: make(chan struct{}),
-		byKey: map[string]*claimLine{}, types: map[string]int{}, leases: map[string]*Lease{}, seen: map[string]time.Time{},
+		byKey: map[string]*claimLine{}, types: map[string]int{}, leases: map[string]*Lease{}, visits: map[string]visit{}, seen: map[string]time.Time{},
 	}
 }
 
@@ -78,6 +79,7 @@ func (r *Remote) Run(ctx context.Context, ended func(error)) {
 	defer r.mu.Unlock()
 	r.stopped = true
 	clear(r.leases)
+	clear(r.visits)
 	close(r.gone)
 }
 
@@ -180,5 +182,6 @@ func (r *Remote) sweep(now time.Time) (lost, lapsed []*Lease) {
 		return absent
 	})
 	maps.DeleteFunc(r.seen, func(_ string, at time.Time) bool { return now.Sub(at) > absentAfter })
+	maps.DeleteFunc(r.visits, func(_ string, v visit) bool { return now.Sub(v.used) > absentAfter })
 	return lost, lapsed
 }

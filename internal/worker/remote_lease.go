@@ -11,7 +11,6 @@ import (
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/settings"
-	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -82,31 +81,6 @@ func (r *Remote) renewOwn(token string) *Job {
 	}
 	l.expires = time.Now().Add(l.term)
 	return l.Job
-}
-
-// visit makes a job, for one request, of an attempt that another server claimed.
-func (r *Remote) visit(ctx context.Context, text string) (*Job, error) {
-	token, ok := parseToken(text)
-	if !ok {
-		return nil, ErrNotOwner
-	}
-	found, err := r.worker.node.Store.Tasks(ctx, []int64{token.seq}, store.Brief)
-	if err != nil {
-		return nil, err
-	}
-	if len(found) == 0 || !token.holds(found[0]) {
-		return nil, ErrNotOwner
-	}
-	t := found[0]
-	j := &Job{
-		Task: t, stored: t, Runner: token.runner, worker: r.worker, parent: context.Background(),
-		visiting: true, recorded: make(chan settlement, 1), noticeDelay: token.term,
-	}
-	j.setDeadline(t.StartedAt, time.Now().Add(t.StartedAt.Sub(j.Node().Now())))
-	if t.Flags.Has(task.CancelRequested) {
-		j.cause = errCancelled
-	}
-	return j, nil
 }
 
 // endLost lets go of the jobs that have ended elsewhere, and tells the guards how their calls went.

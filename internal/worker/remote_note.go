@@ -22,6 +22,10 @@ type leaseNote struct {
 	Term   time.Duration       `json:"term,omitzero"`
 	Result guard.Result        `json:"result,omitzero"`
 	Quotas []ratelimit.Reading `json:"quotas,omitempty"`
+	// Unsure is of a step; see [Steps.NoteUnsure].
+	Unsure bool `json:"unsure,omitzero"`
+	// Unnamed is of a parent; see [NoteRound].
+	Unnamed bool `json:"unnamed,omitzero"`
 }
 
 // The names of the notes.
@@ -29,6 +33,7 @@ const (
 	noteRenewed  = "renewed"  // a heartbeat that the claiming server did not get, or cannot answer for
 	noteOrphaned = "orphaned" // the claiming server was found dead
 	noteEnded    = "ended"    // what the outcome says of the dependency, for the guards of the claiming server
+	noteRound    = "round"    // what a parent did first, after it had waited for its children many times
 )
 
 func (n leaseNote) encode(t *task.Task) []byte {

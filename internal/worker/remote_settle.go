@@ -42,24 +42,28 @@ func (r *Remote) FinishOwn(token string, output []byte, err error, quotas []rate
 
 // FinishVisiting is [Remote.FinishOwn] for a lease that another server gave.
 func (r *Remote) FinishVisiting(ctx context.Context, token string, output []byte, failure error, quotas []ratelimit.Reading) (*Job, error) {
-	j, err := r.visit(ctx, token)
+	j, err := r.findVisit(ctx, token, true)
 	if err != nil {
 		return nil, err
 	}
-	result, _ := j.conclude(output, failure)
-	if guards := r.worker.guards; failure != nil && j.Task.Lane.Dependency != "" {
-		// The claiming server's guards hear of the failure only after it is settled.
-		if err := guards.load(ctx, j.Node().Store, 0); err != nil {
+	lane := &j.Task.Lane
+	if failure != nil && (lane.Dependency != "" || j.usesSteps()) {
+		if err := r.worker.guards.load(ctx, j.Node().Store, 0); err != nil {
 			return nil, err
 		}
-		j.outcome.Excused = j.outcome.Excused || guards.Set.Excuses(guard.ScopeOf(&j.Task.Lane), result, j.endedAt)
 	}
-	if j.Task.Lane.Dependency != "" || failure != nil { // a failure may be that of a step with a dependency
+	result, _ := j.conclude(output, failure)
+	if at := j.outcome.StoppedAt; at != nil && at.Dependency != j.Task.OwnDependency() {
+		result.Heard = at.Dependency // as the step ended
+	} else if lane.Dependency != "" {
+		j.outcome.Excused = j.hear(lane.Dependency, j.Task.StartedAt, &result) || j.outcome.Excused
+	}
+	if lane.Dependency != "" || failure != nil { // a failure may be that of a step with a dependency
 		if err := saveNote(ctx, j.Node(), j.Task, noteEnded, leaseNote{At: j.endedAt, Result: result, Quotas: quotas}); err != nil {
 			return nil, err
 		}
 	}
-	r.worker.jobs.addFinished(j)
+	r.worker.jobs.finish(j)
 	r.worker.Nudge()
 	return j, nil
 }
@@ -78,7 +82,31 @@ func (r *Remote) Await(ctx context.Context, j *Job) (task.State, error) {
 	}
 }
 
-// learnRemote takes in the quotas that a remote worker passed on when it ended the job.
-func (j *Job) learnRemote(quotas []ratelimit.Reading, endedAt time.Time) {
-	j.Guards().Set.Learn(j.ticket, quotas, true, endedAt)
+// learnRemote takes in the quotas that a remote worker passed on, of a call under the job's own ticket.
+func (j *Job) learnRemote(quotas []ratelimit.Reading, at time.Time) {
+	if len(quotas) == 0 {
+		return
+	}
+	j.mu.Lock()
+	ticket := j.ticket
+	j.mu.Unlock()
+	j.Guards().Set.Learn(ticket, quotas, !j.learner.told.Swap(true), at)
+}
+
+func (j *Job) usesSteps() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.steps != nil
+}
+
+// foreignCall describes a call of the job whose ticket another server holds.
+func (j *Job) foreignCall(dependency string, began time.Time) guard.ForeignCall {
+	scope := guard.ScopeOf(&j.Task.Lane)
+	scope.Dependency = dependency
+	return guard.ForeignCall{Scope: scope, Began: began, Retry: j.Task.Tries() > 0}
+}
+
+// hear tells this server's guards how such a call ended. The holder learns of it too late to excuse the task.
+func (j *Job) hear(dependency string, began time.Time, result *guard.Result) (excused bool) {
+	return j.Guards().Set.Hear(j.foreignCall(dependency, began), result, j.Node().Now())
 }

@@ -1,15 +1,19 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/lookup"
+	"github.com/weirqueue/weir/internal/ratelimit"
 	"github.com/weirqueue/weir/internal/steps"
 	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/weirtype"
 )
 
@@ -51,6 +55,102 @@ func (s *Steps) isOpen(open *openStep) bool {
 	return s.open[open.key()] == open
 }
 
+// Answered comes before [Steps.Finish] or [Steps.Fail], with what a remote worker says of the step's call.
+// The worker names the dependency again, since another server may have begun the step.
+func (s *Steps) Answered(ctx context.Context, call task.StepCall, failed bool, quotas []ratelimit.Reading) error {
+	err := cmp.Or(task.RequireName("name", call.Step, task.MaxNameLength), task.CheckName("dependency", call.Dependency, task.MaxNameLength))
+	if err != nil {
+		return err
+	}
+	j := s.job
+	open := s.adopt(call)
+	now, own := j.Node().Now(), j.Task.OwnDependency()
+	switch dependency := cmp.Or(open.Dependency, own); {
+	case open.ticket != guard.Ticket{}:
+		j.Guards().Set.Learn(open.ticket, quotas, true, now)
+	case dependency == own && !j.visiting:
+		j.learnRemote(quotas, now)
+	case dependency != "":
+		j.Guards().Set.HearQuotas(j.foreignCall(dependency, now), quotas, now)
+	}
+	if failed && open.foreign {
+		return j.Guards().load(ctx, j.Node().Store, 0) // another server may have seen the failures before it
+	}
+	return nil
+}
+
+// adopt returns the open step for a call, and opens one if another server began it.
+func (s *Steps) adopt(call task.StepCall) openStep {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	open := &openStep{StepCall: call, began: s.job.Node().Now()}
+	key := open.key()
+	if known := s.open[key]; known != nil {
+		return *known
+	}
+	resent := s.passed[key] || slices.ContainsFunc(s.calls.stopped, func(c stoppedCall) bool { return c.StepCall == call })
+	if resent || call.Dependency == "" {
+		return *open
+	}
+	if reserved := s.calls.reserved; reserved != nil && call.Dependency == s.job.Task.Lane.Dependency {
+		open.ticket, s.calls.reserved = *reserved, nil
+	} else {
+		open.foreign = true
+	}
+	s.open[key] = open
+	return *open
+}
+
+// noteUnsure starts the name of a note that says that a step may have had its effect. Its name follows.
+const noteUnsure = "unsure:"
+
+// NoteUnsure stores whether a remote step may have its effect without finishing, if its task must not be repeated.
+// The server that is asked to make the task wait may have seen nothing of that step.
+func (s *Steps) NoteUnsure(name string, unsure bool) error {
+	if !s.job.Task.Extras.RetryOnlyIfNoEffect {
+		return nil
+	}
+	return s.saveValue(store.ValueLease, noteUnsure+name, leaseNote{Unsure: unsure}.encode(s.job.Task))
+}
+
+// ReadUnsure comes before a remote attempt ends with a wait. It replaces what this server knows of unfinished steps with the notes.
+func (s *Steps) ReadUnsure(ctx context.Context) error {
+	t := s.job.Task
+	if !t.Extras.RetryOnlyIfNoEffect {
+		return nil
+	}
+	unsure := map[string]bool{}
+	for v, err := range steps.Values(ctx, s.job.Node().Store, store.ValuesOf(t.Seq, store.ValueLease, store.ValueLease)) {
+		if err != nil {
+			return err
+		}
+		if name, ok := strings.CutPrefix(v.Name, noteUnsure); ok {
+			unsure[name] = noteFor(t, v).Unsure
+		}
+	}
+	query := store.ValuesOf(t.Seq, store.ValueStep, store.ValueStep)
+	query.KeysOnly = true
+	finished, err := s.job.Node().Store.Values(ctx, query)
+	if err != nil {
+		return err
+	}
+	for _, v := range finished {
+		if name, ok := strings.CutPrefix(v.Name, steps.Key(weirtype.StepRun, "")); ok {
+			unsure[name] = false
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name, is := range unsure {
+		if is {
+			s.unsure[name] = cmp.Or(s.unsure[name], "it had not succeeded when the task began to wait")
+		} else {
+			delete(s.unsure, name)
+		}
+	}
+	return nil
+}
+
 // noteFailed is the name of the note that says how a step failed, for the server that has its ticket.
 func noteFailed(step string) string { return "failed:" + step }
 
@@ -82,11 +182,11 @@ func (r *Remote) endCallsEndedElsewhere(ctx context.Context) {
 	for open, s := range calls {
 		t := s.job.Task
 		if v := stored[open.valueKey(t.Seq)]; v != nil {
-			s.close(open.Step, guard.ResultOf(nil), false)
+			s.close(open.Step, new(guard.ResultOf(nil)), false)
 		} else if note := noteFor(t, stored[noteKey(t, noteFailed(open.Step))]); !note.At.Before(open.began) {
-			s.close(open.Step, note.Result, true)
+			s.close(open.Step, &note.Result, true)
 		} else if s.job.visiting && (current[t.Seq] == nil || !current[t.Seq].SameAttempt(t)) {
-			s.close(open.Step, noteFor(t, stored[noteKey(t, noteEnded)]).Result, true)
+			s.close(open.Step, new(noteFor(t, stored[noteKey(t, noteEnded)]).Result), true)
 		}
 	}
 }

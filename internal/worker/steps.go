@@ -41,6 +41,8 @@ type openStep struct {
 	task.StepCall
 	began  time.Time
 	ticket guard.Ticket // zero unless the step has one of its own
+	// foreign means that another server has the ticket that covers it.
+	foreign bool
 }
 
 // A Step is what an attempt needs to know before it does a step's work.
@@ -68,7 +70,11 @@ func (j *Job) Steps() *Steps {
 	}
 	s := &Steps{job: j, records: map[string]steps.Record{}, passed: map[string]bool{}, open: map[string]*openStep{}, unsure: map[string]string{}}
 	s.loaded = j.Task.RunState.Entries == 0 && !s.remote() // every earlier attempt has left an entry
-	s.storing, s.stop = context.WithDeadline(j.parent, j.deadline.Add(cleanUp+j.noticeDelay+unwindTime))
+	if j.visiting {                                        // it may be dropped without an end, and a timer would then stay until the deadline
+		s.storing, s.stop = context.WithCancel(j.parent)
+	} else {
+		s.storing, s.stop = context.WithDeadline(j.parent, j.deadline.Add(cleanUp+j.noticeDelay+unwindTime))
+	}
 	if j.finished {
 		s.stop()
 	} else {
@@ -236,7 +242,11 @@ func (s *Steps) Begin(ctx context.Context, name, dependency string) (Step, error
 	}
 	if key := steps.Key(weirtype.StepRun, name); s.open[key] == nil {
 		open := &openStep{StepCall: task.StepCall{Step: name, Dependency: dependency}, began: record.StartedAt}
-		if open.ticket, err = s.admit(ctx, open.StepCall); err == nil {
+		open.foreign = s.job.visiting && dependency != "" && dependency == s.job.Task.Lane.Dependency
+		if !open.foreign {
+			open.ticket, err = s.admit(ctx, open.StepCall)
+		}
+		if err == nil {
 			s.open[key] = open
 			if dependency != "" && s.remote() {
 				s.job.worker.remoteCalls.add(open, s)
@@ -249,7 +259,7 @@ func (s *Steps) Begin(ctx context.Context, name, dependency string) (Step, error
 // Finish stores a step's result, which is JSON or empty. If hidden is set, people are not shown it.
 // The error is a [*task.Wait] if the result is stored, but the task must wait before it goes on.
 func (s *Steps) Finish(name string, result []byte, hidden bool) error {
-	open := s.close(name, guard.ResultOf(nil), false)
+	open := s.close(name, new(guard.ResultOf(nil)), false)
 	record, err := s.find(weirtype.StepRun, name)
 	if err != nil || !record.EndedAt.IsZero() {
 		return err

@@ -49,8 +49,7 @@ func (j *Job) try(dependency string) (guard.Ticket, *guard.RefusedError) {
 // admit decides whether a step may call its dependency now. It returns a ticket unless another covers the call. It needs mu.
 func (s *Steps) admit(ctx context.Context, call task.StepCall) (ticket guard.Ticket, err error) {
 	j := s.job
-	claimersTicket := j.visiting && call.Dependency == j.Task.Lane.Dependency
-	if call.Dependency == "" || attemptFrom(ctx).dependency == call.Dependency || claimersTicket {
+	if call.Dependency == "" || attemptFrom(ctx).dependency == call.Dependency {
 		return ticket, nil
 	}
 	var refused *guard.RefusedError
@@ -79,7 +78,7 @@ func waitFor(refused *guard.RefusedError, j *Job) error {
 }
 
 // close ends an open step, and tells its dependency's guard. It returns nil if the step was not open.
-func (s *Steps) close(name string, result guard.Result, failed bool) *openStep {
+func (s *Steps) close(name string, result *guard.Result, failed bool) *openStep {
 	key := steps.Key(weirtype.StepRun, name)
 	s.mu.Lock()
 	open := s.open[key]
@@ -88,7 +87,7 @@ func (s *Steps) close(name string, result guard.Result, failed bool) *openStep {
 	if open == nil || open.Dependency == "" {
 		return open
 	}
-	excused := s.job.Guards().Set.End(open.ticket, result, s.job.Node().Now())
+	excused := s.endCall(open, result)
 	s.job.Guards().Refresh()
 	if failed {
 		s.mu.Lock()
@@ -96,6 +95,15 @@ func (s *Steps) close(name string, result guard.Result, failed bool) *openStep {
 		s.calls.stopped = append(s.calls.stopped, stoppedCall{open.StepCall, excused})
 	}
 	return open
+}
+
+// endCall tells the guard of a step's dependency how its call ended. If the task's own ticket covers it, the attempt's outcome does that.
+func (s *Steps) endCall(open *openStep, result *guard.Result) (excused bool) {
+	j := s.job
+	if open.foreign && open.Dependency != j.Task.OwnDependency() {
+		return j.hear(open.Dependency, open.began, result)
+	}
+	return j.Guards().Set.End(open.ticket, *result, j.Node().Now())
 }
 
 // Fail ends a step whose work failed with err. No result is stored, so a later attempt runs it again.
@@ -112,7 +120,7 @@ func (s *Steps) Fail(name string, err error) error {
 		result = guard.ResultFor(open.Dependency, err)
 	}
 	result.Error = mask.Text(result.Error)
-	if s.close(name, result, true) != nil || !s.remote() {
+	if open = s.close(name, &result, true); open != nil && !open.foreign || !s.remote() {
 		return nil
 	}
 	if err := task.RequireName("name", name, task.MaxNameLength); err != nil {
@@ -135,8 +143,10 @@ func (s *Steps) refuseUnsafeWait() {
 	if j.outcome.Kind != task.KindWaiting || !j.Task.Extras.RetryOnlyIfNoEffect {
 		return
 	}
-	for _, open := range s.open {
-		s.unsure[open.Step] = "it had not ended when the task began to wait"
+	if !s.remote() { // another server may have ended a remote step; see [Steps.ReadUnsure]
+		for _, open := range s.open {
+			s.unsure[open.Step] = "it had not ended when the task began to wait"
+		}
 	}
 	if len(s.unsure) > 0 {
 		name := slices.Min(slices.Collect(maps.Keys(s.unsure)))
@@ -158,7 +168,7 @@ func (s *Steps) leaveDetour(dependency string) error {
 		return waitFor(refused, j)
 	}
 	j.mu.Lock()
-	needless := j.finished || j.guarded || j.visiting // that lasts for one request, and would never end the ticket
+	needless := j.finished || j.guarded || j.visiting // that may be dropped, and would never end the ticket
 	if !needless {
 		j.ticket, j.guarded = ticket, true
 	}
@@ -188,7 +198,7 @@ func (j *Job) endSteps(result guard.Result) guard.Result {
 	}
 	for _, open := range s.open {
 		if open.Dependency != "" {
-			s.calls.stopped = append(s.calls.stopped, stoppedCall{open.StepCall, guards.End(open.ticket, result, now)})
+			s.calls.stopped = append(s.calls.stopped, stoppedCall{open.StepCall, s.endCall(open, new(result))})
 		}
 	}
 	clear(s.open)
@@ -198,7 +208,7 @@ func (j *Job) endSteps(result guard.Result) guard.Result {
 			j.outcome.StoppedAt, j.outcome.Excused = &call.StepCall, j.outcome.Excused || call.excused
 		}
 	}
-	if at := j.outcome.StoppedAt; at != nil && at.Dependency != j.Task.OwnDependency() {
+	if at := j.outcome.StoppedAt; at != nil && at.Dependency != j.Task.OwnDependency() && !(j.visiting && at.Dependency == j.Task.Lane.Dependency) {
 		return guard.Result{}
 	}
 	return result
