@@ -33,6 +33,9 @@ class Behaviour:
     def call(self, *arguments, **options):
         return self.answer(self.program(*arguments, **options))
 
+    def dependencies(self):
+        return json.loads(self.api("GET", "dependencies"))["dependencies"]
+
     def open_gate(self):
         (self.folder / "open").touch()
 
@@ -114,7 +117,7 @@ class Behaviour:
         self.assertIn("Error: bad \ufffd", self.task("error")["error"])
         self.assertIn("program.", self.log("error"))
         self.assertIn("HTTP 409", self.task("adopt")["error"])
-        self.assertEqual(self.reaches("permanent", "dead-lettered")["error"], "Permanent: no")
+        self.assertEqual(self.reaches("permanent", "dead-lettered")["error"], "no")
         self.assertIn("used twice", self.reaches("twice", "dead-lettered")["error"])
         self.assertEqual(self.log("twice"), "second try\n")
         self.reaches("snooze", "scheduled")
@@ -135,6 +138,21 @@ class Behaviour:
         self.api("POST", "tasks/flow/signals/address", '"home"')
         self.assertEqual(self.reaches("flow", "succeeded")["result"], [[BIG, True], BIG, "late", "home", [1, 2], ["first"]])
         self.assertEqual(worker.printed(), "charged\n")
+
+    def test_quotas_are_learned_from_tasks_and_from_steps(self):
+        names = ("own", "step", "refused")
+        for name in names:
+            self.add(name, "quota", name, **({"dependency": name} if name == "own" else {}))
+        self.program("work")
+        for name in names:
+            eventually(f"{name} had a quota", lambda name=name: any(d["dependency"] == name and d.get("quotas") for d in self.dependencies()))
+        refused = self.reaches("refused", "scheduled")
+        self.assertEqual((refused["dependency"], refused["error"]), ("refused", "HTTP 429"))
+
+    def test_equal_children_of_different_steps_are_different(self):
+        self.add("remind", "remind")
+        self.program("work")
+        self.assertEqual(self.reaches("remind", "succeeded")["childCounts"]["succeeded"], 2)
 
     def test_concurrency_progress_and_a_cancel(self):
         for id in "abc":
@@ -218,11 +236,11 @@ class Behaviour:
             self.add(source, "gate", "open", queue=source)
             self.program("work", queues=[source], env={source: source})
             self.has_started(source)
-        self.replace("tokens", "shop:new-secret")
+        self.replace("tokens", "shop:new#secret")
         eventually("the old token was refused", lambda: self.exchange("GET", "/v1/tasks/a", None, "Bearer shop:old-secret")[0] == 401)
         self.open_gate()
         for source in sources:
-            self.replace(source, "shop:new-secret\n")
+            self.replace(source, "shop:new#secret\n")
             self.add(f"next {source}", "echo", queue=source)
         for source in sources:
             self.reaches(source, "succeeded")

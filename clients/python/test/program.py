@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import email
 import json
 import os
 import re
@@ -117,6 +118,24 @@ def twice(job):
     except ZeroDivisionError:
         job.log(str(job.step("a", lambda _: "second try")))
     job.step("a", lambda _: 2)
+
+
+@worker.handle("quota")
+async def quota(job):
+    headers = email.message_from_string("X-RateLimit-Limit: 60\nX-RateLimit-Remaining: 0\nX-RateLimit-Reset: 600\n")
+
+    async def call(_):
+        if job.payload == "refused":
+            raise weir.TaskError("HTTP 429", status=429, headers=headers)
+        job.report_quota(headers)
+
+    await (call("") if job.payload == "own" else job.async_step("call", call, dependency=job.payload))
+
+
+@worker.handle("remind")
+def remind(job):
+    for day in ("monday", "tuesday"):
+        job.step(day, lambda _: len(job.add_children([{"type": "echo"}])))
 
 
 @worker.handle("adopt")

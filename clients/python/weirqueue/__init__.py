@@ -2,6 +2,7 @@
 
 from ._client import Client, NewTask, Receipt, State, Task, TaskOptions
 from ._errors import (
+    Headers,
     Overloaded,
     Permanent,
     SignalTimeout,
@@ -17,6 +18,7 @@ from ._worker import Handler, Worker
 __all__ = [
     "Client",
     "Handler",
+    "Headers",
     "Job",
     "NewTask",
     "Overloaded",

@@ -129,7 +129,7 @@ class Connection:
         source = self._source
         try:
             if isinstance(source, os.PathLike):
-                text = re.sub("#.*", "", Path(source).read_text("utf-8-sig"))
+                text = re.sub(r"(?m)(^|[ \t])#.*", "", Path(source).read_text("utf-8-sig"))
             else:
                 text = source() if callable(source) else source
             token = re.split("[,\n]", text.strip())[0].strip()

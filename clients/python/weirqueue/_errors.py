@@ -1,4 +1,15 @@
-from collections.abc import Mapping
+from collections.abc import Iterable
+from typing import Protocol
+
+
+class Headers(Protocol):
+    """The headers of an answer: a dict, or those of any HTTP library."""
+
+    def items(self) -> Iterable[tuple[str, object]]: ...
+
+
+def header_fields(headers: Headers) -> dict[str, str]:
+    return {str(name): str(value) for name, value in headers.items()}
 
 
 class WeirError(Exception):
@@ -34,10 +45,12 @@ class TaskError(Exception):
         delay_ms: float | None = None,
         no_effect: bool = False,
         status: int | None = None,
-        headers: Mapping[str, str] | None = None,
+        headers: Headers | None = None,
     ) -> None:
         super().__init__(message)
-        self.details = {"delayMs": delay_ms, "noEffect": no_effect, "status": status, "headers": dict(headers or {})}
+        self.details: dict[str, object] = {"delayMs": delay_ms, "noEffect": no_effect, "status": status}
+        if headers is not None:
+            self.details["headers"] = header_fields(headers)
 
 
 class Permanent(TaskError):

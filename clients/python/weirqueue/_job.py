@@ -4,16 +4,20 @@ import inspect
 import math
 import threading
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 from ._client import NewTask, Receipt, State, task_fields
-from ._errors import Permanent, SignalTimeout, Stopped, TaskError, Unavailable, WeirError
+from ._errors import Headers, Permanent, SignalTimeout, Stopped, TaskError, Unavailable, WeirError, header_fields
 from ._json import decode, encode, encode_lenient
 from ._lease import Lease
 
 T = TypeVar("T")
+
+# The fields of the request that will end the step in which the caller runs.
+_current_step: ContextVar[dict[str, object] | None] = ContextVar("weirqueue.step", default=None)
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Job:
         self._lease = lease
         self._used: set[tuple[str, str]] = set()
         self._failed_steps: list[dict[str, object]] = []
+        self._answer: dict[str, object] = {}  # what report_quota was given outside the steps
 
     def raise_if_stopping(self) -> None:
         """Ends the handler after a timeout, a cancel or a stop. A handler that returns has succeeded."""
@@ -55,25 +60,31 @@ class Job:
         """Says how far the attempt has got. It does no I/O, so a tight loop may call it."""
         self._lease.progress = {"done": _count(done), "total": _count(total), "note": str(note)[:1000]}
 
+    def report_quota(self, headers: Headers) -> None:
+        """Passes on the headers of the dependency's answer, so that Weir learns its quotas. In a step, they are of the step's."""
+        step = _current_step.get()
+        (step or self._answer)["headers"] = header_fields(headers)
+
     def step(self, name: str, work: Callable[[str], T], *, dependency: str | None = None) -> T:
         """Calls work with the step's effect key, unless an earlier attempt has. Returns its result as JSON gives it back."""
-        self._use("step", name)
-        begun = self._ask("steps/begin", {"name": name, "dependency": dependency})
+        begun = self._begin_step(name, dependency)
         if begun["done"]:
             return cast(T, begun.get("result"))
-        self.raise_if_stopping()
-        try:
+        with self._in_step(name, dependency) as step:
             result = work(begun["effectKey"])
-        except Exception as error:
-            self._used.remove(("step", name))
-            self._failed_steps.append({"name": name, "error": _describe(error), "unavailable": isinstance(error, Unavailable)})
-            raise
-        try:
-            stored = decode(encode_lenient(result))
-            self._ask("steps/finish", {"name": name, "result": stored})
-        except (TypeError, ValueError, RecursionError, WeirError) as error:  # a retry would only repeat the work
-            raise Permanent(f"cannot store the result of step {name!r}: {error}") from error
-        return cast(T, stored)
+        if inspect.iscoroutine(result):
+            result.close()
+            raise Permanent(f"step {name!r} was given an async function: use async_step")
+        return self._finish_step(step, result)
+
+    async def async_step(self, name: str, work: Callable[[str], Awaitable[T]], *, dependency: str | None = None) -> T:
+        """Is step for an async function."""
+        begun = self._begin_step(name, dependency)
+        if begun["done"]:
+            return cast(T, begun.get("result"))
+        with self._in_step(name, dependency) as step:
+            result = await work(begun["effectKey"])
+        return self._finish_step(step, result)
 
     def load_cursor(self) -> Any:
         """Returns what save_cursor last stored, or None."""
@@ -98,7 +109,8 @@ class Job:
 
     def add_children(self, tasks: Iterable[NewTask]) -> list[Receipt]:
         """Adds up to 1,000 children, all or none. A later attempt does not add them again."""
-        receipts = self._lease.ask("add-children", {"tasks": [task_fields(task) for task in tasks]}, encode)
+        step = _current_step.get() or {}
+        receipts = self._lease.ask("add-children", {"step": step.get("name"), "tasks": [task_fields(task) for task in tasks]}, encode)
         return [Receipt(got["id"], got["duplicate"], got["state"]) for got in receipts]
 
     def await_children(self) -> list[Relative]:
@@ -115,6 +127,33 @@ class Job:
 
     def _relatives(self, action: str) -> list[Relative]:
         return [Relative(got["id"], got["state"], got["result"], got.get("error", "")) for got in self._ask(action, {})]
+
+    def _begin_step(self, name: str, dependency: str | None) -> Any:
+        self._use("step", name)
+        return self._ask("steps/begin", {"name": name, "dependency": dependency})
+
+    @contextlib.contextmanager
+    def _in_step(self, name: str, dependency: str | None) -> Iterator[dict[str, object]]:
+        self.raise_if_stopping()
+        step: dict[str, object] = {"name": name, "dependency": dependency}
+        entered = _current_step.set(step)
+        try:
+            yield step
+        except Exception as error:
+            self._used.remove(("step", name))
+            details = error.details if isinstance(error, TaskError) else {}
+            self._failed_steps.append({**step, **details, "error": _describe(error), "unavailable": isinstance(error, Unavailable)})
+            raise
+        finally:
+            _current_step.reset(entered)
+
+    def _finish_step(self, step: dict[str, object], result: T) -> T:
+        try:
+            stored = decode(encode_lenient(result))
+            self._ask("steps/finish", {**step, "result": stored})
+        except (TypeError, ValueError, RecursionError, WeirError) as error:  # a retry would only repeat the work
+            raise Permanent(f"cannot store the result of step {step['name']!r}: {error}") from error
+        return cast(T, stored)
 
     def _use(self, kind: str, name: str) -> None:
         # The server would take a second use for a resent request, and answer with the first result.
@@ -148,14 +187,23 @@ class Job:
                 result = asyncio.run(result)
             self._end_failed_steps()
         except TaskError as error:
-            return {"outcome": error.outcome, "error": _describe(error), **error.details}
+            return {"outcome": error.outcome, "error": _describe(error), **self._last_call(), **error.details}
         except BaseException as error:  # noqa: BLE001 - even sys.exit() fails only its own task
             if self._lease.interrupted:
                 return {"outcome": "interrupted"}
             if not isinstance(error, Stopped):
                 self.log(traceback.format_exc())
-            return {"outcome": "failed", "error": _describe(error)}
-        return {"outcome": "succeeded", "result": result}
+            return {"outcome": "failed", "error": _describe(error), **self._last_call()}
+        return {"outcome": "succeeded", "result": result, **self._answer}
+
+    def _last_call(self) -> dict[str, object]:
+        """Returns what a failed outcome says of the step that it follows, or else of the task's own call."""
+        if not self._failed_steps:
+            return self._answer
+        step = self._failed_steps.pop()
+        with contextlib.suppress(WeirError):  # the outcome matters more
+            self._end_failed_steps()
+        return {"step": step["name"], "dependency": step["dependency"], "headers": step.get("headers")}
 
 
 def _count(number: int) -> int:
@@ -163,4 +211,6 @@ def _count(number: int) -> int:
 
 
 def _describe(error: BaseException) -> str:
+    if isinstance(error, TaskError) and error.args and isinstance(error.args[0], str) and error.args[0]:
+        return error.args[0][:4000]  # the outcome already says which class it was
     return "".join(traceback.format_exception_only(error)).strip().removeprefix("weirqueue._errors.")[:4000]

@@ -64,6 +64,8 @@ class Worker:
 
     def run(self) -> None:
         """Works until stop is called. In the main thread, Ctrl-C and SIGTERM call it."""
+        if not self._handlers:
+            raise ValueError("the worker has no handler: add one with handle, before you call run")
         self._claiming = True
         with self._stop_on_signals():
             threading.Thread(target=self._claim_until_stopped, daemon=True).start()
@@ -146,6 +148,8 @@ class Worker:
                 warned = True
                 time.sleep(next(pause))
             else:
+                if warned:
+                    logger.warning("claims tasks again")
                 accepted, warned, pause = True, False, pauses()
                 yield from answer["tasks"]
 

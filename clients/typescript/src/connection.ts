@@ -126,7 +126,7 @@ export class Connection {
     const source = this.#source;
     let token: string;
     try {
-      const list = typeof source === "object" ? readFileSync(source.file, "utf8").replace(/#.*/g, "") : typeof source === "function" ? await source() : source;
+      const list = typeof source === "object" ? readFileSync(source.file, "utf8").replace(/^\uFEFF/, "").replace(/(^|[ \t])#.*/gm, "") : typeof source === "function" ? await source() : source;
       token = list.trim().replace(/[,\n].*/s, "").trim();
     } catch (error) {
       throw new WeirError(`cannot read the token: ${String(error)}`, 401);

@@ -23,6 +23,15 @@ export class Stopped extends Error {
   override name = "Stopped";
 }
 
+/** The headers of an answer: an object, or those of fetch or of node:http. */
+export type AnswerHeaders = Iterable<[string, string]> | Record<string, string | string[] | number | undefined>;
+
+/** @internal */
+export function headerFields(headers: AnswerHeaders): Record<string, string> {
+  const entries = Symbol.iterator in headers ? [...headers] : Object.entries(headers);
+  return Object.fromEntries(entries.filter(([, value]) => value !== undefined).map(([name, value]) => [name, String(value)]));
+}
+
 export interface TaskErrorOptions {
   /** The least time until the next attempt. */
   delayMs?: number;
@@ -31,19 +40,18 @@ export interface TaskErrorOptions {
   /** The HTTP status of the dependency's last answer. */
   status?: number;
   /** The headers of that answer. */
-  headers?: Record<string, string>;
+  headers?: AnswerHeaders;
 }
 
 /** Fails the attempt like any error, but says more about the failure. */
 export class TaskError extends Error {
   override name = "TaskError";
   readonly outcome: string = "failed";
+  readonly details: TaskErrorOptions;
 
-  constructor(
-    message = "",
-    readonly details: TaskErrorOptions = {},
-  ) {
+  constructor(message = "", { headers, ...details }: TaskErrorOptions = {}) {
     super(message);
+    this.details = headers ? { ...details, headers: headerFields(headers) } : details;
   }
 }
 

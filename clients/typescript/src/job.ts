@@ -1,6 +1,7 @@
+import { AsyncLocalStorage } from "node:async_hooks";
 import { inspect } from "node:util";
 import type { NewTask, Receipt, State } from "./client.js";
-import { Permanent, SignalTimeout, Stopped, TaskError, Unavailable } from "./errors.js";
+import { type AnswerHeaders, headerFields, Permanent, SignalTimeout, Stopped, TaskError, Unavailable } from "./errors.js";
 import { decode, encode, encodeLenient } from "./json.js";
 import type { Lease } from "./lease.js";
 
@@ -27,6 +28,15 @@ export interface Claimed {
   effectKey: string;
 }
 
+/** The fields of the request that ends a step. */
+interface Step {
+  name: string;
+  dependency?: string;
+  headers?: AnswerHeaders;
+}
+
+const currentStep = new AsyncLocalStorage<Step>();
+
 /** One attempt at a task, as its handler sees it. */
 export class Job<Payload = unknown> {
   readonly id: string;
@@ -43,7 +53,9 @@ export class Job<Payload = unknown> {
   readonly stopping: AbortSignal;
   readonly #lease: Lease;
   readonly #used = new Set<string>();
-  readonly #failedSteps: object[] = [];
+  readonly #failedSteps: (Step & { error: string; unavailable: boolean })[] = [];
+  /** What reportQuota was given outside the steps. */
+  readonly #answer: { headers?: AnswerHeaders } = {};
 
   /** @internal */
   constructor(lease: Lease, task: Claimed) {
@@ -73,23 +85,30 @@ export class Job<Payload = unknown> {
     this.#lease.report({ done: count(done), total: count(total), note: String(note).slice(0, 1000) });
   }
 
+  /** Passes on the headers of the dependency's answer, so that Weir learns its quotas. In a step, they are of the step's. */
+  reportQuota(headers: AnswerHeaders): void {
+    (currentStep.getStore() ?? this.#answer).headers = headerFields(headers);
+  }
+
   /** Calls work with the step's effect key, unless an earlier attempt has. Returns its result as JSON gives it back. */
   async step<T>(name: string, work: (effectKey: string) => T | Promise<T>, { dependency }: { dependency?: string } = {}): Promise<T> {
     const use = this.#use("step", name);
     const begun = await this.#ask<{ done: boolean; result?: T; effectKey: string }>("steps/begin", { name, dependency });
     if (begun.done) return (begun.result ?? null) as T;
     this.throwIfStopping();
+    const step: Step = { name, dependency };
     let result: T;
     try {
-      result = await work(begun.effectKey);
+      result = await currentStep.run(step, work, begun.effectKey);
     } catch (error) {
       this.#used.delete(use);
-      this.#failedSteps.push({ name, error: describe(error), unavailable: error instanceof Unavailable });
+      const details = error instanceof TaskError ? error.details : {};
+      this.#failedSteps.push({ ...step, ...details, error: describe(error), unavailable: error instanceof Unavailable });
       throw error;
     }
     try {
       result = decode(encodeLenient(result)) as T;
-      await this.#ask("steps/finish", { name, result });
+      await this.#ask("steps/finish", { ...step, result });
     } catch (error) {
       if (error instanceof Stopped) throw error;
       // A retry would only repeat the work.
@@ -127,7 +146,7 @@ export class Job<Payload = unknown> {
 
   /** Adds up to 1,000 children, all or none. A later attempt does not add them again. */
   addChildren(tasks: NewTask[]): Promise<Receipt[]> {
-    return this.#lease.ask("add-children", { tasks }, encode);
+    return this.#lease.ask("add-children", { step: currentStep.getStore()?.name, tasks }, encode);
   }
 
   /** Returns the children, oldest first, once all have succeeded. It waits as sleep does. */
@@ -160,14 +179,22 @@ export class Job<Payload = unknown> {
     try {
       const result = await handler(this);
       await this.#endFailedSteps();
-      return { outcome: "succeeded", result };
+      return { outcome: "succeeded", result, ...this.#answer };
     } catch (error) {
-      if (error instanceof TaskError) return { ...error.details, outcome: error.outcome, error: describe(error) };
+      if (error instanceof TaskError) return { ...(await this.#lastCall()), ...error.details, outcome: error.outcome, error: describe(error) };
       if (this.#lease.interrupted) return { outcome: "interrupted" };
       // Only the stack: the other fields of an error often hold a request with its credentials.
       if (error instanceof Error && !this.stopping.aborted && typeof error.stack === "string") this.log(error.stack);
-      return { outcome: "failed", error: describe(error) };
+      return { outcome: "failed", error: describe(error), ...(await this.#lastCall()) };
     }
+  }
+
+  /** Returns what a failed outcome says of the step that it follows, or else of the task's own call. */
+  async #lastCall(): Promise<object> {
+    const step = this.#failedSteps.pop();
+    if (!step) return this.#answer;
+    await this.#endFailedSteps().catch(() => {}); // the outcome matters more
+    return { step: step.name, dependency: step.dependency, headers: step.headers };
   }
 
   // The server would take a second use for a resent request, and answer with the first result.
@@ -195,6 +222,8 @@ function count(n: number): number {
 
 function describe(thrown: unknown): string {
   try {
+    // The outcome already says which class it was.
+    if (thrown instanceof TaskError && thrown.message) return thrown.message.slice(0, 4000);
     return (thrown instanceof Error ? String(thrown) : inspect(thrown, { depth: 0 })).slice(0, 4000) || "Error";
   } catch {
     return "an error that cannot be shown";

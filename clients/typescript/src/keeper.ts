@@ -54,6 +54,7 @@ async function claimUntilStopped(): Promise<void> {
     try {
       const body = encode({ ...claim, waitMs: claimWaitMs, max: Math.min(concurrency - held.size, 1000) });
       const { tasks } = await connection.request<{ tasks: Claimed[] }>("work/claim", body, 0);
+      if (failures > 0) tell({ kind: "warning", message: "claims tasks again" });
       [accepted, failures] = [true, 0];
       for (const task of tasks) {
         void keep(task.token);

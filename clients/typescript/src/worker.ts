@@ -50,6 +50,7 @@ export class Worker {
 
   /** Works until stop is called. Ctrl-C and SIGTERM call it. */
   async run(): Promise<void> {
+    if (this.#handlers.size === 0) throw new TypeError("the worker has no handler: add one with handle, before you call run");
     const keeper = (this.#keeper = this.#startKeeper());
     const stop = () => this.stop();
     const isIdle = () => this.#running.size === 0 && !this.#claiming;

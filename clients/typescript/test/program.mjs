@@ -85,6 +85,20 @@ worker.handle("twice", async (job) => {
   await job.step("a", () => 2);
 });
 
+worker.handle("quota", (job) => {
+  const headers = new globalThis.Headers({ "X-RateLimit-Limit": "60", "X-RateLimit-Remaining": "0", "X-RateLimit-Reset": "600" });
+  const call = async () => {
+    await sleep(0);
+    if (job.payload === "refused") throw new weir.TaskError("HTTP 429", { status: 429, headers });
+    job.reportQuota(headers);
+  };
+  return job.payload === "own" ? call() : job.step("call", call, { dependency: job.payload });
+});
+
+worker.handle("remind", async (job) => {
+  for (const day of ["monday", "tuesday"]) await job.step(day, () => job.addChildren([{ type: "echo" }]));
+});
+
 worker.handle("adopt", (job) => job.addChildren([{ type: "echo", id: job.payload }]));
 
 await worker.run();
