@@ -96,9 +96,12 @@ func everyCall(t *testing.T, tx store.Tx) map[string]call {
 		"tasks": func(ctx context.Context) error {
 			return second(tx.Tasks(ctx, seqsOf(slices.Concat(own[:]...)), store.Full))
 		},
-		"fit":                  func(ctx context.Context) error { return second(tx.Fit(ctx, seqsOf(slices.Concat(own[:]...)))) },
-		"history":              func(ctx context.Context) error { return second(tx.History(ctx, []int64{dead.Seq})) },
-		"keys":                 func(ctx context.Context) error { return second(tx.Keys(ctx, store.KeyQuery{Names: []string{name}})) },
+		"fit":     func(ctx context.Context) error { return second(tx.Fit(ctx, seqsOf(slices.Concat(own[:]...)))) },
+		"history": func(ctx context.Context) error { return second(tx.History(ctx, []int64{dead.Seq})) },
+		"keys":    func(ctx context.Context) error { return second(tx.Keys(ctx, store.KeyQuery{Names: []string{name}})) },
+		"keys of two ranges": func(ctx context.Context) error {
+			return second(tx.Keys(ctx, store.KeyQuery{Ranges: []store.KeyRange{{Prefix: "3"}, {Prefix: "4"}}, Limit: 2}))
+		},
 		"keys by prefix":       func(ctx context.Context) error { return second(tx.Keys(ctx, store.KeyQuery{Prefix: "3", Limit: 2})) },
 		"queue heads":          func(ctx context.Context) error { return second(tx.QueueHeads(ctx, "")) },
 		"rechecks":             func(ctx context.Context) error { return second(tx.Rechecks(ctx, time.Now(), 2)) },

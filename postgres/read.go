@@ -19,11 +19,17 @@ type reader struct {
 
 // Keys returns the keys that q selects, expired or not.
 func (r *reader) Keys(ctx context.Context, q store.KeyQuery) ([]store.Key, error) {
-	st := query(`select name, seq, nonce, holder, digest, expires from weir.key where `)
+	const keys = `select name, seq, nonce, holder, digest, expires from weir.key where `
+	st := new(statement)
 	if q.Names != nil {
-		st.add(`name = any ($1)`, bytesOf(q.Names))
+		st.add(keys+`name = any ($1)`, bytesOf(q.Names))
 	} else {
-		addRange(st, q.Prefix, q.After).add(` order by name limit $1`, int64(q.Limit))
+		st.add(`select k.* from (`).
+			unnest("low, high", rowsOf(q.AllRanges(), func(r *rowSet, from store.KeyRange) {
+				low, high := boundsOf(from.Prefix, from.After)
+				r.bytes(low).bytes(high)
+			})).
+			add(`) as r, lateral (`+keys+`name >= r.low and name < r.high order by name limit $1) as k`, int64(q.Limit))
 	}
 	return selectAll(ctx, r, st, func(from row, k *store.Key) error {
 		var name []byte
@@ -38,9 +44,15 @@ func bytesOf(names []string) [][]byte {
 	return lists.Map(names, func(name string) []byte { return []byte(name) })
 }
 
-// addRange adds a condition on name, in which neither NUL nor 0xFF occurs.
+// boundsOf returns the first name of a range, and one past its end. Neither NUL nor 0xFF occurs in a name.
+func boundsOf(prefix, after string) (low, high []byte) {
+	return []byte(max(prefix, after+"\x00")), []byte(prefix + "\xff")
+}
+
+// addRange adds a condition on name.
 func addRange(st *statement, prefix, after string) *statement {
-	return st.add(`name >= $1 and name < $2`, []byte(max(prefix, after+"\x00")), []byte(prefix+"\xff"))
+	low, high := boundsOf(prefix, after)
+	return st.add(`name >= $1 and name < $2`, low, high)
 }
 
 // History returns each task's stored entries, oldest first.

@@ -77,13 +77,16 @@ func (x *txn) keys(q store.KeyQuery) []store.Key {
 	}
 	x.flushKeys()
 	var keys []store.Key
-	for r := range x.query(`SELECT name, seq, nonce, holder, digest, coalesce(expires, ?)
-		FROM weir_key WHERE name >= ? AND name <> ? ORDER BY name`, time.Time{}, max(q.Prefix, q.After), q.After).rows {
-		k := r.key()
-		if len(keys) >= q.Limit || !strings.HasPrefix(k.Name, q.Prefix) {
-			break
+	for _, from := range q.AllRanges() {
+		end := len(keys) + q.Limit
+		for r := range x.query(`SELECT name, seq, nonce, holder, digest, coalesce(expires, ?)
+			FROM weir_key WHERE name >= ? AND name <> ? ORDER BY name`, time.Time{}, max(from.Prefix, from.After), from.After).rows {
+			k := r.key()
+			if len(keys) >= end || !strings.HasPrefix(k.Name, from.Prefix) {
+				break
+			}
+			keys = append(keys, k)
 		}
-		keys = append(keys, k)
 	}
 	return keys
 }

@@ -3,6 +3,7 @@ package recheck
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/weirqueue/weir/internal/lists"
@@ -39,19 +40,23 @@ func (r *resolver) resolveChildren(ctx context.Context) error {
 	for limit, read := 4, 0; len(parents) > 0; limit = min(4*limit, lookup.PageSize) {
 		var seqs []int64
 		var turn []*parent
-		for _, p := range parents {
-			if read >= mostChildren && !p.allOver {
-				r.putOff(p.waiter)
-				continue
+		for some := range slices.Chunk(parents, lookup.PageSize/limit) {
+			first := len(turn)
+			for _, p := range some {
+				if read >= mostChildren && !p.allOver {
+					r.putOff(p.waiter)
+				} else {
+					turn = append(turn, p)
+				}
 			}
-			keys, err := r.tx.Keys(ctx, store.KeyQuery{Prefix: p.ChildPrefix(), After: p.RunState.Children.Over, Limit: limit})
+			keys, err := r.readKeys(ctx, turn[first:], limit)
 			if err != nil {
 				return err
 			}
 			for _, key := range keys {
 				seqs = append(seqs, key.Seq)
 			}
-			p.keys, turn, read = keys, append(turn, p), read+len(keys)
+			read += len(keys)
 		}
 		if err := r.load(ctx, seqs); err != nil {
 			return err
@@ -68,6 +73,26 @@ func (r *resolver) resolveChildren(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// readKeys gives each parent the keys of up to limit more children, in one query, and returns them all.
+func (r *resolver) readKeys(ctx context.Context, parents []*parent, limit int) ([]store.Key, error) {
+	if len(parents) == 0 {
+		return nil, nil
+	}
+	ranges := lists.Map(parents, func(p *parent) store.KeyRange {
+		return store.KeyRange{Prefix: p.ChildPrefix(), After: p.RunState.Children.Over}
+	})
+	all, err := r.tx.Keys(ctx, store.KeyQuery{Ranges: ranges, Limit: limit})
+	rest := all
+	for i, p := range parents {
+		own := 0
+		for own < min(len(rest), limit) && strings.HasPrefix(rest[own].Name, ranges[i].Prefix) {
+			own++
+		}
+		p.keys, rest = rest[:own], rest[own:]
+	}
+	return all, err
 }
 
 // passChildren takes p past as many of its keys as it can, and reports whether it needs more.

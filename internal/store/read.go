@@ -71,7 +71,19 @@ type Key struct {
 type KeyQuery struct {
 	Names         []string
 	Prefix, After string
+	Ranges        []KeyRange // in place of Prefix and After: up to Limit keys of each, one range after another
 	Limit         int
+}
+
+// A KeyRange is the keys that start with Prefix and sort after After.
+type KeyRange struct{ Prefix, After string }
+
+// AllRanges returns the ranges of a query that has no Names.
+func (q KeyQuery) AllRanges() []KeyRange {
+	if q.Ranges == nil {
+		return []KeyRange{{q.Prefix, q.After}}
+	}
+	return q.Ranges
 }
 
 // An Edge says that Successor comes after Predecessor.

@@ -190,7 +190,10 @@ select seq, entry from weir.history where seq = any ($1::int8[]) order by seq, n
 select name, seq, nonce, holder, digest, expires from weir.key where name = any ($1::bytea[]);
 
 -- keys by prefix
-select name, seq, nonce, holder, digest, expires from weir.key where name >= $1::bytea and name < $2::bytea order by name limit $3::int8;
+select k.* from (select $1::bytea as low, $2::bytea as high) as r, lateral (select name, seq, nonce, holder, digest, expires from weir.key where name >= r.low and name < r.high order by name limit $3::int8) as k;
+
+-- keys of two ranges
+select k.* from (select unnest($1::bytea[]) as low, unnest($2::bytea[]) as high) as r, lateral (select name, seq, nonce, holder, digest, expires from weir.key where name >= r.low and name < r.high order by name limit $3::int8) as k;
 
 -- lane counts
 with recursive

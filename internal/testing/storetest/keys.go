@@ -101,6 +101,8 @@ func prefixesArePaged(f *fixture) {
 	equal(f, "all", names(store.KeyQuery{Limit: 99}), awkwardNames)
 	equal(f, "the first page", names(store.KeyQuery{Prefix: "a%", Limit: 2}), awkwardNames[1:3])
 	equal(f, "the rest", names(store.KeyQuery{Prefix: "a%", After: "a%B", Limit: 99}), awkwardNames[3:7])
+	ranges := []store.KeyRange{{Prefix: "ab"}, {Prefix: "none"}, {Prefix: "a%", After: "a%B"}}
+	equal(f, "several ranges", names(store.KeyQuery{Ranges: ranges, Limit: 2}), []string{"ab", "a%_", "a%a"})
 }
 
 func sweepsAreBounded(f *fixture) {
