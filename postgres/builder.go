@@ -76,6 +76,7 @@ func (wb *writeBuilder) effects() effects {
 	if len(wb.w.Duplicates) > 0 {
 		e.deltas++
 	}
+	e.droppedRechecks = len(wb.w.DropRechecks)
 	return e
 }
 

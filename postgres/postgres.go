@@ -50,9 +50,11 @@ type Store struct {
 	userTxs   openUserTxs
 	qualified sync.Map // each statement's SQL for this schema, by its text
 
-	notifier, folder, frozenEnder, userTxPoller backgroundLoop
-	closing                                     context.Context // ends when Close is called
-	close                                       func()
+	droppedRechecks atomic.Int64 // since the last vacuum
+
+	notifier, folder, vacuumer, frozenEnder, userTxPoller backgroundLoop
+	closing                                               context.Context // ends when Close is called
+	close                                                 func()
 }
 
 var _ store.Store = (*Store)(nil)
@@ -152,7 +154,7 @@ func (s *Store) startLoops(ctx context.Context) {
 		return loop
 	}
 	s.notifier, s.folder, s.frozenEnder = start(s.notify), start(s.fold), start(s.endFrozen)
-	s.userTxPoller = start(s.pollUserTxs)
+	s.vacuumer, s.userTxPoller = start(s.vacuumRechecks), start(s.pollUserTxs)
 	s.close = sync.OnceFunc(func() {
 		// A producer that exits at once still wakes the workers, unless the database is away.
 		beginClose()

@@ -73,12 +73,14 @@ func (s *Store) attempt(ctx context.Context, w *store.Write) (*writeBuilder, err
 
 // effects are what a commit calls for afterwards.
 type effects struct {
-	wake   bool
-	deltas int // rows that will need folding, roughly
+	wake            bool
+	deltas          int // rows that will need folding, roughly
+	droppedRechecks int
 }
 
 func (e *effects) add(other effects) {
 	e.wake, e.deltas = e.wake || other.wake, e.deltas+other.deltas
+	e.droppedRechecks += other.droppedRechecks
 }
 
 func (s *Store) committed(e effects) {
@@ -90,6 +92,7 @@ func (s *Store) committed(e effects) {
 	if rand.N(min(max(fewestToFold, int(s.lanes.Load())), mostToFold)) < e.deltas {
 		s.folder.request()
 	}
+	s.noteDroppedRechecks(e.droppedRechecks)
 }
 
 // ManyWriters is true: each write has a server process to itself.
