@@ -93,6 +93,11 @@ func (f *fleet) room(id string) int {
 	return max(0, min(own, limit-f.heldByOthers(id)))
 }
 
+// dealsLike reports whether each member has the same room in both fleets.
+func (f *fleet) dealsLike(other *fleet) bool {
+	return slices.EqualFunc(f.Members, other.Members, func(a, b member) bool { return a.ID == b.ID && f.room(a.ID) == other.room(a.ID) })
+}
+
 // wants reports whether the limit keeps any member's work back.
 func (f *fleet) wants() bool {
 	return slices.ContainsFunc(f.Members, func(m member) bool { return m.Wants })

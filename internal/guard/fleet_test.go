@@ -12,18 +12,32 @@ var fleets = []struct{ workers, slots, capacity int }{
 	{16, 8, 12}, {12, 8, 8}, {24, 1, 6}, {8, 16, 20}, {4, 8, 12},
 }
 
+func slowsPast(capacity int) func(int, time.Duration, int) reply {
+	return func(_ int, _ time.Duration, n int) reply {
+		return reply{time.Duration(math.Pow(max(1, float64(n)/float64(capacity)), 2) * float64(100*ms)), ok}
+	}
+}
+
 func TestAFleetKeepsASlowingServiceNearItsCapacity(t *testing.T) {
 	for _, c := range fleets {
 		drill(t, fmt.Sprint(c), func(t *testing.T, seed uint64, _ *rand.Rand) {
-			s := &sim{seed: seed, tasks: 400 * c.capacity, procs: c.workers, slots: c.workers * c.slots, serve: func(_ int, _ time.Duration, n int) reply {
-				return reply{time.Duration(math.Pow(max(1, float64(n)/float64(c.capacity)), 2) * float64(100*ms)), ok}
-			}}
+			s := &sim{seed: seed, tasks: 400 * c.capacity, procs: c.workers, slots: c.workers * c.slots, serve: slowsPast(c.capacity)}
 			s.run(23 * sec)
 			atLeast(t, s, "goodput", s.perSecond(8*sec, 23*sec, Succeeded)/float64(10*c.capacity), 0.75)
 			atMost(t, s, "dead", s.dead, 0)
 			atMost(t, s, "documents written a second", int(s.disk.version)/23, 120)
 		})
 	}
+}
+
+func TestAFleetWakesItsMembersOnlyWhenTheirRoomChanges(t *testing.T) {
+	drill(t, "slow commits", func(t *testing.T, seed uint64, dice *rand.Rand) {
+		s := &sim{seed: seed, tasks: 4800, procs: 16, slots: 128, serve: slowsPast(12),
+			lag: func() time.Duration { return time.Duration(dice.ExpFloat64() * float64(20*ms)) }}
+		s.run(23 * sec)
+		atLeast(t, s, "goodput", s.perSecond(8*sec, 23*sec, Succeeded)/120, 0.7)
+		atMost(t, s, "writes that wake the others", s.disk.wakes, int(s.disk.version)/2)
+	})
 }
 
 func TestAFleetIsSeldomRefused(t *testing.T) {

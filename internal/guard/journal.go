@@ -1,6 +1,7 @@
 package guard
 
 import (
+	"reflect"
 	"slices"
 	"time"
 )
@@ -51,6 +52,15 @@ func (d *document) includes(id string) int64 {
 		return d.Writers[i].Step
 	}
 	return 0
+}
+
+// onlyRenews reports whether d differs from old only in what a fleet's members have seen, and when.
+func (d document) onlyRenews(old document) bool {
+	if !d.Fleet.dealsLike(&old.Fleet) {
+		return false
+	}
+	d.Fleet, d.Writers = old.Fleet, old.Writers
+	return reflect.DeepEqual(d, old)
 }
 
 // idle reports whether d holds nothing back and has nothing to pay back.

@@ -206,7 +206,7 @@ func (s *quotaSim) work(w *simWorker) {
 		s.saves++
 		s.version++
 		for name, doc := range save.Docs {
-			s.docs[name] = disk{doc, s.version, map[*Set]int64{w.set: s.version}}
+			s.docs[name] = disk{doc: doc, version: s.version, seen: map[*Set]int64{w.set: s.version}}
 		}
 		w.set.Saved(save, s.version)
 		s.wakeFleet()

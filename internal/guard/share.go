@@ -10,6 +10,8 @@ import (
 // A Save is the documents that a process wants written.
 type Save struct {
 	Docs map[string][]byte // by dependency
+	// Quiet means that they change nothing that another process may start, so it can read them when it next looks.
+	Quiet bool
 
 	at     time.Time
 	update int64
@@ -51,7 +53,7 @@ func (s *Set) Unsaved(now time.Time) Save {
 	if len(s.dirty) == 0 {
 		return Save{}
 	}
-	save := Save{Docs: map[string][]byte{}, at: now, update: s.updates, docs: map[*guard]document{}}
+	save := Save{Docs: map[string][]byte{}, Quiet: true, at: now, update: s.updates, docs: map[*guard]document{}}
 	for name, g := range s.dirty {
 		d := g.live.writtenBy(writer{ID: s.id, Step: s.updates})
 		encoded, err := json.Marshal(d)
@@ -60,6 +62,7 @@ func (s *Set) Unsaved(now time.Time) Save {
 			continue
 		}
 		save.Docs[name], save.docs[g] = encoded, d
+		save.Quiet = save.Quiet && d.onlyRenews(*g.stored)
 	}
 	return save
 }

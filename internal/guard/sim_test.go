@@ -53,7 +53,8 @@ type sim struct {
 	backoff task.Backoff
 	slots   int // in all
 	procs   int
-	restart time.Duration // if set, when the first process is replaced
+	restart time.Duration        // if set, when the first process is replaced
+	lag     func() time.Duration // if set, how much longer a commit takes
 	seed    uint64
 
 	dice       *rand.Rand
@@ -148,7 +149,11 @@ func (s *sim) wakeAll() {
 func (s *sim) wake(w *simWorker) {
 	if !w.soon {
 		w.soon = true
-		s.after(200*time.Microsecond+time.Duration(s.dice.Int64N(int64(2*ms))), func() { s.cycle(w) })
+		wait := 200*time.Microsecond + time.Duration(s.dice.Int64N(int64(2*ms)))
+		if s.lag != nil {
+			wait += s.lag()
+		}
+		s.after(wait, func() { s.cycle(w) })
 	}
 }
 
@@ -169,7 +174,7 @@ func (s *sim) cycle(w *simWorker) {
 		}
 		s.start(w, t)
 	}
-	if s.disk.save(w.set, now) {
+	if wakes := s.disk.wakes; s.disk.save(w.set, now) && s.disk.wakes > wakes {
 		s.wakeAll()
 	}
 }
@@ -267,6 +272,7 @@ func setOf(p Policy) *Set { return NewSet(func(string) Policy { return p }, func
 type disk struct {
 	doc     []byte
 	version int64
+	wakes   int // the writes that were not quiet
 	seen    map[*Set]int64
 }
 
@@ -286,6 +292,9 @@ func (d *disk) write(save Save) {
 	}
 	d.doc = save.Docs[dep]
 	d.version++
+	if !save.Quiet {
+		d.wakes++
+	}
 }
 
 // save does what a worker does under the store's lock, and reports whether it wrote.

@@ -61,7 +61,10 @@ type Write struct {
 	// Evict forgets workers. It needs LockTasks, unless a worker names itself.
 	Evict []string
 	// Docs replaces documents, or deletes those whose Value is nil. It needs LockDocs.
-	Docs     []Doc
+	Docs []Doc
+	// QuietDocs says that Docs can give no worker anything to do, so none is woken for them.
+	QuietDocs bool
+
 	Activity []ActivityBucket
 	Sweep    Sweep
 
@@ -169,6 +172,6 @@ type Written struct {
 // Wakes reports whether a worker may have something new to do after w.
 // A store also signals when [Written.Woke] is set.
 func (w *Write) Wakes() bool {
-	return len(w.Insert)+len(w.Rechecks)+len(w.Docs) > 0 || !w.Promote.IsZero() ||
+	return len(w.Insert)+len(w.Rechecks) > 0 || len(w.Docs) > 0 && !w.QuietDocs || !w.Promote.IsZero() ||
 		slices.ContainsFunc(w.Changes, func(c task.Change) bool { return !c.To.State.Finished() })
 }

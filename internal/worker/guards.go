@@ -123,7 +123,8 @@ func (g *Guards) save(ctx context.Context, fn func(store.Tx) error) (changes []g
 		var w store.Write
 		changes = g.unannounced.take()
 		save = g.Set.Unsaved(g.node.Now())
-		for dependency, value := range save.Docs {
+		w.QuietDocs = save.Quiet
+for dependency, value := range save.Docs {
 			w.Docs = append(w.Docs, store.Doc{Name: document.DependencyPrefix + dependency, Value: value})
 		}
 		if len(w.Docs) > 0 {
