@@ -230,3 +230,23 @@ func TestTasksStopWaitingBehindACostlyOneThatCannotStart(t *testing.T) {
 		})
 	}
 }
+
+func TestANewMaximumAgeReachesTasksThatAreHeld(t *testing.T) {
+	for name, declared := range map[string]time.Duration{"where there was none": 0, "lower": 24 * time.Hour, "higher": time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+				q := weirtest.On(t, open(), weir.WithQueue("default", weir.QueueLimits{MaxAge: declared}))
+				check(t, q.Pause(t.Context(), "default"))
+				add(t, q, "old")
+				override(t, q, "queues.default.maxAge", "1h", 0)
+				q.Advance(30 * time.Minute)
+				q.DrainAll(weir.MaxWait(0))
+				add(t, q, "young")
+				q.Advance(45 * time.Minute)
+				running(t, q)
+				mentions(t, reaches(t, q, "old", weir.DeadLettered).Error, "maximum age of 1h")
+				equal(t, "the young one", q.Task("young").State, weir.Queued)
+			})
+		})
+	}
+}

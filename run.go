@@ -11,6 +11,7 @@ import (
 	"github.com/weirqueue/weir/internal/explain"
 	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/prune"
+	"github.com/weirqueue/weir/internal/recheck"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/worker"
@@ -143,7 +144,7 @@ func (q *Queue) nudge() {
 
 // chores are what every worker does besides running tasks.
 func (q *Queue) chores() []worker.Chore {
-	clock := clockwatch.New(q.node)
+	clock, followMaxAges := clockwatch.New(q.node), recheck.FollowMaxAges(q.node)
 	return []worker.Chore{
 		{Name: "clock", First: true, Do: func(ctx context.Context) (time.Duration, error) { return clockwatch.Every, clock.Check(ctx) }},
 		q.cascadeChore(),
@@ -153,6 +154,7 @@ func (q *Queue) chores() []worker.Chore {
 		q.pruneChore(),
 		q.trendChore(),
 		q.expireOverridesChore(),
+		{Name: "maximum ages", Do: func(ctx context.Context) (time.Duration, error) { return time.Second, followMaxAges(ctx) }},
 		q.guards.NeedsChore(),
 		private.Of(q).ForgetChore(),
 	}

@@ -24,7 +24,11 @@ func Append(node *node.Node, rechecks []store.RecheckPut, t *task.Task) []store.
 	if t.State == task.Blocked || t.AwaitedSignal() != "" {
 		rechecks = append(rechecks, store.RecheckPut{At: store.AtOnce, Task: t})
 	}
-	if at, _ := task.Expiry(t, node.MaxAge(t.Lane.Queue)); !at.IsZero() && !t.State.Finished() {
+	return appendExpiry(rechecks, t, node.MaxAge(t.Lane.Queue))
+}
+
+func appendExpiry(rechecks []store.RecheckPut, t *task.Task, maxAge time.Duration) []store.RecheckPut {
+	if at, _ := task.Expiry(t, maxAge); !at.IsZero() && !t.State.Finished() {
 		rechecks = append(rechecks, store.RecheckPut{At: at, Task: t})
 	}
 	return rechecks
