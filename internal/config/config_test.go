@@ -67,6 +67,7 @@ func TestErrorsGiveLineAndKey(t *testing.T) {
 		"grace = 30":               `grace: 30 has no unit`,
 		"grace = 30s":              `line 1: invalid TOML`,
 		"grace = '-1s'":            `is not a duration`,
+		"workers =\u00a04":         `line 1: invalid TOML: there is a no-break space`,
 		"workers = '4'":            `must be a whole number, not text in quotes`,
 		"workers = 2.5":            `must be a whole number, not 2.5`,
 		"workers = -1":             `line 1: workers: must be at least 1`,

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
@@ -73,7 +74,12 @@ func (f *File) errorf(k key, format string, args ...any) error {
 func (f *File) syntaxError(err error) error {
 	line := 1
 	if decode, ok := errors.AsType[*toml.DecodeError](err); ok {
-		line, _ = decode.Position()
+		var column int
+		line, column = decode.Position()
+		// The library names only its first byte, as "Â".
+		if lines := bytes.Split(f.text, []byte("\n")); line <= len(lines) && column <= len(lines[line-1]) && bytes.HasPrefix(lines[line-1][column-1:], []byte("\u00a0")) {
+			err = errors.New("there is a no-break space (U+00A0): type a plain space there")
+		}
 	}
 	return &Error{File: f.path, Line: line, Err: errors.New("invalid TOML: " + strings.TrimPrefix(err.Error(), "toml: "))}
 }

@@ -2,6 +2,7 @@ package progress
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/weirqueue/weir/internal/cli/term"
@@ -89,11 +90,22 @@ func (m *rateMeter) rate() float64 {
 	return float64(max(last.done-first.done, 0)) / max(last.at.Sub(first.at).Seconds(), 1e-3)
 }
 
+// moving reports whether the count has just risen. Under a rate limit, no task runs for most of the time.
+func (m *rateMeter) moving() bool {
+	last := m.samples[len(m.samples)-1]
+	for i, s := range slices.Backward(m.samples) {
+		if s.done != last.done {
+			return last.at.Sub(m.samples[i+1].at) < 2*time.Second
+		}
+	}
+	return false
+}
+
 func (m *rateMeter) summary(t Totals) term.Text {
 	parts := []term.Text{term.Bold.On(term.Number(m.position.Done)) + "/" + term.Number(m.position.Total)}
 	left, rate := m.position.Total-m.position.Done, m.rate()
 	switch {
-	case t.Running == 0:
+	case t.Running == 0 && (left <= 0 || !m.moving()):
 		parts = append(parts, term.Dim.On("waiting"))
 	case rate > 0:
 		const year = 365 * 24 * 3600

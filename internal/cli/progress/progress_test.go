@@ -101,6 +101,19 @@ func TestPlainProgressGivesRateAndTimeLeftAndIsQuietWhenIdle(t *testing.T) {
 	})
 }
 
+func TestARunThatIsPacedShowsItsRateBetweenTasks(t *testing.T) {
+	m := rateMeter{position: Position{Total: 100}}
+	after := func(seconds int, done int64) string {
+		m.position.Done = done
+		m.addSample(start.Add(time.Duration(seconds) * time.Second))
+		return string(m.summary(Totals{}))
+	}
+	after(0, 0)
+	if paced, stalled := after(1, 10), after(5, 10); !strings.Contains(paced, "10/s") || !strings.Contains(stalled, "waiting") {
+		t.Errorf("it showed %q, and then %q", paced, stalled)
+	}
+}
+
 func BenchmarkObserve(b *testing.B) {
 	tracker := NewTracker(64, start)
 	for at := time.Duration(0); b.Loop(); at += 10 * time.Microsecond {
