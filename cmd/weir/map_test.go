@@ -284,3 +284,15 @@ func TestATrialOfAMapsTasksIsRefusedAtOnce(t *testing.T) {
 		}
 	})
 }
+
+func TestAMapIgnoresTheFailureOfAnotherTaskThatItRecovers(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, sqlite)
+	s.enqueue(shellTask("victim", 0, "kill -9 $PPID"))
+	s.worker().exits(-1)
+	p := s.startWith("a\nb\n", mapScript(`echo $0`, "-k", "--halt", "1")...)
+	if out := p.exits(0); out != "a\nb\n" || strings.Contains(p.stderr.String(), "failed attempt") {
+		t.Errorf("it printed %q and:\n%s", out, &p.stderr)
+	}
+	s.wantHistory("victim", weir.DeadLettered, "crashed")
+}

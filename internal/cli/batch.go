@@ -104,6 +104,7 @@ func (a *app) openBatch(ctx context.Context, b *batchRun) (run *batchrun.Run, er
 	if err != nil {
 		return nil, b.input.explain(err)
 	}
+	b.batch = run.ID
 	if !a.json {
 		a.note(openingText(run, b.slots(), o.Stream))
 	}

@@ -195,7 +195,7 @@ func (a *app) haltOnFailures(ctx context.Context, m *mapper, b *batchRun, batch 
 	b.handle(task.TypeExec, h.wrap(b.handlers[task.TypeExec]))
 	batch.OnlyRetries = h.holds
 	b.runOptions = []weir.RunOption{weir.InterruptOn(interrupting.Done())}
-	unsubscribe := b.Subscribe(h.observe)
+	unsubscribe := b.subscribe(h.observe)
 	return func() {
 		unsubscribe()
 		interrupt()

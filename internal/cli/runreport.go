@@ -37,7 +37,7 @@ func (a *app) withProgress(ctx context.Context, w *worker, slots int, work func(
 	const mostErrors = 5
 	r := &runReport{Workers: slots, tracker: progress.NewTracker(slots, w.store.Now())}
 	defer a.supervise(ctx, w)()
-	defer w.Subscribe(r.tracker.Observe)()
+	defer w.subscribe(r.tracker.Observe)()
 	defer r.tracker.Show(ctx, a.err, locate)()
 	began := time.Now()
 	summary, err := work()

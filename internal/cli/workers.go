@@ -96,6 +96,16 @@ type worker struct {
 	handlers map[string]weir.Handler // those that it started with
 	live     atomic.Pointer[liveConfig]
 	watch    atomic.Pointer[config.Watch] // nil until it follows the file
+	batch    string                       // the id of the only batch that it works, if any
+}
+
+// subscribe is Subscribe for the worker's own work. One that works a batch also recovers and expires other tasks.
+func (w *worker) subscribe(observe func(weir.Event)) (cancel func()) {
+	return w.Subscribe(func(e weir.Event) {
+		if w.batch == "" || e.Batch == w.batch {
+			observe(e)
+		}
+	})
 }
 
 // openWorker opens the queue and registers its handlers. If --exec came without
