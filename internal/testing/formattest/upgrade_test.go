@@ -208,3 +208,13 @@ func TestAViewOfTheUsersIsNamedIfItKeepsPostgreSQLFromUpgrading(t *testing.T) {
 	_, err := postgres.Connect(t.Context(), url, postgres.OnUpgrade(quiet))
 	testenv.Mentions(t, fmt.Sprint(err), ".report depends on table")
 }
+
+func TestAnUpgradeWorksThroughPgBouncer(t *testing.T) {
+	t.Parallel()
+	url := pgtest.Bouncer(t, restored(t, postgresDump))
+	s, all := opener(func(ctx context.Context, report func(weir.Upgrade)) (weir.Store, error) {
+		return postgres.Connect(ctx, url, postgres.OnUpgrade(report))
+	}).reports(t)
+	equal(t, "the end was reported", all[len(all)-1].Done, true)
+	opensWhole(t, s, read(t, postgresDump+exportSuffix))
+}
