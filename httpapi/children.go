@@ -3,6 +3,7 @@ package httpapi
 import (
 	"context"
 	stdjson "encoding/json"
+	"errors"
 	"iter"
 	"net/http"
 
@@ -57,7 +58,9 @@ func (a *API) addChildren(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	receipts, err := a.queue.EnqueueMany(worker.WithStep(lease.Context(r.Context()), c.Step), specs, weir.AsChild())
-	if err != nil {
+	if errors.Is(err, context.Canceled) && r.Context().Err() == nil { // a worker would send it again after 503
+		return problemf(http.StatusConflict, "the task was cancelled, so it can add no children")
+	} else if err != nil {
 		return err
 	}
 	for i, spec := range specs {

@@ -98,3 +98,14 @@ func TestARemoteParentCannotWaitForAChildThatIsBehindIt(t *testing.T) {
 	s.expect(200, "POST /v1/work/settle", l.ends("awaiting-children", "")).mentions(t, "dead-lettered")
 	s.expect(200, "GET /v1/tasks/root", "").mentions(t, "behind it under ordering key")
 }
+
+// A worker sends a request again for as long as it gets 503.
+func TestACancelledParentIsToldThatItCanAddNoChildren(t *testing.T) {
+	t.Parallel()
+	s := mount(t, weirtest.New(t))
+	s.add("root", "")
+	l := s.claimOne("")
+	s.expect(200, "POST /v1/tasks/root/cancel", "")
+	s.expect(409, "POST /v1/work/add-children", l.adds(`{"type":"job"}`)).mentions(t, "cancelled")
+	s.expect(200, "POST /v1/work/settle", l.ends("failed", "")).mentions(t, "cancelled")
+}

@@ -27,7 +27,7 @@ const DefaultMaxBody = 16 << 20
 const (
 	maxItems     = 1000
 	maxWait      = time.Minute
-	maxWaiting   = 2048 // long polls
+	maxWaiting   = 2048 // requests that wait for a task to end; and as many claims
 	maxStreams   = 64
 	transferTime = 30 * time.Second // to read a body, or to write an answer or part of a stream
 )
@@ -79,7 +79,8 @@ type API struct {
 	huma      huma.API
 	crossSite http.CrossOriginProtection
 
-	polls, streams, followers limit
+	// Claims have their own limit, or clients that wait for tasks could keep workers from running them.
+	polls, claims, streams, followers limit
 
 	serving context.Context // ends at Shutdown
 	stop    context.CancelFunc
@@ -92,6 +93,7 @@ func New(q *weir.Queue, options ...Option) *API {
 		queue: q, remote: remote.New(q), maxBody: DefaultMaxBody, mux: http.NewServeMux(),
 		accessOf:  func(*http.Request) Access { return Full },
 		polls:     limit{"long polls", make(chan struct{}, maxWaiting)},
+		claims:    limit{"claims", make(chan struct{}, maxWaiting)},
 		streams:   limit{"event streams", make(chan struct{}, maxStreams)},
 		followers: limit{"followed logs", make(chan struct{}, maxStreams)},
 	}
@@ -128,7 +130,7 @@ func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // Shutdown ends long polls and streams, refuses claims, and waits for remote workers
-// to settle their tasks. When the grace time or ctx ends, it requeues the rest.
+// to settle their tasks. When the grace time or ctx ends, it leaves the rest to other servers.
 // Call it before the server's own Shutdown, since the workers need the server.
 func (a *API) Shutdown(ctx context.Context) error {
 	a.stop()

@@ -9,6 +9,7 @@ import (
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/task"
+	"github.com/weirqueue/weir/internal/worker"
 )
 
 func (a *API) routeTasks() {
@@ -42,6 +43,9 @@ func (a *API) get(ctx context.Context, in *getInput) (weir.Task, error) {
 func (a *API) awaitEnd(ctx context.Context, producer string, in *getInput) error {
 	if t, err := a.findOwn(ctx, producer, in.ID); err != nil || t.State.Finished() {
 		return err
+	}
+	if a.serving.Err() != nil { // with the task as its answer, the client would ask again at once
+		return worker.ErrStopped
 	}
 	waiting, leave, err := a.enter(ctx, a.polls)
 	if err != nil {

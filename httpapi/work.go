@@ -71,7 +71,7 @@ func (a *API) claim(w http.ResponseWriter, r *http.Request) error {
 	case slices.Contains(c.Types, task.TypeExec) || slices.Contains(c.Types, task.TypeHTTP):
 		return problemf(http.StatusForbidden, "remote workers cannot claim exec or http tasks, whose payloads hold credentials")
 	}
-	_, leave, err := a.enter(r.Context(), a.polls) // the remote ends its own claims at Shutdown
+	_, leave, err := a.enter(r.Context(), a.claims) // the remote ends its own claims at Shutdown
 	if err != nil {
 		return err
 	}

@@ -46,17 +46,17 @@ func (r *Remote) FinishVisiting(ctx context.Context, token string, output []byte
 	if err != nil {
 		return nil, err
 	}
-	lane := &j.Task.Lane
+	lane, own := &j.Task.Lane, j.Task.OwnDependency()
 	if failure != nil && (lane.Dependency != "" || j.usesSteps()) {
 		if err := r.worker.guards.load(ctx, j.Node().Store, 0); err != nil {
 			return nil, err
 		}
 	}
 	result, _ := j.conclude(output, failure)
-	if at := j.outcome.StoppedAt; at != nil && at.Dependency != j.Task.OwnDependency() {
+	if at := j.outcome.StoppedAt; at != nil && at.Dependency != own {
 		result.Heard = at.Dependency // as the step ended
-	} else if lane.Dependency != "" {
-		j.outcome.Excused = j.hear(lane.Dependency, j.Task.StartedAt, &result) || j.outcome.Excused
+	} else if own != "" {
+		j.outcome.Excused = j.hear(own, j.Task.StartedAt, &result) || j.outcome.Excused
 	}
 	if lane.Dependency != "" || failure != nil { // a failure may be that of a step with a dependency
 		if err := saveNote(ctx, j.Node(), j.Task, noteEnded, leaseNote{At: j.endedAt, Result: result, Quotas: quotas}); err != nil {
