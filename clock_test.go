@@ -9,7 +9,9 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/private"
+	"github.com/weirqueue/weir/internal/prune"
 	"github.com/weirqueue/weir/internal/testing/teststore"
 )
 
@@ -151,5 +153,21 @@ func TestARunningWorkerNoticesThatTheClockIsSetBack(t *testing.T) {
 		})
 		stop()
 		check(t, <-stopped)
+	})
+}
+
+func TestATaskFromTheFutureDoesNotHoldUpTheRetention(t *testing.T) {
+	onEachHandClock(t, func(t *testing.T, s *clockScene) {
+		s.move(12 * month)
+		s.add("from the future")
+		s.after(0)
+		s.move(-12 * month)
+		_, err := note.EnqueueMany(t.Context(), s.Queue, make([]string, 2*lookup.PageSize))
+		check(t, err)
+		s.after(0)
+		s.move(month)
+		pruned, err := prune.Older(t.Context(), private.Of(s.Queue).Node, weir.Succeeded, duration.Day, false)
+		check(t, err)
+		equal(t, "pruned", pruned, 2*lookup.PageSize)
 	})
 }

@@ -175,3 +175,22 @@ func TestEraseTakesAChainOfSeveralPages(t *testing.T) {
 	check(t, err)
 	equal(t, "erased", erased, weir.Pruned{Count: len(specs)})
 }
+
+func TestAnEraseLeavesTheDependencyOfAStepAlone(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		var ran journal
+		record(q, func(ctx context.Context, _ string) error {
+			_, err := ran.step(ctx, "charge", weir.StepUses("bank"))
+			return err
+		})
+		check(t, q.MarkUp(t.Context(), "hooks.acme.example"))
+		check(t, q.MarkDown(t.Context(), "bank", "maintenance", 0))
+		add(t, q, "x", weir.Tenant("acme"), weir.Uses("hooks.acme.example"))
+		q.DrainAll(weir.MaxWait(0))
+		_, err := q.Erase(t.Context(), weir.Filter{Tenant: "acme"}, weir.EraseOptions{})
+		check(t, err)
+		log, err := q.Audit(t.Context())
+		check(t, err)
+		equal(t, "what the two marks were about", []string{log[1].Target, log[2].Target}, []string{"bank", "(erased)"})
+	})
+}

@@ -168,7 +168,7 @@ func (p *pruner) deletePage(ctx context.Context, seqs []int64) error {
 	case err == nil:
 		p.result.Count, p.needed, p.woke = p.result.Count+len(going), append(p.needed, needed...), p.woke || woke
 		for _, t := range going {
-			p.dependencies[t.Lane.Dependency], p.batches[t.Lane.GenerationKey()] = true, true
+			p.dependencies[t.OwnDependency()], p.batches[t.Lane.GenerationKey()] = true, true
 		}
 		return nil
 	case !store.Contended(err):
@@ -295,12 +295,14 @@ func withOpenSuccessors(ctx context.Context, tx store.Tx, tasks []*task.Task) (m
 
 // Older prunes the tasks that ended in a state more than age ago, and returns how many.
 func Older(ctx context.Context, node *node.Node, state task.State, age time.Duration, named bool) (int, error) {
-	cutoff := node.Now().Add(-age)
+	now := node.Now()
+	cutoff := now.Add(-age)
 	all := store.Query{States: []task.State{state}}
 	// What was enqueued after the cutoff cannot have ended before it, so the scan stops there.
+	// A task that was dated by a clock that was ahead says nothing of those after it.
 	old := func(yield func([]*task.Task, error) bool) {
 		for page, err := range lookup.Pages(ctx, node.Store, all) {
-			young := slices.ContainsFunc(page, func(t *task.Task) bool { return t.EnqueuedAt.After(cutoff) })
+			young := slices.ContainsFunc(page, func(t *task.Task) bool { return t.EnqueuedAt.After(cutoff) && !t.EnqueuedAt.After(now) })
 			if !yield(page, err) || young {
 				return
 			}
