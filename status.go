@@ -220,7 +220,8 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 			Refused: r.Refused, Shed: r.Shed, Pressure: pressures[name].PressureStatus,
 		}
 		_, s.Paused = scene.Pauses[name]
-		if left, ok := r.TimeToEmpty(s.Counts.Unfinished()); ok && (left == 0 || worked && !s.Paused && !held[name]) {
+		moving := s.Counts[Queued]+s.Counts[Running]+s.Counts[Retrying] > 0 // the others may wait for days
+		if left, ok := r.TimeToEmpty(s.Counts.Unfinished()); ok && (left == 0 || worked && moving && !s.Paused && !held[name]) {
 			s.TimeToEmptyMs = new(left.Milliseconds())
 		}
 		if s.Counts[Queued] > 0 {

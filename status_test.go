@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"bytes"
+	"context"
 	"log/slog"
 	"testing"
 	"time"
@@ -12,9 +13,9 @@ import (
 
 func TestAHeldQueueHasNoTimeToEmpty(t *testing.T) {
 	onEach(t, func(t *testing.T, q *weirtest.Queue) {
-		record(q, nil)
+		record(q, func(_ context.Context, id string) error { return map[string]error{"retrying": errBroken}[id] })
 		add(t, q, "done")
-		add(t, q, "later", weir.Uses("api"), weir.Delay(time.Hour))
+		add(t, q, "retrying", weir.Uses("api"), weir.Backoff(weir.BackoffPolicy{Base: time.Hour, Cap: time.Hour}))
 		q.DrainAll(weir.MaxWait(0))
 		shrinks := func() bool {
 			status, err := q.Status(t.Context())

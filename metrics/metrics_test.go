@@ -241,3 +241,19 @@ func TestSlotsAreWantedOnlyForWhatCouldRun(t *testing.T) {
 	}
 	expect(t, scrape(t, handler), want)
 }
+
+func TestAStartAfterAWaitIsNoRetryAndNoFirstStart(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	handler := serve(t, q.Queue)
+	q.Handle("nap", func(ctx context.Context, job *weir.Job) (json.RawMessage, error) {
+		if err := weir.Sleep(ctx, fmt.Sprint("nap ", job.Attempt()), time.Hour); err != nil || job.Attempt() > 1 {
+			return nil, err
+		}
+		return nil, errors.New("broken")
+	})
+	_, err := q.Enqueue(t.Context(), weir.Spec{Type: "nap"})
+	check(t, err)
+	q.DrainAll()
+	expect(t, scrape(t, handler), map[string]float64{`weir_retries_total`: 1, `weir_wait_seconds_count`: 1})
+}

@@ -61,6 +61,7 @@ func (w *work) count(e weir.Event) {
 	switch outcome, ended := s.outcomes[e.Kind]; {
 	case e.Kind == weir.EventEnqueued:
 		s.enqueued.Inc()
+	case e.Resumed: // neither a retry nor a first start
 	case e.Kind == weir.EventStarted && e.Attempt > 1:
 		s.retries.Inc()
 	case e.Kind == weir.EventStarted:

@@ -23,6 +23,7 @@ type Event struct {
 	Attempt   int       `json:"attempt,omitzero"`   // is set if an attempt started or ended
 	DueAt     time.Time `json:"dueAt,omitzero"`     // when the task could first have started, or gone on after its last wait
 	StartedAt time.Time `json:"startedAt,omitzero"` // when the attempt started
+	Resumed   bool      `json:"resumed,omitzero"`   // means that the attempt started after a wait, and so is no retry
 	Reason    string    `json:"reason,omitzero"`    // the error, or why a state changed
 	Truncated bool      `json:"truncated,omitzero"` // means that the task succeeded with a result that was cut short
 }

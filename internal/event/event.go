@@ -86,7 +86,7 @@ func (e *Bus) Started(ctx context.Context, tasks []*task.Task) {
 	events := make([]weirtype.Event, len(tasks))
 	for i, t := range tasks {
 		events[i] = OfTask(weirtype.EventStarted, t, task.Running, t.StartedAt)
-		events[i].Attempt, events[i].StartedAt = t.Attempts+1, t.StartedAt
+		events[i].Attempt, events[i].StartedAt, events[i].Resumed = t.Attempts+1, t.StartedAt, t.RunState.Wait != nil
 	}
 	e.Emit(ctx, events...)
 }
