@@ -191,7 +191,7 @@ func TestAnEditDoesNotOverfillAQueue(t *testing.T) {
 func TestAnEditMendsASignalThatWasWrongOrLate(t *testing.T) {
 	onEach(t, func(t *testing.T, q *weirtest.Queue) {
 		var ran, got journal
-		record(q, func(ctx context.Context, id string) error {
+		record(q, func(ctx context.Context, _ string) error {
 			if err := ran.steps(ctx, "charge"); err != nil {
 				return err
 			}

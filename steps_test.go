@@ -2,6 +2,7 @@ package weir_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -639,4 +640,122 @@ func TestAHandlerForManyTasksHasNoEffectKeyOfItsOwn(t *testing.T) {
 	add(t, q, "b")
 	q.DrainAll()
 	equal(t, "keys", keys.read(), []string{""})
+}
+
+func TestATaskThatCallsItsDependencyAndThenWaitsEndsAnOutage(t *testing.T) {
+	for name, options := range map[string][]weir.StepOption{"plain step": nil, "step that names it": {weir.StepUses("bank")}, "guarded call": nil} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			const tasks = 30
+			q := weirtest.New(t)
+			var calls atomic.Int64
+			back := q.Now().Add(time.Minute)
+			charge := func(context.Context) (int64, error) {
+				if q.Now().Before(back) {
+					return 0, weir.Unavailable(errBroken)
+				}
+				return calls.Add(1), nil
+			}
+			record(q, func(ctx context.Context, _ string) error {
+				_, err := weir.Step(ctx, "charge", func(ctx context.Context) (int64, error) {
+					if name == "guarded call" {
+						return weir.Call(ctx, "bank", charge)
+					}
+					return charge(ctx)
+				}, options...)
+				if err == nil {
+					_, err = weir.Await[int](ctx, "address", 0)
+				}
+				return err
+			})
+			_, err := note.EnqueueMany(t.Context(), q.Queue, make([]string, tasks), weir.Uses("bank"))
+			check(t, err)
+			if name != "plain step" { // only a retry shows that such a step calls the dependency
+				q.DrainAll(weir.MaxWait(10 * time.Second))
+				_, err = q.CancelAll(t.Context(), weir.Filter{})
+				check(t, err)
+				q.Advance(time.Minute)
+				_, err = note.EnqueueMany(t.Context(), q.Queue, make([]string, tasks), weir.Uses("bank"))
+				check(t, err)
+			}
+			q.DrainAll()
+			equal(t, "calls that worked", calls.Load(), tasks)
+			equal(t, "the dependency is held", dependencyOf(t, q.Queue, "bank").Held, false)
+		})
+	}
+}
+
+func TestATasksCostCountsForItsOwnDependencyAndNotForThatOfAStep(t *testing.T) {
+	for limited, want := range map[string]time.Duration{"mail": 0, "model": 4 * time.Hour} {
+		t.Run(limited, func(t *testing.T) {
+			t.Parallel()
+			const tasks = 5
+			q := weirtest.New(t, weir.WithDependency(limited, weir.Protection{Rate: weir.RatePolicy{Limit: 1, Per: time.Second}}))
+			var ran journal
+			record(q, func(ctx context.Context, _ string) error {
+				_, err := ran.step(ctx, "send", weir.StepUses("mail"))
+				return err
+			})
+			check(t, q.MarkDown(t.Context(), "mail", "", 24*time.Hour))
+			back := q.Now().Add(24 * time.Hour)
+			_, err := note.EnqueueMany(t.Context(), q.Queue, make([]string, tasks), weir.Uses("model"), weir.Cost(time.Hour.Seconds()))
+			check(t, err)
+			equal(t, "succeeded", q.DrainAll().Counts[weir.Succeeded], tasks)
+			equal(t, "time after the hold", q.Now().Sub(back).Round(time.Hour), want)
+		})
+	}
+}
+
+func TestAnEventSaysThatATaskGoesOnAfterAWait(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	var starts journal
+	q.Subscribe(func(e weir.Event) {
+		if e.Kind == weir.EventStarted {
+			starts.write(fmt.Sprint(e.Attempt, e.Resumed))
+		}
+	})
+	record(q, func(ctx context.Context, _ string) error { return cmp.Or(weir.Sleep(ctx, "nap", time.Hour), errBroken) })
+	add(t, q, "x", weir.MaxRetries(1), weir.AfterSignal("go"))
+	check(t, q.Signal(t.Context(), "x", "go", nil))
+	q.DrainAll()
+	equal(t, "starts", starts.read(), []string{"1 false", "1 true", "2 false"})
+}
+
+func TestAnImportedTaskThatAwaitsASignalDoesNotWaitForItsPredecessorAgain(t *testing.T) {
+	t.Parallel()
+	from, to := weirtest.New(t), weirtest.New(t)
+	awaitPaid(from, time.Hour, nil)
+	add(t, from, "first", weir.Delay(24*time.Hour))
+	add(t, from, "cleanup", weir.After("first"), weir.RunAlways())
+	check(t, from.Cancel(t.Context(), "first"))
+	from.DrainAll(weir.MaxWait(0))
+	check(t, from.Replay(t.Context(), "first"))
+	var export bytes.Buffer
+	_, err := from.Export(t.Context(), &export)
+	check(t, err)
+	_, err = to.Import(t.Context(), &export)
+	check(t, err)
+
+	got := awaitPaid(to, time.Hour, nil)
+	check(t, to.Signal(t.Context(), "cleanup", "paid", 1))
+	to.DrainAll(weir.MaxWait(0))
+	equal(t, "payloads", got.read(), []string{"cleanup 1 <nil>"})
+}
+
+func TestAQueueOfSleepersHasNoTimeUntilItIsEmpty(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	record(q, func(ctx context.Context, id string) error {
+		return weir.Sleep(ctx, "nap", map[string]time.Duration{"long": time.Hour}[id])
+	})
+	add(t, q, "long")
+	add(t, q, "none")
+	q.DrainAll(weir.MaxWait(0))
+	running(t, q)
+	eventually(t, "a worker had joined", func() bool {
+		status, err := q.Status(t.Context())
+		return err == nil && len(status.Workers) > 0
+	})
+	equal(t, "time until it is empty", defaultQueue(t, q).TimeToEmptyMs, nil)
 }

@@ -69,7 +69,8 @@ func (r *resolver) resolve(ctx context.Context) error {
 	}
 	var successors []*waiter
 	for _, w := range r.waiters {
-		if w.Blocker == 0 && w.Extras.Predecessors > 0 && !w.WaitsForChildren() {
+		// One that has started is past its predecessors, even if an import has forgotten that.
+		if w.Blocker == 0 && w.Extras.Predecessors > 0 && !w.WaitsForChildren() && !w.WaitsInHandler() {
 			successors = append(successors, w)
 		}
 	}

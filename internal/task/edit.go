@@ -65,7 +65,7 @@ func ApplyEdit(t *Task, e Edit, now time.Time) (Change, error) {
 		changes = append(changes, fmt.Sprintf("new signal %q", name))
 	}
 	if e.StartOver {
-		if t.waitsInHandler() {
+		if t.WaitsInHandler() {
 			return Change{}, Invalidf("", "task %q is waiting inside its handler: cancel it before it starts over", t.ID())
 		}
 		next.Lane.Dependency, next.RunState.Detour = next.OwnDependency(), nil
@@ -79,7 +79,7 @@ func ApplyEdit(t *Task, e Edit, now time.Time) (Change, error) {
 		changes = append(changes, fmt.Sprintf("queue %s to %s", t.Lane.Queue, e.Queue))
 	}
 	switch deadline := t.Deadline(); {
-	case SetsTime(&e) && t.waitsInHandler():
+	case SetsTime(&e) && t.WaitsInHandler():
 		return Change{}, Invalidf("", "task %q is waiting inside its handler, which decides when it goes on", t.ID())
 	case e.RunAt.After(now) && !deadline.IsZero() && e.RunAt.After(deadline) && (deadline.After(now) || !t.State.Finished()):
 		return Change{}, Invalidf("runAt", "is after the task's deadline of %s, so it could never run", deadline.Format(time.RFC3339))
@@ -101,12 +101,6 @@ func ApplyEdit(t *Task, e Edit, now time.Time) (Change, error) {
 		c.Lane = &next.Lane
 	}
 	return c, nil
-}
-
-// waitsInHandler reports whether t is sleeping, or awaits a signal or its children.
-func (t *Task) waitsInHandler() bool {
-	w := t.RunState.Wait
-	return w != nil && w.For != WaitForDependency && t.State != Queued && !t.waitsToStart()
 }
 
 // setPayload also changes the effect key, since a service would answer the old key with its answer to the old payload.

@@ -121,8 +121,13 @@ func (t *Task) EffectKey() string {
 	return fmt.Sprintf("weir-%x-%x-%d", t.EnqueuedAt.UnixMicro(), t.Nonce, t.RunState.KeyVersion)
 }
 
-// Cost is how much an attempt counts against a rate.
-func (t *Task) Cost() float64 { return cmp.Or(t.Extras.Cost, 1) }
+// Cost is how much an attempt counts against a rate of its lane's dependency. A step is one call.
+func (t *Task) Cost() float64 {
+	if t.RunState.Detour != nil {
+		return 1
+	}
+	return cmp.Or(t.Extras.Cost, 1)
+}
 
 // SameAttempt reports whether t is still running under the ownership token of claimed.
 func (t *Task) SameAttempt(claimed *Task) bool {

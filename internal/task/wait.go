@@ -97,6 +97,12 @@ func (s *transition) release() {
 	s.waitUntil(s.Task.firstDue(), Scheduled)
 }
 
+// WaitsInHandler reports whether t is sleeping, or awaits a signal or its children.
+func (t *Task) WaitsInHandler() bool {
+	w := t.RunState.Wait
+	return w != nil && w.For != WaitForDependency && t.State != Queued && !t.waitsToStart()
+}
+
 // waitsToStart reports whether t's wait is for its AfterSignal. Its handler never waits for that one, as it has come by then.
 func (t *Task) waitsToStart() bool {
 	w := t.RunState.Wait

@@ -30,7 +30,10 @@ func (c *Call[T]) inJob(ctx context.Context, j *Job) (value T, err error) {
 	if refused != nil {
 		return value, deferral(refused, j.Node().Now())
 	}
-	return c.attempt(ctx, ticket, 0)
+	if value, err = c.attempt(ctx, ticket, 0); err == nil {
+		j.noteAnswer(c.Dependency)
+	}
+	return value, err
 }
 
 func (c *Call[T]) awaitCapacity(ctx context.Context, scope guard.Scope, retry bool) (guard.Ticket, *guard.RefusedError) {

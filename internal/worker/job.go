@@ -54,6 +54,7 @@ type Job struct {
 	handler   *Handler
 	groupCall *groupCall
 	inUserTx  atomic.Bool // its handler tried to complete it in a transaction of its own
+	answered  atomic.Bool // a step or a guarded call has shown that its own dependency works
 	asParent  asParent
 
 	mu        sync.Mutex
@@ -183,6 +184,9 @@ func (j *Job) conclude(output []byte, err error) (_ guard.Result, first bool) {
 	j.faulted, j.outcome.Excused = faulted, excused
 	j.deferIfFaulted()
 	result = j.endSteps(result)
+	if j.waitsAfterAnswer() {
+		result = guard.ResultOf(nil)
+	}
 	if blamed != "" && blamed != j.Task.OwnDependency() { // even a timeout was then another's doing
 		result = guard.Result{}
 	}

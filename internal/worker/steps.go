@@ -281,6 +281,7 @@ func (s *Steps) Finish(name string, result []byte, hidden bool) error {
 		return err
 	}
 	s.forgetFailures(name)
+	s.job.noteAnswer(record.Dependency)
 	return s.leaveDetour(record.Dependency)
 }
 

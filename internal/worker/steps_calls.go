@@ -40,6 +40,23 @@ func (j *Job) covers(dependency string) (guard.Ticket, bool) {
 	return j.ticket, j.guarded && dependency == j.Task.OwnDependency()
 }
 
+// noteAnswer follows a step or a guarded call that has worked.
+func (j *Job) noteAnswer(dependency string) {
+	if dependency == j.Task.OwnDependency() {
+		j.answered.Store(true)
+	}
+}
+
+// waitsAfterAnswer reports whether an attempt that ends in a wait has shown that the task's dependency works.
+// A retry has, by getting past what failed before. Other attempts may wait before they call it.
+func (j *Job) waitsAfterAnswer() bool {
+	t := j.Task
+	if j.outcome.Kind != task.KindWaiting || t.RunState.Detour != nil {
+		return false
+	}
+	return j.answered.Load() || t.Tries() > 0 && t.RunState.Error != "" && j.outcome.Wait.For != task.WaitForDependency
+}
+
 // try asks for a ticket to call a dependency for the job.
 func (j *Job) try(dependency string) (guard.Ticket, *guard.RefusedError) {
 	call := Call[struct{}]{Guards: j.Guards(), Dependency: dependency}
@@ -163,6 +180,9 @@ func (s *Steps) leaveDetour(dependency string) error {
 	if _, covered := j.covers(detour.From); covered {
 		return nil
 	}
+	if j.Task.Extras.Cost > 1 { // only a claim counts that against the rates
+		return &task.Wait{For: task.WaitForDependency, Name: detour.From}
+	}
 	ticket, refused := j.try(detour.From)
 	if refused != nil {
 		return waitFor(refused, j)
@@ -208,7 +228,7 @@ func (j *Job) endSteps(result guard.Result) guard.Result {
 			j.outcome.StoppedAt, j.outcome.Excused = &call.StepCall, j.outcome.Excused || call.excused
 		}
 	}
-	if at := j.outcome.StoppedAt; at != nil && at.Dependency != j.Task.OwnDependency() && !(j.visiting && at.Dependency == j.Task.Lane.Dependency) {
+	if at := j.outcome.StoppedAt; at != nil && at.Dependency != j.Task.OwnDependency() && (!j.visiting || at.Dependency != j.Task.Lane.Dependency) {
 		return guard.Result{}
 	}
 	return result
