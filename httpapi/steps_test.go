@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/httpapi"
+	"github.com/weirqueue/weir/internal/testing/teststore"
 	"github.com/weirqueue/weir/weirtest"
 )
 
@@ -107,4 +110,34 @@ func TestWhoMaySignal(t *testing.T) {
 	s.expect(200, "GET /v1/tasks/x", "", "Who", "app")
 	got := s.Task("x")
 	equal(t, "signals and state", []any{len(got.Signals), got.State}, []any{2, weir.Blocked})
+}
+
+// direct hands requests to a handler with no socket, so that a test can run on a virtual clock.
+type direct struct{ http.Handler }
+
+func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	d.ServeHTTP(w, r)
+	return w.Result(), nil
+}
+
+// A worker sends a request again for as long as it gets 503, and its heartbeats keep the task running.
+func TestAStepThatEndsLongAfterItsTimeoutIsStored(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		q := weirtest.On(t, teststore.SQLite(t)())
+		api := httpapi.New(q.Queue)
+		t.Cleanup(func() { check(t, api.Shutdown(t.Context())) })
+		s := &site{Queue: q, t: t, api: api, url: "http://weir.invalid", client: &http.Client{Transport: direct{api}}}
+		s.add("x", `,"timeoutMs":1000`)
+		l := s.claimOne("")
+		s.ask(200, l, "steps/begin", `,"name":"slow"`)
+		for range 4 {
+			time.Sleep(5 * time.Second)
+			s.expect(200, "POST /v1/work/heartbeat", l.hold())
+		}
+		s.ask(200, l, "steps/finish", `,"name":"slow","result":1`)
+		s.expect(200, "POST /v1/work/settle", l.ends("succeeded", ""))
+		equal(t, "history and steps", []any{s.outcomes("x"), len(s.Task("x").Steps)}, []any{[]string{"timed-out"}, 1})
+	})
 }

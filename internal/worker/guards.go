@@ -124,7 +124,7 @@ func (g *Guards) save(ctx context.Context, fn func(store.Tx) error) (changes []g
 		changes = g.unannounced.take()
 		save = g.Set.Unsaved(g.node.Now())
 		w.QuietDocs = save.Quiet
-for dependency, value := range save.Docs {
+		for dependency, value := range save.Docs {
 			w.Docs = append(w.Docs, store.Doc{Name: document.DependencyPrefix + dependency, Value: value})
 		}
 		if len(w.Docs) > 0 {

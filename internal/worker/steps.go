@@ -70,10 +70,11 @@ func (j *Job) Steps() *Steps {
 	}
 	s := &Steps{job: j, records: map[string]steps.Record{}, passed: map[string]bool{}, open: map[string]*openStep{}, unsure: map[string]string{}}
 	s.loaded = j.Task.RunState.Entries == 0 && !s.remote() // every earlier attempt has left an entry
-	if j.visiting {                                        // it may be dropped without an end, and a timer would then stay until the deadline
+
+	if s.remote() { // its heartbeats keep the task for as long as its work takes, even past the timeout
 		s.storing, s.stop = context.WithCancel(j.parent)
 	} else {
-		s.storing, s.stop = context.WithDeadline(j.parent, j.deadline.Add(cleanUp+j.noticeDelay+unwindTime))
+		s.storing, s.stop = context.WithDeadline(j.parent, j.deadline.Add(cleanUp+unwindTime))
 	}
 	if j.finished {
 		s.stop()
