@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/weirqueue/weir/internal/worker"
 	"github.com/weirqueue/weir/weirtype"
 )
 
@@ -31,15 +30,4 @@ func (q *Queue) Set(ctx context.Context, key, value string, options SetOptions) 
 // "dependencies.api.rate", ends all overrides within it. It returns those that it ended. If there are none, that is an [*InvalidError].
 func (q *Queue) Unset(ctx context.Context, key string) ([]Override, error) {
 	return q.node.Unset(ctx, key)
-}
-
-func (q *Queue) expireOverridesChore() worker.Chore {
-	const checkEvery = 500 * time.Millisecond // for a new override that ends soon
-	return worker.Chore{Name: "overrides", Do: func(ctx context.Context) (time.Duration, error) {
-		next, err := q.node.ExpireOverrides(ctx)
-		if next.IsZero() {
-			return checkEvery, err
-		}
-		return min(next.Sub(q.node.Now()), checkEvery), err
-	}}
 }

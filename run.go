@@ -11,7 +11,6 @@ import (
 	"github.com/weirqueue/weir/internal/explain"
 	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/prune"
-	"github.com/weirqueue/weir/internal/recheck"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/worker"
@@ -144,8 +143,8 @@ func (q *Queue) nudge() {
 
 // chores are what every worker does besides running tasks.
 func (q *Queue) chores() []worker.Chore {
-	clock, followMaxAges := clockwatch.New(q.node), recheck.FollowMaxAges(q.node)
-	return []worker.Chore{
+	clock := clockwatch.New(q.node)
+	return append([]worker.Chore{
 		{Name: "clock", First: true, Do: func(ctx context.Context) (time.Duration, error) { return clockwatch.Every, clock.Check(ctx) }},
 		q.cascadeChore(),
 		{Name: "sweep", Do: func(ctx context.Context) (time.Duration, error) {
@@ -153,9 +152,5 @@ func (q *Queue) chores() []worker.Chore {
 		}},
 		q.pruneChore(),
 		q.trendChore(),
-		q.expireOverridesChore(),
-		{Name: "maximum ages", Do: func(ctx context.Context) (time.Duration, error) { return time.Second, followMaxAges(ctx) }},
-		q.guards.NeedsChore(),
-		private.Of(q).ForgetChore(),
-	}
+	}, private.Of(q).LimitChores()...)
 }

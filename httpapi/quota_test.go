@@ -22,3 +22,15 @@ func TestARemoteWorkerPassesOnAQuota(t *testing.T) {
 		equal(t, "its wait is the reset", task.DueAt.Sub(task.History[0].EndedAt) >= 10*time.Minute, true)
 	})
 }
+
+func TestAnOverrideExpiresWhereOnlyRemoteWorkersRun(t *testing.T) {
+	onEach(t, func(t *testing.T, s *site) {
+		_, err := s.Set(t.Context(), "dependencies.a.rate.perDay", "1", weir.SetOptions{For: time.Hour})
+		equal(t, "error", err, nil)
+		s.add("first", `,"dependency":"a"`)
+		s.add("second", `,"dependency":"a"`)
+		s.expect(200, "POST /v1/work/settle", s.claimOne("").ends("succeeded", ""))
+		s.Advance(2 * time.Hour)
+		equal(t, "tasks claimed afterwards", len(s.claim(`,"waitMs":15000`)), 1)
+	})
+}

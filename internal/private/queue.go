@@ -67,13 +67,6 @@ func (q *Queue) PublishSettings(ctx context.Context) error {
 	return q.Node.Publish(ctx)
 }
 
-// ForgetChore drops the dependencies that are no longer in use from memory.
-func (q *Queue) ForgetChore() worker.Chore {
-	return worker.Chore{Name: "forget", Do: func(ctx context.Context) (time.Duration, error) {
-		return time.Minute, q.Guards.Forget(ctx)
-	}}
-}
-
 // Timeline returns the periods of the last span, oldest first and without gaps. Six hours are kept.
 func (q *Queue) Timeline(ctx context.Context, span time.Duration) ([]Period, error) {
 	last := q.Node.Now().Truncate(activity.Period)

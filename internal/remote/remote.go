@@ -147,7 +147,7 @@ func (b *Broker) start() (*worker.Remote, error) {
 		q := b.queue
 		config := q.WorkerConfig()
 		config.Interrupt = b.overdue.Done()
-		config.ForRemote, config.Chores = true, []worker.Chore{q.ForgetChore()}
+		config.ForRemote, config.Chores = true, q.LimitChores()
 		runner := worker.NewRemote(worker.New(q.Node, q.Guards, config), q.Idle)
 		b.runner, b.err = runner, nil
 		b.running.Go(func() {
