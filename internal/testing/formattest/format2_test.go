@@ -1,18 +1,22 @@
 package formattest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/remote"
+	"github.com/weirqueue/weir/internal/testing/teststore"
 	"github.com/weirqueue/weir/internal/worker"
 	"github.com/weirqueue/weir/weirtest"
 )
@@ -26,6 +30,36 @@ const (
 
 // A flow uses what format 2 added. Its payload says what it does.
 var flow = weir.DefineFunc[string, string]("flow")
+
+func TestAStoreOfFormat2OpensWhole(t *testing.T) {
+	t.Parallel()
+	for stored, open := range map[string]func(*testing.T, string) weir.Store{sqliteFile2: openSQLite, postgresDump2: openPostgres} {
+		t.Run(stored, func(t *testing.T) {
+			q := opensWhole(t, open(t, stored), read(t, stored+exportSuffix))
+			hasFormat2(t, q)
+			progress := q.Task("leased").Progress
+			equal(t, "the progress", fmt.Sprintf("%d/%d %s", progress.Done, progress.Total, progress.Note), "3/7 größe")
+			broker := remote.New(q.Queue)
+			settled := broker.Settle(t.Context(), remote.Settlement{Token: string(read(t, stored+leaseSuffix))})
+			check(t, cmp.Or(settled[0].Err, broker.Shutdown(t.Context())))
+			equal(t, "the leased task", q.Task("leased").State, weir.Succeeded)
+			carriesOn(t, q)
+			flowsCarryOn(t, q)
+		})
+	}
+}
+
+func TestAnExportOfFormat2ImportsWhole(t *testing.T) {
+	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+		export := read(t, sqliteFile2+exportSuffix)
+		q := asOf(t, open(), export)
+		_, err := q.Import(t.Context(), bytes.NewReader(export))
+		check(t, err)
+		hasFormat2(t, q)
+		carriesOn(t, q)
+		flowsCarryOn(t, q)
+	})
+}
 
 // handleFlows has each step of a flow return the name of the run that did it.
 func handleFlows(q *weirtest.Queue, run string) {
@@ -96,4 +130,49 @@ func fillFormat2(t *testing.T, s weir.Store) (token string) {
 	cancel()
 	check(t, broker.Shutdown(atOnce))
 	return leases[0].Token
+}
+
+// hasFormat2 checks that what [fillFormat2] left is read as it was meant.
+func hasFormat2(t *testing.T, q *weirtest.Queue) {
+	ctx := t.Context()
+	tagged := q.Tasks(weir.Filter{Tag: "größe"})
+	equal(t, "the tagged tasks", lists.Map(tagged, func(task weir.Task) string { return fmt.Sprint(task.ID, task.Tags, task.Cost) }),
+		[]string{"logged[order:17 größe] 2.5"})
+	for stream, want := range map[weir.Stream]string{weir.Stdout: "out\x00\xff", weir.Stderr: "err"} {
+		var log strings.Builder
+		check(t, q.WriteLogs(ctx, &log, "logged", weir.LogOptions{Stream: stream}))
+		equal(t, "the log", log.String(), want)
+	}
+	equal(t, "whether it may only be retried after no effect", q.Task("failed").RetryOnlyIfNoEffect, true)
+	equal(t, "the children", count(t, q, weir.Filter{Parent: "parent"}), weir.Counts{weir.Scheduled: 1})
+	equal(t, "the edited priority", q.Task("edited").Priority, 5)
+
+	settings, err := q.Settings(ctx)
+	check(t, err)
+	inForce := lists.Map(settings, func(s weir.Setting) string { return fmt.Sprint(s.Key, "=", s.Value) })
+	for _, want := range []string{"dependencies.bank.rate.perHour=50000", "dependencies.bank.tenantRate.perMinute=1000"} {
+		equal(t, fmt.Sprint(want, " is among ", inForce), slices.Contains(inForce, want), true)
+	}
+	audit, err := q.Audit(ctx)
+	check(t, err)
+	equal(t, "the audit has the override",
+		slices.ContainsFunc(audit, func(e weir.AuditEntry) bool { return e.Author == "ada" && e.Reason == "a sale" }), true)
+}
+
+// flowsCarryOn checks that each flow goes on from where [fillFormat2] left it.
+func flowsCarryOn(t *testing.T, q *weirtest.Queue) {
+	ctx := t.Context()
+	batch, err := q.OpenBatch(ctx, "nightly", func(yield func(weir.Spec, error) bool) { yield(flow.Spec("in a batch")) }, false)
+	check(t, err)
+	equal(t, "the batch is resumed", batch.Resumed && batch.Added == 0, true)
+	handleFlows(q, "opened")
+	check(t, cmp.Or(q.Signal(ctx, "awaiting", "answer", "late"), q.Signal(ctx, "after-signal", "go", nil), q.Replay(ctx, "failed")))
+	q.DrainAll()
+	for id, want := range map[string]string{
+		"failed": "stored page 4", "new-key": "stored page 4", "awaiting": "stored late", "parent": "stored",
+		"after-signal": "opened", "signalled": "opened early", "edited": "opened",
+	} {
+		equal(t, "the result of "+id, string(q.Task(id).Result), `"`+want+`"`)
+	}
+	equal(t, "the flows at the end", count(t, q, weir.Filter{Type: flow.Type()}).Unfinished(), 0)
 }
