@@ -22,9 +22,10 @@ type graph struct {
 }
 
 type successor struct {
-	index int
-	seq   int64
-	after []string
+	index    int
+	seq      int64
+	after    []string
+	producer string // if set, it may not come after another producer's task, whose result it would get
 }
 
 func (g *graph) add(p *PreparedTask, index int) {
@@ -42,7 +43,11 @@ func (g *graph) add(p *PreparedTask, index int) {
 		g.lastInLine[key] = seq
 	}
 	if len(p.After) > 0 {
-		g.successors = append(g.successors, successor{index: index, seq: seq, after: p.After})
+		s := successor{index: index, seq: seq, after: p.After}
+		if p.Task.Extras.Parent == "" { // a child's links are its handler's choice
+			s.producer = p.Task.Extras.Producer
+		}
+		g.successors = append(g.successors, s)
 	}
 }
 
@@ -65,6 +70,9 @@ func (g *graph) link(ctx context.Context, tx store.BaseTx) error {
 			c := owners[len(edges)]
 			if predecessor == nil {
 				return c.refuseUnknown(part[i])
+			}
+			if owner := predecessor.Extras.Producer; owner != "" && c.producer != "" && owner != c.producer {
+				return c.refuse(fmt.Sprintf("names %q, which another producer added", part[i]))
 			}
 			edges = append(edges, store.Edge{Successor: c.seq, Predecessor: predecessor.Seq})
 			g.waitsFor[c.seq] = append(g.waitsFor[c.seq], predecessor.Seq)

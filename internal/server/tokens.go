@@ -76,8 +76,10 @@ func (t *Tokens) Grant(access httpapi.Access) bool {
 	})
 }
 
+func isLineEnd(r rune) bool { return r == '\n' || r == '\r' }
+
 func splitTokens(list string) (tokens []string) {
-	for token := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || r == '\n' }) {
+	for token := range strings.FieldsFuncSeq(list, func(r rune) bool { return r == ',' || isLineEnd(r) }) {
 		if token = strings.TrimSpace(token); token != "" {
 			tokens = append(tokens, token)
 		}
@@ -88,7 +90,7 @@ func splitTokens(list string) (tokens []string) {
 // readTokens leaves out comments, or anyone who guessed their words could log in.
 func readTokens(path string) (tokens []string, err error) {
 	data, err := os.ReadFile(path)
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
+	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(string(data), "\uFEFF"), isLineEnd) {
 		line, _, _ = strings.Cut(" "+strings.ReplaceAll(line, "\t", " "), " #")
 		tokens = append(tokens, splitTokens(line)...)
 	}

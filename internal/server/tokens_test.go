@@ -20,7 +20,7 @@ func TestTokensRotateWithoutARestart(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	file := filepath.Join(dir, "tokens")
-	check(t, os.WriteFile(file, []byte("\uFEFFfirst\r\n# revoked, leaked\r\nsecond\t# ends in May\r\n"), 0o600))
+	check(t, os.WriteFile(file, []byte("\uFEFFfirst\r\n# revoked, leaked\rsecond\t# ends in May\r\n"), 0o600))
 	p, c := listening(t, dir, []string{"WEIR_TOKEN_FILE=" + file, "WEIR_READ_TOKEN=one, two,"}, "serve")
 	for token, status := range map[string]int{"first": 200, "second": 200, "one": 200, "two": 200, "leaked": 401, "# revoked": 401, " ": 401, "full": 401} {
 		c.expect(status, "GET /v1/tasks", token, "")
