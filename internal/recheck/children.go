@@ -38,29 +38,11 @@ func (r *resolver) resolveChildren(ctx context.Context) error {
 		}
 	}
 	for limit, read := 4, 0; len(parents) > 0; limit = min(4*limit, lookup.PageSize) {
-		var seqs []int64
-		var turn []*parent
-		for some := range slices.Chunk(parents, lookup.PageSize/limit) {
-			first := len(turn)
-			for _, p := range some {
-				if read >= mostChildren && !p.allOver {
-					r.putOff(p.waiter)
-				} else {
-					turn = append(turn, p)
-				}
-			}
-			keys, err := r.readKeys(ctx, turn[first:], limit)
-			if err != nil {
-				return err
-			}
-			for _, key := range keys {
-				seqs = append(seqs, key.Seq)
-			}
-			read += len(keys)
-		}
-		if err := r.load(ctx, seqs); err != nil {
+		turn, keys, err := r.readTurn(ctx, parents, limit, mostChildren-read)
+		if err != nil {
 			return err
 		}
+		read += keys
 		parents = parents[:0]
 		for _, p := range turn {
 			more, err := r.passChildren(ctx, p, limit)
@@ -73,6 +55,30 @@ func (r *resolver) resolveChildren(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// readTurn reads up to limit more children of each parent. After about most children, it puts off the other parents.
+// It returns the parents that go on, and how many children it read.
+func (r *resolver) readTurn(ctx context.Context, parents []*parent, limit, most int) (turn []*parent, read int, err error) {
+	var seqs []int64
+	for some := range slices.Chunk(parents, lookup.PageSize/limit) {
+		first := len(turn)
+		for _, p := range some {
+			if len(seqs) >= most && !p.allOver {
+				r.putOff(p.waiter)
+			} else {
+				turn = append(turn, p)
+			}
+		}
+		keys, err := r.readKeys(ctx, turn[first:], limit)
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, key := range keys {
+			seqs = append(seqs, key.Seq)
+		}
+	}
+	return turn, len(seqs), r.load(ctx, seqs)
 }
 
 // readKeys gives each parent the keys of up to limit more children, in one query, and returns them all.
