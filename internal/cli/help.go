@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -32,7 +33,13 @@ func noArguments(cmd *cobra.Command, args []string) error {
 	if len(args) == 0 || !cmd.HasSubCommands() {
 		return needs("no arguments", 0, 0)(cmd, args)
 	}
-	return fmt.Errorf("%s has no command %q%s", cmd.CommandPath(), args[0], guessLine(args[0], commandNames(cmd)))
+	guess := guessLine(args[0], commandNames(cmd))
+	for _, sub := range cmd.Commands() {
+		if slices.Contains(sub.SuggestFor, args[0]) {
+			guess = fmt.Sprintf("\nDid you mean %q?", sub.Name())
+		}
+	}
+	return fmt.Errorf("%s has no command %q%s", cmd.CommandPath(), args[0], guess)
 }
 
 func commandNames(cmd *cobra.Command) []string {
@@ -63,6 +70,11 @@ func helpCommand() *cobra.Command {
 
 // flagError suggests the flag that was meant.
 func flagError(cmd *cobra.Command, err error) error {
+	if args := cmd.Flags().Args(); len(args) > 0 && cmd.HasSubCommands() { // the flag is for a command that was mistyped
+		if wrong := cmd.ValidateArgs(args); wrong != nil {
+			return wrong
+		}
+	}
 	name, unknown := strings.CutPrefix(err.Error(), "unknown flag: ")
 	if !unknown {
 		return err

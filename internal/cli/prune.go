@@ -18,8 +18,9 @@ func (a *app) pruneCommand() *cobra.Command {
 	var p filter.Prune
 	age := duration.Value(filter.DefaultPruneAge)
 	cmd := &cobra.Command{
-		Use:   "prune [ID...]",
-		Short: "Delete finished tasks, or erase a customer's data",
+		Use:        "prune [ID...]",
+		SuggestFor: []string{"erase", "delete", "purge", "rm"},
+		Short:      "Delete finished tasks, or erase a customer's data",
 		Long: `Delete finished tasks and their history. By default, it deletes the tasks that succeeded more than --older-than ago. Use --state for other states. A task given by id is deleted whatever its age.
 
 Without --named, it keeps the succeeded tasks that would otherwise run again: those with ids of your own, and those of unfinished batches. A task is always kept while an unfinished task depends on it.
