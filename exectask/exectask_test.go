@@ -30,7 +30,7 @@ func TestErrorsSayWhatHappened(t *testing.T) {
 		"signal: killed":           shell(dir, `kill -9 $$`),
 
 		`program "gzpi" was not found in the worker's PATH`:                         argv("gzpi"),
-		`program "echo a" was not found: give each argument apart, or name a shell`: argv("echo a"),
+		`program "echo a" was not found: give each argument separately, or name a shell`: argv("echo a"),
 		`program "./no", or the interpreter on its first line, was not found`:       argv("./no"),
 		`cannot run "/dev/null": permission denied`:                                 argv("/dev/null"),
 		`cannot run in "/no/such": there is no such folder`:                         shell("/no/such", "true"),

@@ -69,7 +69,7 @@ func startError(program, dir string, err error) error {
 	}
 	switch {
 	case errors.Is(err, exec.ErrNotFound) && strings.Contains(program, " "):
-		return fmt.Errorf("program %q was not found: give each argument apart, or name a shell", program)
+		return fmt.Errorf("program %q was not found: give each argument separately, or name a shell", program)
 	case errors.Is(err, exec.ErrNotFound):
 		return fmt.Errorf("program %q was not found in the worker's PATH", program)
 	case errors.Is(err, fs.ErrNotExist):

@@ -25,7 +25,7 @@ func (a *API) routeTasks() {
 
 type getInput struct {
 	ID     string `path:"id"`
-	WaitMs int64  `query:"waitMs" minimum:"0" maximum:"60000" doc:"How long to wait for the task to end. Then it is returned as it stands."`
+	WaitMs int64  `query:"waitMs" minimum:"0" maximum:"60000" doc:"How long to wait for the task to end. After that, it is returned in its current state."`
 }
 
 func (a *API) get(ctx context.Context, in *getInput) (weir.Task, error) {

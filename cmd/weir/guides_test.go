@@ -83,6 +83,17 @@ func TestTheWebhookGuideSendsASignedEvent(t *testing.T) {
 	testenv.Equal(t, "events with a good signature", verified.Load(), 1)
 }
 
+func TestTheExampleOfACursorRetriesThePageThatFailed(t *testing.T) {
+	t.Parallel()
+	page := testenv.ReadPage(t, "../../docs/steps.md", " 500)", " 3)")
+	s := guideSite(t, page, "seq")
+	failsOnce := "#!/bin/sh\necho $1 >> pages\n[ $1 != 2 ] || ! mkdir failed\n"
+	testenv.Check(t, os.WriteFile(filepath.Join(s.dir, "import-page.sh"), []byte(failsOnce), 0o700))
+	s.start("add", "--", "sh", "-c", page.Blocks("sh")[1]).exits(0)
+	s.start("run-workers").exits(0)
+	s.wantWords("pages", "1 2 2 3")
+}
+
 func TestTheGuidesNameOnlyRealCommandsAndFlags(t *testing.T) {
 	t.Parallel()
 	paths, err := filepath.Glob(guides + "*.md")

@@ -97,7 +97,7 @@ func printCheckedLatency(p *term.Printer, rows []weir.CheckRow) {
 	}
 	p.Table(&table)
 	if slices.ContainsFunc(rows, func(r weir.CheckRow) bool { return r.Samples < check.SamplesForTimeout }) {
-		p.Hanging("  ", term.Dim.On("Too few samples where there is no suggestion: a timeout needs "+
+		p.Hanging("  ", term.Dim.On("Too few samples for some suggestions. A timeout needs "+
 			term.Number(check.SamplesForTimeout)+" successes, and slots need "+term.Number(check.SamplesForSlots)+"."))
 	}
 }

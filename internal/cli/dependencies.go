@@ -57,9 +57,10 @@ func (a *app) downCommand() *cobra.Command {
 	var reason string
 	var length duration.Value
 	cmd := &cobra.Command{
-		Use:   "down NAME",
-		Short: "Hold a service's tasks in every worker, for planned maintenance",
-		Args:  needs("the name of a dependency", 1, 1),
+		Use:     "down NAME",
+		Short:   "Hold a service's tasks in every worker, for planned maintenance",
+		Example: "weir dependencies down api.example.com --for 30m --reason 'database upgrade'",
+		Args:    needs("the name of a dependency", 1, 1),
 		RunE: a.withQueue(func(ctx context.Context, q *queue, args []string) error {
 			if err := a.warnOfUnknown(ctx, q, weir.Filter{Dependency: args[0]}); err != nil {
 				return err
@@ -80,9 +81,10 @@ func (a *app) downCommand() *cobra.Command {
 
 func (a *app) upCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "up NAME",
-		Short: "End whatever holds a service's tasks, for every tenant and type",
-		Args:  needs("the name of a dependency", 1, 1),
+		Use:     "up NAME",
+		Short:   "End whatever holds a service's tasks, for every tenant and type",
+		Example: "weir dependencies up api.example.com",
+		Args:    needs("the name of a dependency", 1, 1),
 		RunE: a.withQueue(func(ctx context.Context, q *queue, args []string) error {
 			if err := a.warnOfUnknown(ctx, q, weir.Filter{Dependency: args[0]}); err != nil {
 				return err

@@ -135,7 +135,7 @@ func printDrills(p *term.Printer, results []drill.Result) {
 			term.Plain(r.Unprotected.Figure), term.Number(r.Unprotected.Counts[weir.DeadLettered]))
 	}
 	p.Gap()
-	p.Print(term.Dim.On("The charts are of calls over time; red where most failed, · for next to none."))
+	p.Print(term.Dim.On("The charts show calls over time. Red means that most failed, and · that there were almost none."))
 	p.Gap()
 	p.Table(&table)
 	p.Gap()

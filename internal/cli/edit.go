@@ -25,7 +25,7 @@ func (a *app) editCommand() *cobra.Command {
 		Short: "Run a task now, or change its time, priority, queue, payload or signals",
 		Long: `Change a task that is not running and has not succeeded. It keeps its id, its place under an ordering key, and the tasks that depend on it. Its history records the change.
 
---now and --run-at also replay a dead-lettered or cancelled task. A new payload gets a new idempotency key, so a service may repeat what an earlier attempt did. For a task with steps, it needs --keep-steps or --start-over.`,
+--now and --run-at also replay a dead-lettered or cancelled task. A new payload gets a new effect key, so a service may repeat what an earlier attempt did. For a task with steps, it needs --keep-steps or --start-over.`,
 		Example: `weir edit reminder-17 --now
 weir edit invoice-8812 --payload '{"amount": 1250}' --now
 weir edit order-17 --signal 'address="12 High Street"' --now

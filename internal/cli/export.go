@@ -107,7 +107,7 @@ func (a *app) importFile(ctx context.Context, name string, file io.Reader) error
 		a.out.Print("Imported " + term.Count(imported.Added, "task") +
 			textIf(imported.Duplicates > 0, ", and skipped "+term.Number(imported.Duplicates)+" imported before or already there") + ".")
 		if imported.Interrupted > 0 {
-			a.warnf("the export caught %s running: stop the old store's workers, or they run in both", term.Count(imported.Interrupted, "task"))
+			a.warnf("the export was made with %s running: stop the old store's workers, or tasks will run in both stores", term.Count(imported.Interrupted, "task"))
 		}
 		for _, kept := range imported.Kept {
 			a.warnf("this store already had %s, and kept its own", kept)

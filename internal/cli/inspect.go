@@ -21,7 +21,7 @@ func (a *app) inspectCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "inspect ID",
 		Short: "Show one task: why it waits, its output and its history",
-		Long:  "Show one task: why it waits, its output and its history. As in every command, the id can be shortened to any unique start.",
+		Long:  "Show one task: why it waits, its output and its history. As in every command, you can shorten the id to any prefix that matches only one task.",
 		Example: `weir inspect nightly-backup
 weir inspect nightly-backup --json | jq -r .result.stdout`,
 		Args: needs("the id of a task", 1, 1),

@@ -36,7 +36,7 @@ func (a *app) reportReading(ctx context.Context, q *queue, queueName, name, text
 		return usagef("the value must be a number, not %q", text)
 	}
 	if !q.config.Queues[queueName].HasLevels() {
-		a.warnf("the settings here give queue %q no levels, so the reading counts only where others do", queueName)
+		a.warnf("these settings have no pressure levels for queue %q, so the reading counts only in processes that have some", queueName)
 	}
 	if err := q.ReportReading(ctx, queueName, name, value); err != nil {
 		return err

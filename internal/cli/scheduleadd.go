@@ -67,7 +67,7 @@ func (f *scheduleFlags) register(cmd *cobra.Command) {
 
 // policyFlags adds --catch-up and --overlap, with the values in s as their defaults.
 func policyFlags(cmd *cobra.Command, s *weir.Schedule) {
-	cmd.Flags().StringVar((*string)(&s.CatchUp), "catch-up", string(s.CatchUp), "the `policy` for ticks that no worker was there for: once, skip or all")
+	cmd.Flags().StringVar((*string)(&s.CatchUp), "catch-up", string(s.CatchUp), "the `policy` for ticks that were missed because no worker was running: once, skip or all")
 	cmd.Flags().StringVar((*string)(&s.Overlap), "overlap", string(s.Overlap), "the `policy` for a tick while the last run is unfinished: skip or allow")
 	complete(cmd, "catch-up", "once", "skip", "all")
 	complete(cmd, "overlap", "skip", "allow")

@@ -28,7 +28,7 @@ func (a *app) scheduleImportCommand() *cobra.Command {
 		Short: "Make a schedule of each job in a crontab",
 		Long: `Make a schedule of each job in a crontab, named after its program. The file - is standard input.
 
-Jobs run as they do in cron: with the crontab's variables, through its SHELL, in its HOME, and in CRON_TZ or this machine's time zone. A % starts the job's input. A failed run is not retried.
+Jobs run as they do in cron: with the crontab's variables, through its SHELL, in its HOME, and in CRON_TZ or this machine's time zone. A % starts the job's input. A failed run is not retried. Remove the jobs from cron afterwards, or they will run twice.
 
 After you edit the crontab, import it again. Changed jobs are updated and deleted jobs are removed. If a line cannot be translated, it is named, the other lines are imported, and the exit status is 2.`,
 		Example: `crontab -l | weir schedule import -
@@ -145,6 +145,6 @@ func (a *app) storeCrontab(ctx context.Context, source string, jobs []weir.Sched
 	if a.json || len(jobs) == 0 {
 		return nil
 	}
-	a.err.Print("If cron still has these jobs, take them out there, or they will run twice.")
+	a.err.Print("If cron still has these jobs, remove them from it, or they will run twice.")
 	return a.adviseOnWorker(ctx, q, true, tip{"see what a job's last run printed", []string{"logs", jobs[0].Name}})
 }

@@ -17,7 +17,7 @@ import (
 func (a *app) scheduleListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "list [NAME]",
-		Short: "Show the schedules and their next runs, or all about one",
+		Short: "Show the schedules and their next runs, or the details of one",
 		Example: `weir schedule list
 weir schedule list backup`,
 		Args: needs("the name of a schedule", 0, 1),

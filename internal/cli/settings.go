@@ -17,7 +17,7 @@ func (a *app) settingsCommand() *cobra.Command {
 		Short: "Show the shared settings in force, and where each comes from",
 		Long: `Show the shared settings in force, and where each comes from.
 
-A process stores the shared settings of its weir.toml or its Go options when it starts to run or add tasks. Every process then obeys them. Where two sources disagree, the safer value is in force. An override from weir set beats them all. A setting that is not listed has its default.`,
+A process stores the shared settings of its weir.toml or its Go options when it starts to run or add tasks. Every process then obeys them. Where two sources disagree, the safer value is in force. An override from weir set wins over them all. A setting that is not listed has its default.`,
 		Example: `weir settings
 weir settings forget /srv/old-release/weir.toml`,
 		Args: noArguments,

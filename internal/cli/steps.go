@@ -36,7 +36,9 @@ func (a *app) stepCommand() *cobra.Command {
 		Short: "Run a command, unless an earlier attempt finished it",
 		Long: `Run a command as one step of the task that this script belongs to. If it succeeds, its standard output is stored, up to 512 KiB. A later attempt prints that output again, and does not run the command. The exit status is the command's.
 
-The command gets a WEIR_IDEMPOTENCY_KEY of its own. If the step's dependency is held, the script is ended and the task waits. The script then starts again from its top.`,
+After a crash, the command may run twice. So it gets a WEIR_IDEMPOTENCY_KEY of its own, to pass to the service that it calls.
+
+If the step's dependency is held, the script is ended and the task waits. The script then starts again from its top.`,
 		Example: `weir step dump -- pg_dump -f shop.sql shop
 receipt=$(weir step charge --dependency stripe -- ./charge.sh)`,
 		RunE: func(cmd *cobra.Command, args []string) error {

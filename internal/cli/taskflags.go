@@ -102,7 +102,7 @@ func (f *taskFlags) findProgram(program string) error {
 	case errors.Is(err, fs.ErrPermission) && here:
 		return usagef("the program %q is not executable\nMake it so with chmod +x.", program)
 	case strings.ContainsAny(program, " |;&<>"):
-		return usagef("cannot find the program %q\nGive each argument apart, or have a shell read the line: sh -c '...'", program)
+		return usagef("cannot find the program %q\nGive each argument separately, or have a shell read the line: sh -c '...'", program)
 	case bare:
 		var programs []string
 		for _, dir := range filepath.SplitList(path) {

@@ -24,7 +24,7 @@ type Field struct {
 // Fields lists them all, in the order of the dashboard's form.
 var Fields = []Field{{
 	Name: "idPrefix", Flag: "id-prefix", Label: "Id", Hint: "Whole or its start", In: func(f *weir.Filter) *string { return &f.IDPrefix },
-	Help: "only tasks with ids of yours that start with this `text`",
+	Help: "only tasks whose id starts with this `text`; generated ids never match",
 }, {
 	Name: "tag", Flag: "tag", Label: "Tag", In: func(f *weir.Filter) *string { return &f.Tag },
 	Help: "only tasks with this `tag`",

@@ -118,7 +118,7 @@ func (im *importer) takesOver(ctx context.Context, r *archive.Record, seq int64,
 	}
 	last, err := recheck.FirstUnfinished(ctx, im.tx, seq)
 	if last != 0 {
-		err = refuseLine(r.Line, "this store too has unfinished tasks with the ordering key %q, and the two lines have no order: finish or cancel those first", orderingKey)
+		err = refuseLine(r.Line, "this store also has unfinished tasks with the ordering key %q, and Weir cannot know which come first: finish or cancel them", orderingKey)
 	}
 	return false, err
 }

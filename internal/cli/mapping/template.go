@@ -72,7 +72,7 @@ func parseTemplate(argv []string, placeholder string, columns []string) (templat
 		case placeholder != "":
 			parts = splitAt(arg, placeholder)
 		case slices.Contains([]string{":::", "::::", ":::+", "::::+"}, arg):
-			err = fmt.Errorf("%s is GNU parallel's; weir map reads its lines from standard input\n"+
+			err = fmt.Errorf("%s belongs to GNU parallel; weir map reads its lines from standard input\n"+
 				`Write it like this: printf '%%s\n' *.log | weir map -- gzip`, arg)
 		case arg == "{}":
 			t = append(t, everyValue(columns)...)
