@@ -43,9 +43,9 @@ func (a *API) addChildren(w http.ResponseWriter, r *http.Request) error {
 	if len(c.Tasks) > maxItems {
 		return problemf(http.StatusRequestEntityTooLarge, `field "tasks" has more than %d tasks`, maxItems)
 	}
-	specs := make([]weir.Spec, len(c.Tasks))
+	specs, from := make([]weir.Spec, len(c.Tasks)), a.senderOf(r)
 	for i, item := range c.Tasks {
-		if specs[i], err = a.decodeTask(item, ""); err != nil {
+		if specs[i], err = a.decodeTask(item, from); err != nil {
 			p := problemOf(err)
 			return problemf(p.Status, "task %d: %s", i+1, p.Detail)
 		}
@@ -63,15 +63,22 @@ func (a *API) addChildren(w http.ResponseWriter, r *http.Request) error {
 	} else if err != nil {
 		return err
 	}
-	for i, spec := range specs {
-		if c.Step == "" && !receipts[i].Duplicate && spec.ID == "" && spec.IdempotencyKey == "" {
-			if err := worker.NoteRound(lease.Context(r.Context()), true); err != nil {
-				return err
-			}
-			break
+	if c.Step == "" && addedUnnamed(specs, receipts) {
+		if err := worker.NoteRound(lease.Context(r.Context()), true); err != nil {
+			return err
 		}
 	}
 	return write(w, http.StatusOK, plainJSON, new(append([]weir.Receipt{}, receipts...)))
+}
+
+// addedUnnamed reports whether a new child was added that is known only by its payload.
+func addedUnnamed(specs []weir.Spec, receipts []weir.Receipt) bool {
+	for i, spec := range specs {
+		if !receipts[i].Duplicate && spec.ID == "" && spec.IdempotencyKey == "" {
+			return true
+		}
+	}
+	return false
 }
 
 // children is [weir.Job.Children] for a remote worker. ctx belongs to its attempt.

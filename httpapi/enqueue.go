@@ -34,7 +34,7 @@ func (a *API) enqueue(w http.ResponseWriter, r *http.Request) error {
 	if b.isArray {
 		return a.enqueueArray(w, r, b, key)
 	}
-	spec, err := a.decodeTask(b.items[0], a.producer(r, Read|Operate))
+	spec, err := a.decodeTask(b.items[0], a.senderOf(r))
 	if err != nil {
 		return err
 	}
@@ -52,9 +52,9 @@ func (a *API) enqueue(w http.ResponseWriter, r *http.Request) error {
 
 func (a *API) enqueueArray(w http.ResponseWriter, r *http.Request, b list, key string) error {
 	specs, refusals := make([]weir.Spec, len(b.items)), make([]error, len(b.items))
-	producer := a.producer(r, Read|Operate)
+	from := a.senderOf(r)
 	for i, item := range b.items {
-		specs[i], refusals[i] = a.decodeTask(item, producer)
+		specs[i], refusals[i] = a.decodeTask(item, from)
 		if refusals[i] != nil {
 			specs[i] = placeholder(item)
 		} else if key != "" && specs[i].IdempotencyKey == "" {
@@ -98,12 +98,12 @@ func statusOfReceipt(receipt weir.Receipt) int {
 }
 
 // decodeTask reads and checks a task, and marks it as untrusted.
-func (a *API) decodeTask(data []byte, producer string) (weir.Spec, error) {
+func (a *API) decodeTask(data []byte, from sender) (weir.Spec, error) {
 	spec, err := taskfile.Decode(data, private.Of(a.queue).Node.Settings.MaxPayload)
 	if err != nil {
 		return spec, decodeProblem(data, err)
 	}
-	spec.Untrusted, spec.Producer = true, producer
+	spec.Untrusted, spec.Producer, spec.AfterOwnOnly = true, from.producer, from.readsOwnOnly
 	if err := a.permitType(spec.Type); err != nil || a.check == nil {
 		return spec, err
 	}

@@ -52,6 +52,7 @@ type Option func(*API)
 
 // WithAccess sets a function that says what a request may do. A request with no access gets 401,
 // and one with too little gets 403. By default every request has [Full] access.
+// The function may be called several times for one request. A stream ends when its request has lost its access.
 func WithAccess(of func(*http.Request) Access) Option { return func(a *API) { a.accessOf = of } }
 
 // AllowExec accepts tasks and schedules of type exec, which otherwise get 403.

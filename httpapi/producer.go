@@ -28,6 +28,17 @@ func (a *API) producer(r *http.Request, toOthers Access) string {
 	return a.producerOf(r)
 }
 
+// A sender is who adds tasks.
+type sender struct {
+	producer string // a child takes its parent's instead
+	// readsOwnOnly limits its use of "after", since a task gets the results of those that it comes after.
+	readsOwnOnly bool
+}
+
+func (a *API) senderOf(r *http.Request) sender {
+	return sender{producer: a.producer(r, Read|Operate), readsOwnOnly: a.accessOf(r)&Read == 0}
+}
+
 // readOwn is what a route needs if a producer may use it on its own tasks. Its handler must call [checkOwn].
 const readOwn = Read | Enqueue
 

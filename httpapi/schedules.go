@@ -63,7 +63,7 @@ func (a *API) setSchedule(w http.ResponseWriter, r *http.Request) error {
 		CatchUp: weir.CatchUp(in.CatchUp), CatchUpLimit: in.CatchUpLimit, Overlap: weir.Overlap(in.Overlap),
 	}
 	for i, data := range in.Tasks {
-		spec, err := a.decodeTask(data, "")
+		spec, err := a.decodeTask(data, sender{})
 		if err != nil {
 			return problemf(problemOf(err).Status, "task %d: %v", i+1, err)
 		}

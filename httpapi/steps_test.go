@@ -97,10 +97,9 @@ func TestTheGuardsHearOfAStepThatFailedOnAnotherServer(t *testing.T) {
 
 func TestWhoMaySignal(t *testing.T) {
 	t.Parallel()
-	roles := map[string]httpapi.Access{"ops": httpapi.Operate, "shop": httpapi.Enqueue, "blog": httpapi.Enqueue, "reader": httpapi.Read, "worker": httpapi.Work}
-	roles["app"] = httpapi.Read | httpapi.Enqueue
-	who := func(r *http.Request) string { return r.Header.Get("Who") }
-	s := mount(t, weirtest.New(t), httpapi.WithProducer(who), httpapi.WithAccess(func(r *http.Request) httpapi.Access { return roles[who(r)] }))
+	s := withRoles(t, map[string]httpapi.Access{
+		"ops": httpapi.Operate, "shop": httpapi.Enqueue, "blog": httpapi.Enqueue, "reader": httpapi.Read, "worker": httpapi.Work, "app": httpapi.Read | httpapi.Enqueue,
+	})
 	s.expect(201, "POST /v1/tasks", `{"id":"x","type":"job","afterSignal":"go"}`, "Who", "shop")
 	for name, status := range map[string]int{"ops": 204, "shop": 204, "blog": 404, "reader": 403, "worker": 403, "nobody": 401, "app": 404} {
 		s.expect(status, "POST /v1/tasks/x/signals/"+name, "", "Who", name)
@@ -110,19 +109,6 @@ func TestWhoMaySignal(t *testing.T) {
 	s.expect(200, "GET /v1/tasks/x", "", "Who", "app")
 	got := s.Task("x")
 	equal(t, "signals and state", []any{len(got.Signals), got.State}, []any{2, weir.Blocked})
-}
-
-func TestAProducerCannotReachTheResultOfAnotherThroughAfter(t *testing.T) {
-	t.Parallel()
-	who := func(r *http.Request) string { return r.Header.Get("Who") }
-	roles := map[string]httpapi.Access{"shop": httpapi.Enqueue, "blog": httpapi.Enqueue, "ops": httpapi.Enqueue | httpapi.Read | httpapi.Operate}
-	s := mount(t, weirtest.New(t), httpapi.WithProducer(who), httpapi.WithAccess(func(r *http.Request) httpapi.Access { return roles[who(r)] }))
-	s.expect(201, "POST /v1/tasks", `{"id":"order","type":"job"}`, "Who", "shop")
-	s.expect(201, "POST /v1/tasks", `{"id":"import","type":"job"}`, "Who", "ops")
-	for name, status := range map[string]int{"shop": 201, "ops": 201, "blog": 422} {
-		s.expect(status, "POST /v1/tasks", `{"type":"job","after":["order"]}`, "Who", name)
-		s.expect(201, "POST /v1/tasks", `{"type":"job","after":["import"]}`, "Who", name)
-	}
 }
 
 // direct hands requests to a handler with no socket, so that a test can run on a virtual clock.

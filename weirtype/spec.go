@@ -38,7 +38,8 @@ type Spec struct {
 	KeyWindow        time.Duration   `json:"-"` // how long IdempotencyKey deduplicates
 	RejectDuplicates bool            `json:"-"` // makes a repeat of IdempotencyKey an error
 	Untrusted        bool            `json:"-"` // keeps an http task from reaching private addresses
-	Producer         string          `json:"-"` // who added it over HTTP, if that client may read only its own tasks
+	Producer         string          `json:"-"` // who added it over HTTP, and may therefore read and signal it
+	AfterOwnOnly     bool            `json:"-"` // lets After name only its siblings if it is a child, and else only tasks of its Producer
 	Trace            string          `json:"-"` // tracing context, which each attempt receives
 	Call             *EnqueueOptions `json:"-"` // holds options such as InTx; leave it as Definition.Spec set it
 }

@@ -22,10 +22,23 @@ type graph struct {
 }
 
 type successor struct {
-	index    int
-	seq      int64
-	after    []string
-	producer string // if set, it may not come after another producer's task, whose result it would get
+	index int
+	seq   int64
+	after []string
+	owns  func(*task.Task) bool // if set, it may come only after these tasks
+}
+
+// ownership tells the tasks whose results may be passed to p, or is nil if any may.
+// It does not keep p, so that a long stream does not keep its payloads.
+func ownership(p *PreparedTask) func(*task.Task) bool {
+	parent, producer := p.parent, p.Task.Extras.Producer
+	switch {
+	case !p.afterOwnOnly:
+		return nil
+	case parent != nil:
+		return func(t *task.Task) bool { return t.IsChildOf(parent.claimed) }
+	}
+	return func(t *task.Task) bool { return t.Extras.Producer == producer }
 }
 
 func (g *graph) add(p *PreparedTask, index int) {
@@ -43,11 +56,7 @@ func (g *graph) add(p *PreparedTask, index int) {
 		g.lastInLine[key] = seq
 	}
 	if len(p.After) > 0 {
-		s := successor{index: index, seq: seq, after: p.After}
-		if p.Task.Extras.Parent == "" { // a child's links are its handler's choice
-			s.producer = p.Task.Extras.Producer
-		}
-		g.successors = append(g.successors, s)
+		g.successors = append(g.successors, successor{index: index, seq: seq, after: p.After, owns: ownership(p)})
 	}
 }
 
@@ -71,8 +80,8 @@ func (g *graph) link(ctx context.Context, tx store.BaseTx) error {
 			if predecessor == nil {
 				return c.refuseUnknown(part[i])
 			}
-			if owner := predecessor.Extras.Producer; owner != "" && c.producer != "" && owner != c.producer {
-				return c.refuse(fmt.Sprintf("names %q, which another producer added", part[i]))
+			if c.owns != nil && !c.owns(predecessor) {
+				return c.refuse(fmt.Sprintf("names %q, which someone else added; that needs read access", part[i]))
 			}
 			edges = append(edges, store.Edge{Successor: c.seq, Predecessor: predecessor.Seq})
 			g.waitsFor[c.seq] = append(g.waitsFor[c.seq], predecessor.Seq)

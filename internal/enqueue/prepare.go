@@ -21,7 +21,8 @@ type PreparedTask struct {
 	Duplicate bool
 	Pruned    bool // the holder no longer exists
 
-	parent         *Parent     // if it is a child
+	parent         *Parent // if it is a child
+	afterOwnOnly   bool
 	keys           []wantedKey // in order of precedence
 	reject         bool        // a duplicate of its idempotency key is an error
 	refusalCounted bool        // so that a caller who waits for room is counted only once
@@ -55,7 +56,7 @@ func Prepare(node *node.Node, spec task.Spec, compact task.Compactor) (*Prepared
 	if err := task.NormalizeWith(&spec, compact, node.Settings.MaxPayload); err != nil {
 		return nil, err
 	}
-	p := &PreparedTask{After: spec.After}
+	p := &PreparedTask{After: spec.After, afterOwnOnly: spec.AfterOwnOnly}
 	if spec.ID != "" {
 		p.keys = append(p.keys, wantedKey{kind: idKey, name: task.IDKeyPrefix + spec.ID, digest: task.SpecDigest(&spec).Short()})
 	}
