@@ -186,6 +186,23 @@ func TestAFailureIsToldOnceWithItsOutputHoweverManyWatch(t *testing.T) {
 	})
 }
 
+func TestOutputIsMaskedBeforeItIsCut(t *testing.T) {
+	t.Parallel()
+	open := teststore.SQLite(t)
+	q := weir.New(open())
+	q.Handle("mail", func(_ context.Context, job *weir.Job) (json.RawMessage, error) {
+		fmt.Fprintf(job.Stdout(), "Authorization: Bearer hunter2\n%s", strings.Repeat("x", quotedBytes-len(" hunter2\n")))
+		return nil, errors.New("refused")
+	})
+	_, err := q.Enqueue(t.Context(), doomed("x"))
+	testenv.Check(t, err)
+	_, err = q.Drain(t.Context())
+	testenv.Check(t, err)
+	a := Alert{At: time.Now().Add(time.Hour), DeadLetters: 1}
+	testenv.Check(t, addDetails(t.Context(), q, &a, time.Time{}))
+	testenv.Equal(t, "it quotes the secret", strings.Contains(a.Failures[0].Output, "hunter2"), false)
+}
+
 func TestLookSeesWhatAnotherProcessDid(t *testing.T) {
 	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
 		q := weir.New(open(), weir.WithPressure("default", weir.PressurePolicy{Pressure: weir.LevelPolicy{Depth: 5}}))

@@ -75,7 +75,7 @@ func (seen *firstSeen) unconfirmed(troubles []Trouble, now time.Time) map[string
 
 // addDetails adds the commonest causes to an alert, and the latest dead letters that ended after since.
 func addDetails(ctx context.Context, q *weir.Queue, a *Alert, since time.Time) (err error) {
-	const mostCauses, mostFailures, searched, outputBytes = 5, 3, 1000, 2000
+	const mostCauses, mostFailures, searched = 5, 3, 1000
 	if a.Causes, err = q.DeadLetters(ctx, mostCauses); err != nil {
 		return err
 	}
@@ -92,13 +92,23 @@ func addDetails(ctx context.Context, q *weir.Queue, a *Alert, since time.Time) (
 	dead = slices.DeleteFunc(dead, func(t weir.Task) bool { return t.EndedAt.Before(since) || t.EndedAt.After(a.At) })
 	slices.SortStableFunc(dead, func(a, b weir.Task) int { return b.EndedAt.Compare(a.EndedAt) })
 	for _, t := range dead[:min(int64(len(dead)), a.DeadLetters, mostFailures)] {
-		var output strings.Builder
-		if err := q.WriteLogs(ctx, &output, t.ID, weir.LogOptions{TailBytes: outputBytes}); err != nil {
+		output, err := lastOutput(ctx, q, t.ID)
+		if err != nil {
 			return err
 		}
-		// Some output is stored unmasked, and an alert goes to another system.
-		text := task.Clean(mask.Text(strings.ReplaceAll(output.String(), "\r\n", "\n")), 4*outputBytes)
-		a.Failures = append(a.Failures, Failure{ID: t.ID, Type: t.Type, Error: t.Error, Output: text})
+		a.Failures = append(a.Failures, Failure{ID: t.ID, Type: t.Type, Error: t.Error, Output: output})
 	}
 	return nil
+}
+
+// quotedBytes is how much of a task's output an alert quotes.
+const quotedBytes = 2000
+
+// lastOutput returns the end of a task's output. Some output is stored unmasked, and an alert goes to another system.
+func lastOutput(ctx context.Context, q *weir.Queue, id string) (string, error) {
+	const lookBack = 16 << 10 // a credential is known by its name, which may lie before the part that is quoted
+	var output strings.Builder
+	err := q.WriteLogs(ctx, &output, id, weir.LogOptions{TailBytes: lookBack + quotedBytes})
+	text := mask.Text(strings.ReplaceAll(output.String(), "\r\n", "\n"))
+	return task.Clean(text[max(0, len(text)-quotedBytes):], 4*quotedBytes), err
 }
