@@ -20,7 +20,7 @@ type logHandler struct {
 }
 
 func newLogHandler(p *term.Printer) logHandler {
-	return logHandler{printer: p, repeats: &repeats{byMessage: map[string]*repeat{}}}
+	return logHandler{printer: p, repeats: &repeats{byMessage: repeatsByName{}, byDependency: repeatsByName{}}}
 }
 
 func (logHandler) Enabled(_ context.Context, level slog.Level) bool { return level >= slog.LevelInfo }
@@ -48,7 +48,7 @@ func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 			line+textIf(omitted > 0, term.Dim.On(" (and "+term.Number(omitted)+" more like it)")))
 	}
 	if strings.HasPrefix(r.Message, dependencyMessage) {
-		h.repeats.showLatest(dependencyMessage, show)
+		h.repeats.showLatest(dependencyOf(attrs), show)
 	} else {
 		h.repeats.show(r.Message, show)
 	}
@@ -58,6 +58,13 @@ func (h logHandler) Handle(_ context.Context, r slog.Record) error {
 // dependencyMessage starts the messages about a dependency's state. The last one shown must be the
 // last one logged, or "is back" would stay on the screen throughout an outage.
 const dependencyMessage = "dependency "
+
+func dependencyOf(attrs []slog.Attr) string {
+	if i := slices.IndexFunc(attrs, func(a slog.Attr) bool { return a.Key == "dependency" }); i >= 0 {
+		return attrs[i].Value.String()
+	}
+	return ""
+}
 
 // details writes the attributes, with the reason or the error last. It leaves out a name that the reason starts with.
 func details(attrs []slog.Attr) (text term.Text) {
@@ -75,15 +82,16 @@ func details(attrs []slog.Attr) (text term.Text) {
 }
 
 type repeats struct {
-	mu        sync.Mutex
-	byMessage map[string]*repeat
+	mu                      sync.Mutex
+	byMessage, byDependency repeatsByName
 }
+
+type repeatsByName map[string]*repeat
 
 type repeat struct {
 	quietAt time.Time // when a whole burst is allowed again
 	omitted int
 	latest  func(omitted int) // prints the last that was omitted, if that is to be printed late
-
 }
 
 const burst, repeatEvery = 5, 5 * time.Second
@@ -92,14 +100,18 @@ const burst, repeatEvery = 5, 5 * time.Second
 func (r *repeats) show(message string, write func(omitted int)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.of(message).try(write)
+	r.byMessage.of(message).try(write)
 }
 
-// showLatest is show, but the last message that was left out is printed as soon as it may be.
-func (r *repeats) showLatest(message string, write func(omitted int)) {
+// showLatest is show for a dependency's state. The last one that was left out is printed as soon as it may be.
+func (r *repeats) showLatest(dependency string, write func(omitted int)) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	seen := r.of(message)
+	const mostNames = 16 // any more count as one, so that thousands of hosts do not flood the log
+	if len(r.byDependency) >= mostNames && r.byDependency[dependency] == nil {
+		dependency = ""
+	}
+	seen := r.byDependency.of(dependency)
 	wait := seen.try(write)
 	if wait <= 0 {
 		return
@@ -117,11 +129,11 @@ func (r *repeats) showLatest(message string, write func(omitted int)) {
 	seen.latest = write
 }
 
-func (r *repeats) of(message string) *repeat {
-	if r.byMessage[message] == nil {
-		r.byMessage[message] = &repeat{}
+func (all repeatsByName) of(name string) *repeat {
+	if all[name] == nil {
+		all[name] = &repeat{}
 	}
-	return r.byMessage[message]
+	return all[name]
 }
 
 // try prints the message, or returns how long it is until one may be printed.

@@ -29,6 +29,23 @@ func TestTheLastStateOfADependencyIsAlwaysShown(t *testing.T) {
 	})
 }
 
+func TestOneDependencyDoesNotHideTheLastStateOfAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out strings.Builder
+		log := slog.New(newLogHandler(term.New(&out)))
+		for range burst {
+			log.Info("dependency healthy", "dependency", "api", "reason", "api is back")
+		}
+		log.Info("dependency down", "dependency", "api", "reason", "api is away")
+		for i := range 1000 {
+			log.Info("dependency down", "dependency", i, "reason", "a host is away")
+		}
+		time.Sleep(time.Minute)
+		testenv.Mentions(t, out.String(), "api is away")
+		testenv.Equal(t, "the hosts flood the log", strings.Count(out.String(), "\n") > 30, false)
+	})
+}
+
 func TestANoteFollowsTheRowOfItsDependency(t *testing.T) {
 	var out strings.Builder
 	printDependencies(term.New(&out), "", []weir.Dependency{
