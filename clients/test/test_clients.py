@@ -230,7 +230,7 @@ class Behaviour:
 
     def test_a_token_is_replaced_in_the_middle_of_a_task(self):
         sources = ("WEIR_TOKEN_FILE", "TOKEN_FUNCTION")
-        self.replace("WEIR_TOKEN_FILE", "\ufeff# the shop\r\nshop:old-secret\r\n")
+        self.replace("WEIR_TOKEN_FILE", "\ufeff# the shop\r\nshop:old-secret\rshop:other\r\n")
         self.replace("TOKEN_FUNCTION", "shop:old-secret")
         for source in sources:
             self.add(source, "gate", "open", queue=source)

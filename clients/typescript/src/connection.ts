@@ -127,7 +127,7 @@ export class Connection {
     let token: string;
     try {
       const list = typeof source === "object" ? readFileSync(source.file, "utf8").replace(/^\uFEFF/, "").replace(/(^|[ \t])#.*/gm, "") : typeof source === "function" ? await source() : source;
-      token = list.trim().replace(/[,\n].*/s, "").trim();
+      token = list.trim().replace(/[,\r\n].*/s, "").trim();
     } catch (error) {
       throw new WeirError(`cannot read the token: ${String(error)}`, 401);
     }
