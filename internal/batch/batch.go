@@ -121,12 +121,9 @@ func (b *Batch) begin(ctx context.Context) (*generation, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A line whose child has failed has failed too, and must not keep the next run from starting anew.
 	for _, g := range all {
-		if !o.Exclusive {
-			break
-		}
-		// A line whose child has failed has failed too, and must not keep the next run from starting anew.
-		if g.stranded, err = stranded(ctx, node.Store, g.counts, slices.Collect(maps.Keys(g.lanes))...); err != nil {
+		if g.stranded, err = b.stranded(ctx, g.counts, slices.Collect(maps.Keys(g.lanes))...); err != nil {
 			return nil, err
 		}
 	}
@@ -293,10 +290,10 @@ func (b *Batch) Expect(ctx context.Context) (bool, error) {
 // Stranded reports whether an exclusive batch is over although tasks are unfinished, since those wait for children that have failed.
 func (b *Batch) Stranded(ctx context.Context) (bool, error) {
 	counts, err := lookup.Count(ctx, b.node.Store, task.Lane{Batch: b.ID})
-	if err != nil || !b.options.Exclusive {
+	if err != nil {
 		return false, err
 	}
-	return stranded(ctx, b.node.Store, counts, b.ID)
+	return b.stranded(ctx, counts, b.ID)
 }
 
 // Conclude is called after a drain, even one that was stopped. It counts the tasks of the input, wherever they are.

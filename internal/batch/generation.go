@@ -144,13 +144,13 @@ func generations(ctx context.Context, node *node.Node, name string) ([]*generati
 	return slices.SortedFunc(maps.Values(byKey), func(a, b *generation) int { return b.id.Generation - a.id.Generation }), nil
 }
 
-// stranded reports whether all that is unfinished in these batches, which have these counts, waits for a child that has failed.
-func stranded(ctx context.Context, s store.Store, counts task.Counts, batches ...string) (bool, error) {
-	if n := counts[task.Blocked]; n == 0 || n < counts.Unfinished() || counts[task.DeadLettered]+counts[task.Cancelled] == 0 {
+// stranded is [Batch.Stranded] for the tasks whose Lane.Batch is among batches, which have these counts.
+func (b *Batch) stranded(ctx context.Context, counts task.Counts, batches ...string) (bool, error) {
+	if n := counts[task.Blocked]; !b.options.Exclusive || n == 0 || n < counts.Unfinished() || counts[task.DeadLettered]+counts[task.Cancelled] == 0 {
 		return false, nil
 	}
 	for _, batch := range batches {
-		for page, err := range lookup.Pages(ctx, s, store.Query{States: []task.State{task.Blocked}, Lane: task.Lane{Batch: batch}}) {
+		for page, err := range lookup.Pages(ctx, b.node.Store, store.Query{States: []task.State{task.Blocked}, Lane: task.Lane{Batch: batch}}) {
 			if err != nil || slices.ContainsFunc(page, func(t *task.Task) bool { return t.Extras.Parent == "" && !t.RunState.Children.Stranded }) {
 				return false, err
 			}

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/lists"
 )
 
 const (
@@ -14,6 +16,14 @@ const (
 	largestSetting = 1_000_000_000
 	mostFailures   = 1000 // a breaker remembers the time of each
 )
+
+// ModesOf points to every mode in a policy.
+func ModesOf(p *Policy) []*Mode {
+	return []*Mode{
+		&p.Mode, &p.Budget.Mode, &p.Outage.Mode, &p.Adaptive.Mode, &p.RetryAfter.Mode, &p.Quota.Mode,
+		&p.Bulkhead, &p.Rate.Mode, &p.TenantRate.Mode, &p.Concurrency.Mode, &p.Breaker.Mode,
+	}
+}
 
 // CheckPolicy refuses settings that make no sense.
 func CheckPolicy(p Policy) error {
@@ -34,8 +44,7 @@ func CheckPolicy(p Policy) error {
 		within("breaker resetTimeout", p.Breaker.ResetTimeout, longestSetting),
 		within("breaker halfOpenRequests", p.Breaker.HalfOpenRequests, mostFailures),
 		within("breaker onOpen", p.Breaker.OnOpen, Fail),
-		within("mode", max(p.Mode, p.Budget.Mode, p.Outage.Mode, p.Adaptive.Mode, p.RetryAfter.Mode,
-			p.Quota.Mode, p.Bulkhead, p.Rate.Mode, p.TenantRate.Mode, p.Concurrency.Mode, p.Breaker.Mode), Off),
+		within("mode", slices.Max(lists.Map(ModesOf(&p), func(m *Mode) Mode { return *m })), Off),
 	)
 	if p.Breaker.FailureThreshold == 0 && p.Breaker != (BreakerPolicy{Mode: p.Breaker.Mode}) {
 		err = errors.Join(err, errors.New("breaker has settings but no failureThreshold"))

@@ -25,18 +25,10 @@ func (v *Values) inherit() {
 	v.Protection = inherited
 }
 
-// modesOf points to every mode in a policy.
-func modesOf(p *guard.Policy) []*guard.Mode {
-	return []*guard.Mode{
-		&p.Mode, &p.Budget.Mode, &p.Outage.Mode, &p.Adaptive.Mode, &p.RetryAfter.Mode, &p.Quota.Mode,
-		&p.Bulkhead, &p.Rate.Mode, &p.TenantRate.Mode, &p.Concurrency.Mode, &p.Breaker.Mode,
-	}
-}
-
 // Inherit fills in what a dependency's own policy leaves out from the policy for all.
 func Inherit(own, all guard.Policy) guard.Policy {
-	inherited := modesOf(&all)
-	for i, mode := range modesOf(&own) {
+	inherited := guard.ModesOf(&all)
+	for i, mode := range guard.ModesOf(&own) {
 		fill(mode, *inherited[i])
 	}
 	fill(&own.Budget.Size, all.Budget.Size)

@@ -14,7 +14,7 @@ import (
 func (v *Values) protection() map[string]guard.Policy {
 	entries := make(map[string]guard.Policy, len(v.Protection))
 	for name, p := range v.Protection {
-		for _, mode := range modesOf(&p) {
+		for _, mode := range guard.ModesOf(&p) {
 			if *mode == guard.Enforce {
 				*mode = 0
 			}
