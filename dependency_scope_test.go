@@ -142,8 +142,8 @@ func TestATypeThatStaysHeldIsAHazard(t *testing.T) {
 func TestTasksThatNeverRanSayNothingOfTheirDependency(t *testing.T) {
 	onEach(t, func(t *testing.T, q *weirtest.Queue) {
 		record(q, func(context.Context, string) error { return weir.Permanent(errBroken) })
-		add(t, q, "late", weir.Uses("api"), weir.Deadline(q.Now().Add(time.Second)))
-		q.Advance(2 * time.Second)
+		add(t, q, "late", weir.Uses("api"), weir.Deadline(q.Now().Add(time.Hour)))
+		q.Advance(2 * time.Hour)
 		q.DrainAll()
 		equal(t, "the task", q.Task("late").State, weir.DeadLettered)
 		equal(t, "the dependency", dependencyOf(t, q.Queue, "api").State, weir.DependencyUnknown)
