@@ -165,15 +165,26 @@ func readingCommands(ctx context.Context, h *harness, s system) (figures []figur
 	if err != nil {
 		return nil, err
 	}
+	middle := h.scaled(25e5)
 	sh.err = stream(ctx, q, h.scaled(5e6), 0, func(i int, spec *weir.Spec) {
-		if i == h.scaled(25e5) {
+		spec.Tags, spec.IdempotencyKey = []string{fmt.Sprint("order:", i)}, ""
+		if i%10 == 0 {
+			spec.Tags = append(spec.Tags, "common")
+		}
+		if i%50 == middle%50 {
+			spec.IdempotencyKey = fmt.Sprint("key-", i)
+		}
+		if i == middle {
 			spec.ID = "middle"
 		}
 	})
 	sh.drain(h, nil)
 	sh.err = errors.Join(sh.err, fill(ctx, q, h.scaled(25_000)))
 	sh.drain(h, weir.Permanent(errors.New("no such user")))
-	for _, args := range []string{"status", "inspect middle", "list --limit 50", "list --limit 50 --state dead-lettered"} {
+	for _, args := range []string{
+		"status", "inspect middle", "list --limit 50", "list --limit 50 --state dead-lettered",
+		fmt.Sprint("list --tag order:", middle), fmt.Sprint("list --key key-", middle), "list --limit 50 --tag common",
+	} {
 		times := make([]float64, 9)
 		for i := range times {
 			times[i] = sh.time("", sh.bin, strings.Fields(args)...)
