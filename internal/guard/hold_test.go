@@ -113,6 +113,25 @@ func TestFailuresOfSeveralTenantsWidenTheHold(t *testing.T) {
 	s.wantHeld("")
 }
 
+func TestASecondTypesFailureWidensTheHoldThoughItsTenantIsHeld(t *testing.T) {
+	for name, c := range map[string]struct {
+		successes int
+		want      string
+	}{"with no success between": {0, "* a http"}, "after a success": {1, "a http"}} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t, Policy{})
+			s.in(ofType("order"), 1, ok)
+			s.in(tenant("a"), 10, http500)
+			s.in(tenant("b"), 10, http500)
+			s.wantHeld("a http")
+			s.in(ofType("order"), c.successes, ok)
+			s.wait(sec)
+			s.in(Scope{dep, "a", "order"}, 1, http500)
+			s.wantHeld(c.want)
+		})
+	}
+}
+
 func TestAServiceWithOneTenantIsCalledDown(t *testing.T) {
 	s := newScene(t, Policy{})
 	s.in(tenant("a"), 3, http503)

@@ -146,7 +146,13 @@ func (s *successes) overtook(t Ticket, r Result) bool {
 
 // blame counts a failure, and holds the narrowest scope that explains the failures so far.
 func (g *guard) blame(t Ticket, r Result, now time.Time) {
-	if g.policy.Outage.Mode == Off || t.probe || t.holdProbe || t.began.Before(g.live.Outage.Changed) || g.inOutage(t.scope, now) {
+	if g.policy.Outage.Mode == Off || t.probe || t.began.Before(g.live.Outage.Changed) {
+		return
+	}
+	if t.holdProbe || g.inOutage(t.scope, now) {
+		if r.isFailure() {
+			g.widen(t.scope, r, now)
+		}
 		return
 	}
 	if r.showsDown() && g.relapsing(now) {
@@ -161,6 +167,18 @@ func (g *guard) blame(t Ticket, r Result, now time.Time) {
 	// A Retry-After counts here: one that a type draws for tenant after tenant is about the type.
 	if g.successes.otherType(t.scope, now) && (r.isFailure() || t.scope.Tenant != "") {
 		g.blameScope(t.scope.taskType(), t, r, now)
+	}
+}
+
+// widen holds the whole dependency if a held tenant's failure shows that a second type fails too.
+// The tenant and the first type were held in one run of failures, so no other call may be left to show it.
+func (g *guard) widen(failed Scope, r Result, now time.Time) {
+	s := &g.live.Streak
+	if g.live.Outage.Open || len(s.Types) != 1 || s.Types[0] == failed.Type || !slices.Contains(s.Tenants, failed.Tenant) {
+		return
+	}
+	if h := g.live.Holds.of(Scope{Type: s.Types[0]}); h != nil && h.down(now) {
+		g.startHold(Scope{}, h.Outage.Since, r, now)
 	}
 }
 
