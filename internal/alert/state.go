@@ -169,9 +169,6 @@ func (st *state) deadLettersDue(rule *Rule, s *snapshot) bool {
 	return s.at.Sub(st.SentAt) >= wait || duration.Ahead(st.SentAt, s.at) > 0
 }
 
-// statePrefix starts the name of each rule's document. It is stored.
-const statePrefix = "alert/"
-
 // A stateStore holds a [state].
 type stateStore interface {
 	// read returns a copy.

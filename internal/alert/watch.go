@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/document"
 	"github.com/weirqueue/weir/internal/mask"
 	"github.com/weirqueue/weir/internal/pace"
 )
@@ -65,7 +66,7 @@ func NewWatcher(q *weir.Queue, store weir.Store, rules []Rule, log *slog.Logger)
 	for _, rule := range rules {
 		w.rules = append(w.rules, watchedRule{
 			Rule:   rule,
-			shared: &outbox{inStore{store, statePrefix + rule.ID}, &rule, make(chan struct{}, 1)},
+			shared: &outbox{inStore{store, document.AlertPrefix + rule.ID}, &rule, make(chan struct{}, 1)},
 			local:  &outbox{&inMemory{}, &rule, make(chan struct{}, 1)},
 		})
 	}

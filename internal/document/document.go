@@ -22,6 +22,7 @@ const (
 	DependencyPrefix = HoldPrefix + "dependency/"
 
 	SchedulePrefix = "schedule/"
+	AlertPrefix    = "alert/"                // and the id of a rule
 	AuditPrefix    = "audit/"                // and an action
 	PressurePrefix = "pressure/"             // and the name of a queue
 	TrendPrefix    = "trend/"                // and a minute of the hour

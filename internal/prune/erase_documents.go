@@ -42,6 +42,9 @@ func (p *pruner) forget(ctx context.Context, e *Erasure) error {
 		if err := forgetTrends(ctx, tx, used); err != nil {
 			return err
 		}
+		if err := p.forgetAlerts(ctx, tx, e); err != nil {
+			return err
+		}
 		if err := audit.Forget(ctx, tx, audit.Subjects(e.Tenant, e.Tag), p.dependencies); err != nil {
 			return err
 		}

@@ -1,0 +1,44 @@
+package alert
+
+import (
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/document"
+	"github.com/weirqueue/weir/internal/testing/testenv"
+	"github.com/weirqueue/weir/internal/testing/teststore"
+)
+
+func TestAnEraseTakesTheCustomerOutOfStoredAlerts(t *testing.T) {
+	ctx, store := t.Context(), teststore.SQLite(t)()
+	q, shared := weir.New(store), inStore{store, document.AlertPrefix + "chat"}
+	_, err := q.EnqueueMany(ctx, []weir.Spec{
+		{ID: "secret-order", Type: "mail", Tenant: "secret-shop", Dependency: "secret.example"}, {ID: "other", Type: "mail", Dependency: "api"},
+	})
+	testenv.Check(t, err)
+	kept := Trouble{Kind: Problem, Problem: weir.ProblemStuck, Subject: "other", Reason: "other is stuck"}
+	troubles := []Trouble{
+		{Kind: Problem, Problem: weir.ProblemStranded, Subject: "secret-order", Reason: "one waits for secret-order"},
+		{Kind: Outage, Subject: "secret.example", Reason: "secret.example is down"},
+		{Kind: Outage, Subject: "api", Reason: "secret-shop's calls to api have got 503"},
+		kept,
+	}
+	testenv.Check(t, shared.edit(ctx, func(st *state) { st.update(&Rule{}, &snapshot{at: steady(0), troubles: troubles}) }))
+
+	_, eraseErr := q.Erase(ctx, weir.Filter{Tenant: "secret-shop"}, weir.EraseOptions{})
+	st, err := shared.read(ctx)
+	testenv.Check(t, errors.Join(eraseErr, err))
+	if stored := string(st.encode()); strings.Contains(stored, "secret") {
+		t.Fatalf("the store still has %s", stored)
+	}
+	for _, at := range []time.Time{steady(1), steady(1).Add(recoveryDelay)} {
+		st.update(&Rule{}, &snapshot{at: at, troubles: []Trouble{{Kind: Outage, Subject: "api"}, kept}})
+	}
+	testenv.Equal(t, "the alert that waited", st.Outbox[0].Alert.describe(),
+		"Weir: a stranded problem, whose details were erased\noutage of an erased dependency: its details were erased\noutage of api: its details were erased\nother is stuck")
+	testenv.Equal(t, "the next", st.Outbox[1].Alert.describe(),
+		"Weir: outage of an erased dependency is over, after about 1s\nstranded problem (an erased task) is over, after about 1s")
+}
