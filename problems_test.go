@@ -1,6 +1,7 @@
 package weir_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -41,13 +42,37 @@ func TestTheStatusAndTheCheckListTheSameProblems(t *testing.T) {
 func TestAStrandedTaskIsNotHiddenByOlderOnes(t *testing.T) {
 	t.Parallel()
 	q := weirtest.New(t)
+	problems := func() []weir.Problem {
+		status, err := q.Status(t.Context())
+		check(t, err)
+		return status.Problems
+	}
 	addNumbered(t, q, 1200, weir.AfterSignal("go"))
+	add(t, q, "alone")
+	check(t, q.Cancel(t.Context(), "alone"))
+	equal(t, "problems while nothing waits for the failure", problems(), []weir.Problem{})
 	add(t, q, "first")
 	add(t, q, "second", weir.After("first"))
 	check(t, q.Cancel(t.Context(), "first"))
-	status, err := q.Status(t.Context())
-	check(t, err)
-	mentions(t, status.Problems[0].Title, "201 blocked tasks may wait")
+	equal(t, "title", problems()[0].Title, "At least 1 task cannot run until you act")
 	report, _ := checked(t, q)
 	equal(t, "the task to act on", report.Problems[0].Subject, "first")
+}
+
+func TestEveryAncestorOfAFailedChildIsCountedAsStranded(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		record(q, func(ctx context.Context, id string) error {
+			if id == "top+++" {
+				return weir.Permanent(errBroken)
+			}
+			_, err := note.Enqueue(ctx, q.Queue, id+"+", weir.ID(id+"+"), weir.AsChild())
+			return err
+		})
+		add(t, q, "top")
+		add(t, q, "report", weir.After("top"))
+		q.DrainAll()
+		report, _ := checked(t, q)
+		equal(t, "title", report.Problems[0].Title, "4 tasks cannot run until you act")
+		equal(t, "the task to act on", report.Problems[0].Subject, "top+++")
+	})
 }

@@ -15,9 +15,6 @@ func problemLink(p weir.Problem) string {
 		}
 		return to("tasks", "type", p.Subject)
 	case weir.ProblemStuck, weir.ProblemStranded:
-		if p.Subject == "" {
-			return to("tasks", "state", weir.Blocked.String())
-		}
 		return to("task", "id", p.Subject)
 	case weir.ProblemSchedule:
 		return to("schedules", "name", p.Subject)
