@@ -101,3 +101,38 @@ func TestCheckNamesATransactionThatStarvesVacuum(t *testing.T) {
 	_, kinds = checked(t, q)
 	equal(t, "hazards once it has ended", kinds, nil)
 }
+
+func TestAHeldTenantOfAnOptionalDependencyIsNoBacklog(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t, weir.WithCriticality("api", weir.CriticalityOptional))
+	pauseTenant(t, q, 1)
+	add(t, q, "again", weir.Uses("api"), weir.Tenant("shop"))
+	q.Advance(2 * time.Minute) // only the second answer is believed for a whole hour
+	q.DrainAll(weir.MaxWait(0))
+	add(t, q, "held", weir.Uses("api"), weir.Tenant("shop"))
+	q.Advance(10 * time.Minute)
+	running(t, q)
+	var hazards []string
+	eventually(t, "a worker was listed", func() bool {
+		_, hazards = checked(t, q)
+		return !slices.Contains(hazards, "unhandled")
+	})
+	equal(t, "held", q.Task("held").State, weir.Queued)
+	equal(t, "hazards", hazards, nil)
+}
+
+func TestAWaitForChildrenIsNoLatency(t *testing.T) {
+	onEach(t, func(t *testing.T, q *weirtest.Queue) {
+		record(q, func(ctx context.Context, id string) (err error) {
+			if id == "parent" {
+				_, err = note.Enqueue(ctx, q.Queue, "child", weir.AsChild(), weir.Delay(time.Hour))
+			}
+			return err
+		})
+		add(t, q, "parent")
+		q.DrainAll()
+		report, _ := checked(t, q)
+		equal(t, "the parent", q.Task("parent").State, weir.Succeeded)
+		equal(t, "samples", report.Rows[0].Samples, 1)
+	})
+}

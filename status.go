@@ -174,16 +174,14 @@ func (q *Queue) DeadLetters(ctx context.Context, limit int) ([]DeadLetters, erro
 	return groups, err
 }
 
-// heldQueues are those with tasks for a dependency that is held. Their rates say nothing of when that will end.
+// heldQueues are those with tasks that a dependency holds. Their rates say nothing of when that will end.
 func heldQueues(lanes []store.LaneCount, dependencies []Dependency) map[string]bool {
-	held, queues := map[string]bool{}, map[string]bool{}
+	holding, queues := explain.Holding{}, map[string]bool{}
 	for i := range dependencies {
-		if d := &dependencies[i]; d.Held {
-			held[d.Dependency] = true
-		}
+		holding.Add(&dependencies[i].DependencyStatus)
 	}
 	for i := range lanes {
-		if l := &lanes[i]; held[l.Lane.Dependency] && l.Counts.Unfinished() > 0 {
+		if l := &lanes[i]; l.Counts.Unfinished() > 0 && holding.Holds(&l.Lane) {
 			queues[l.Lane.Queue] = true
 		}
 	}

@@ -54,15 +54,15 @@ func CriticalityOf(declared map[string]weirtype.Criticality, dependency string) 
 
 func (f *Facts) row(g *Group) weirtype.CheckRow {
 	newest := g.newest()
+	latencies, mean := g.latencies()
 	r := weirtype.CheckRow{
 		Type: g.Type, Dependency: g.Dependency, Criticality: CriticalityOf(f.Criticality, g.Dependency),
 		TimeoutMs: newest.Timeout.Milliseconds(), MaxRetries: newest.MaxRetries,
-		Idempotency: g.idempotency(), Overload: f.overload(newest.Lane), Samples: len(g.Succeeded),
+		Idempotency: g.idempotency(), Overload: f.overload(newest.Lane), Samples: len(latencies),
 	}
 	if r.Samples == 0 {
 		return r
 	}
-	latencies, mean := g.latencies()
 	r.P50Ms, r.P99Ms = milliseconds(quantile(latencies, 0.5)), milliseconds(quantile(latencies, 0.99))
 	if r.Samples >= SamplesForTimeout {
 		slowest := quantile(latencies, 0.999)

@@ -40,11 +40,15 @@ func (g *Group) idempotency() string {
 	return "all"
 }
 
-// latencies are those of the attempts that succeeded, sorted.
+// latencies are those of the attempts that succeeded, sorted. A parent is left out, since it ends with its last child.
 func (g *Group) latencies() (sorted []time.Duration, mean time.Duration) {
 	for _, t := range g.Succeeded {
-		took := max(0, t.EndedAt.Sub(t.StartedAt))
-		sorted, mean = append(sorted, took), mean+took/time.Duration(len(g.Succeeded))
+		if !t.HasChildren() {
+			sorted = append(sorted, max(0, t.EndedAt.Sub(t.StartedAt)))
+		}
+	}
+	for _, took := range sorted {
+		mean += took / time.Duration(len(sorted))
 	}
 	slices.Sort(sorted)
 	return sorted, mean

@@ -28,11 +28,13 @@ func (s *Scene) Waits(ctx context.Context, lanes []store.LaneCount) ([]weirtype.
 		if n := lane.Counts[task.Blocked]; n > 0 {
 			blocked, blockedLane = blocked+n, lane.Lane
 		}
-		if lane.Counts[task.Scheduled] > mostScheduled.Counts[task.Scheduled] {
-			mostScheduled = lane
-		}
+		before := byReason[scheduledForLater]
 		if err := s.addLane(ctx, byReason, &lane); err != nil {
 			return nil, err
+		}
+		// A held lane has a reason of its own, so it is no example.
+		if byReason[scheduledForLater]-before > mostScheduled.Counts[task.Scheduled] {
+			mostScheduled = lane
 		}
 	}
 	if n := byReason[scheduledForLater]; n > 0 {
@@ -127,15 +129,39 @@ func (s *Scene) held(ctx context.Context, lane task.Lane) (string, error) {
 		return "", nil
 	}
 	status, err := s.Dependency(ctx, lane.Dependency)
-	if status.Held {
-		return status.Reason, err
+	reason, _ := holdOn(&status, &lane)
+	return reason, err
+}
+
+// holdOn reports whether a lane's dependency holds its tasks: as a whole, or for their tenant or type.
+func holdOn(d *guard.Status, lane *task.Lane) (reason string, held bool) {
+	if d.Held {
+		return d.Reason, true
 	}
-	for _, hold := range status.Holds {
-		if hold.Held && (hold.Tenant != "" && hold.Tenant == lane.Tenant || hold.Type == lane.Type) {
-			return hold.Reason, err
+	for i := range d.Holds {
+		if h := &d.Holds[i]; h.Held && (h.Tenant != "" && h.Tenant == lane.Tenant || h.Type == lane.Type) {
+			return h.Reason, true
 		}
 	}
-	return "", err
+	return "", false
+}
+
+// Holding has the dependencies that hold any tasks, by name.
+type Holding map[string]*guard.Status
+
+// Add keeps d if it holds anything.
+func (h Holding) Add(d *guard.Status) {
+	if d.Held || len(d.Holds) > 0 {
+		h[d.Dependency] = d
+	}
+}
+
+// Holds reports whether one of them holds the lane's tasks.
+func (h Holding) Holds(lane *task.Lane) (held bool) {
+	if d := h[lane.Dependency]; d != nil {
+		_, held = holdOn(d, lane)
+	}
+	return held
 }
 
 // queued says why a task that is due has not started.

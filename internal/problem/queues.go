@@ -8,6 +8,7 @@ import (
 
 	"github.com/weirqueue/weir/internal/activity"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/explain"
 	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -81,15 +82,15 @@ func (b backlog) notDraining(oldest time.Duration) bool {
 }
 
 func (f *Facts) readBacklogs(ctx context.Context, s store.Store) error {
-	mayWait := map[string]bool{}
+	mayWait := explain.Holding{}
 	for i := range f.Dependencies {
-		if d := &f.Dependencies[i]; d.Held && d.Criticality == weirtype.CriticalityOptional {
-			mayWait[d.Dependency] = true
+		if d := &f.Dependencies[i]; d.Criticality == weirtype.CriticalityOptional {
+			mayWait.Add(&d.DependencyStatus)
 		}
 	}
 	f.backlogs = map[string]backlog{}
 	for i := range f.Lanes {
-		if l := &f.Lanes[i]; l.Counts.Unfinished() > 0 && !f.paused(l.Lane.Queue) && !mayWait[l.Lane.Dependency] && f.Handled(l.Lane) {
+		if l := &f.Lanes[i]; l.Counts.Unfinished() > 0 && !f.paused(l.Lane.Queue) && !mayWait.Holds(&l.Lane) && f.Handled(l.Lane) {
 			b := f.backlogs[l.Lane.Queue]
 			f.backlogs[l.Lane.Queue] = backlog{queued: b.queued + l.Counts[task.Queued], running: b.running + l.Counts[task.Running]}
 		}
