@@ -45,10 +45,15 @@ func byName(field string, do func(*weir.Queue, context.Context, string) error, n
 }
 
 func askCancel(r request) (*question, error) {
-	return &question{
-		Title: "Cancel this task?", Subject: r.form.Get("id"), Confirm: "Cancel task", Danger: true,
+	t, err := r.q.Get(r.ctx, r.form.Get("id"))
+	asked := &question{
+		Title: "Cancel this task?", Subject: t.ID, Confirm: "Cancel task", Danger: true,
 		Detail: "It stays in the store, and can be replayed. If it is running, it stops when its handler returns.",
-	}, nil
+	}
+	if t.ChildCounts.Total() > 0 {
+		asked.Detail += " Its unfinished descendants are cancelled too."
+	}
+	return asked, err
 }
 
 func askNewKey(r request) (*question, error) {

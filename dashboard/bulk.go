@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/filter"
@@ -79,9 +81,13 @@ func bulkOutcome(done string, f weir.Filter, n int, err error) (string, error) {
 	for _, fact := range factsOf(f)[1:] {
 		filters = append(filters, strings.ToLower(fact.Label)+" "+quoted(fact.Value))
 	}
-	notice := done + " " + plural(int64(n), f.States[0].String()+" task")
+	var with string
 	if len(filters) > 0 {
-		notice += " with " + strings.Join(filters, ", ")
+		with = " with " + strings.Join(filters, ", ")
+	}
+	notice := done + " " + plural(int64(n), f.States[0].String()+" task") + with
+	if n > f.Limit { // only descendants exceed it
+		notice = fmt.Sprintf("%s the %s tasks%s, and their descendants: %s in all", done, f.States[0], with, humanize.Comma(int64(n)))
 	}
 	switch {
 	case err != nil && n > 0:
@@ -97,7 +103,7 @@ func askCancelMatches(r request) (*question, error) {
 	if err != nil {
 		return nil, err
 	}
-	asked.Detail, asked.Danger = "They stay in the store, and can be replayed.", true
+	asked.Detail, asked.Danger = "They stay in the store, and can be replayed. If one has unfinished descendants, those are cancelled too.", true
 	return asked, nil
 }
 
@@ -119,6 +125,9 @@ func askReplayMatches(r request) (*question, error) {
 		return nil, err
 	}
 	asked.Detail = "Each is queued again with its attempts reset. It keeps its history and its effect key."
+	if r.form.Get("state") == weir.Cancelled.String() {
+		asked.Detail += " If one has cancelled descendants, those are replayed too."
+	}
 	asked.Inputs = []input{
 		{Name: "tryFirst", Label: "How many to try first. The others follow only if those succeed within " + duration.Format(trialWait) + ".", Hint: "No trial"},
 		newKeyInput, startOverInput,

@@ -60,7 +60,8 @@ func signalButton(t weir.Task) *button {
 func askSignal(r request) (*question, error) {
 	return &question{
 		Title: "Send this task its signal?", Subject: r.form.Get("id"), Facts: []fact{{"Signal", r.form.Get("name")}}, Confirm: "Send",
-		Detail: "A signal cannot be taken back or changed.", Inputs: []input{{Name: "payload", Label: "Payload, as JSON, if it needs one", Kind: manyLines}},
+		Detail: "A signal cannot be taken back. Only weir edit --signal can correct its payload.",
+		Inputs: []input{{Name: "payload", Label: "Payload, as JSON, if it needs one", Kind: manyLines}},
 	}, nil
 }
 

@@ -27,3 +27,18 @@ func TestATasksPageShowsItsStepsAndChildren(t *testing.T) {
 	s.get("task?id=a").says("Steps", "<b>charge</b>", "receipt-17", `waiting for the signal "address"`, "Its children", "1 of 1")
 	s.get("task?id=plain").omits("Steps", "Its children")
 }
+
+func TestQuestionsAndNoticesTellOfDescendants(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, weirtest.New(t))
+	s.Handle("fan", func(ctx context.Context, _ *weir.Job) (json.RawMessage, error) {
+		_, err := s.Enqueue(ctx, weir.Spec{Type: "unhandled"}, weir.AsChild())
+		return nil, err
+	})
+	s.add(weir.Spec{ID: "parent", Type: "fan"})
+	s.DrainAll()
+	s.post("task?id=parent", "do=cancel&id=parent").says("descendants are cancelled too")
+	asked := s.post("tasks", "do=cancel-matches&state=blocked&type=fan").says("Cancel 1 task?", "descendants")
+	s.confirm(asked, "").says("Cancelled the blocked tasks with type “fan”, and their descendants: 2 in all.")
+	s.post("tasks", "do=replay-matches&state=cancelled&type=fan").says("Replay 1 task?", "descendants")
+}
