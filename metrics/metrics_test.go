@@ -257,3 +257,14 @@ func TestAStartAfterAWaitIsNoRetryAndNoFirstStart(t *testing.T) {
 	q.DrainAll()
 	expect(t, scrape(t, handler), map[string]float64{`weir_retries_total`: 1, `weir_wait_seconds_count`: 1})
 }
+
+func TestAnEditIsCountedAsALineOfHistory(t *testing.T) {
+	t.Parallel()
+	q := weirtest.New(t)
+	handler := serve(t, q.Queue)
+	_, err := q.Enqueue(t.Context(), weir.Spec{ID: "a", Type: "good"})
+	check(t, err)
+	_, err = q.Edit(t.Context(), "a", weir.Edit{Priority: new(5)})
+	check(t, err)
+	expect(t, scrape(t, handler), map[string]float64{`weir_outcomes_total{outcome="edited"`: 1})
+}

@@ -14,7 +14,7 @@ var secondBuckets = []float64{.001, .005, .025, .1, .25, .5, 1, 2.5, 10, 30, 60,
 
 var outcomes = []weir.EventKind{
 	weir.EventSucceeded, weir.EventHandled, weir.EventFailed, weir.EventTimedOut, weir.EventPanicked, weir.EventCrashed, weir.EventDeferred,
-	weir.EventWaiting, weir.EventInterrupted, weir.EventCancelled, weir.EventExpired, weir.EventRejected, weir.EventReplayed,
+	weir.EventWaiting, weir.EventInterrupted, weir.EventCancelled, weir.EventExpired, weir.EventRejected, weir.EventReplayed, weir.EventEdited,
 }
 
 // work counts what this process does to tasks.
