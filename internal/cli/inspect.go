@@ -68,7 +68,7 @@ func (a *app) printTask(t *weir.Task, now time.Time) {
 		tips = append(tips, tip{"list its children", []string{"list", "--parent", t.ID}})
 	}
 	if t.Awaits != "" {
-		tips = append(tips, tip{"send the signal", append(withID("signal", t.ID), t.Awaits)})
+		tips = append(tips, tip{"send the signal", withID("signal", t.ID, t.Awaits)})
 	}
 	a.printTips(p, tips)
 }

@@ -18,9 +18,10 @@ type tip struct {
 	args []string
 }
 
-// withID gives a command an id, even one that looks like a flag.
-func withID(command, id string) []string {
-	return slices.Concat([]string{command}, listIf(strings.HasPrefix(id, "-"), "--"), []string{id})
+// withID gives a command an id and any further arguments, even ones that look like flags.
+func withID(command string, args ...string) []string {
+	flaglike := slices.ContainsFunc(args, func(arg string) bool { return strings.HasPrefix(arg, "-") })
+	return slices.Concat([]string{command}, listIf(flaglike, "--"), args)
 }
 
 // commandLine writes a weir command for this store and these settings, ready to paste.
