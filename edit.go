@@ -43,5 +43,3 @@ func refuseMasked(t *task.Task, payload []byte) error {
 	}
 	return nil
 }
-
-func isEdit(e Entry) bool { return e.Outcome == EventEdited }

@@ -2,9 +2,7 @@ package weir
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 	"time"
 
@@ -16,7 +14,6 @@ import (
 	"github.com/weirqueue/weir/internal/problem"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
-	"github.com/weirqueue/weir/weirtype"
 )
 
 // A Status is the state of a store as a whole.
@@ -64,14 +61,6 @@ type QueueStatus struct {
 type TypeStatus struct {
 	Name   string `json:"name"`   // the type
 	Counts Counts `json:"counts"` // covers its tasks
-}
-
-// DeadLetters are the dead letters that share a cause. [Filter.Cause] selects them.
-type DeadLetters struct {
-	Cause   string `json:"cause"`   // what their errors have in common
-	Count   int64  `json:"count"`   // how many there are
-	Example string `json:"example"` // the id of the newest
-	Error   string `json:"error"`   // the error of the newest
 }
 
 // Counts counts the tasks in each state. It is quick however many there are, because the store keeps the counts.
@@ -155,25 +144,6 @@ func totalsBy(lanes []store.LaneCount, key func(*task.Lane) string) map[string]C
 	return totals
 }
 
-// DeadLetters groups the dead letters by cause, and returns up to limit groups, the largest first.
-func (q *Queue) DeadLetters(ctx context.Context, limit int) ([]DeadLetters, error) {
-	causes, err := q.node.Store.Causes(ctx, limit)
-	groups := make([]DeadLetters, len(causes))
-	if err != nil || len(causes) == 0 {
-		return groups, err
-	}
-	seqs := make([]int64, len(causes))
-	for i, c := range causes {
-		groups[i], seqs[i] = DeadLetters{Cause: c.Cause, Count: c.Count}, c.Newest
-	}
-	examples, err := q.node.Store.Tasks(ctx, seqs, store.Brief)
-	for _, t := range examples {
-		group := &groups[slices.Index(seqs, t.Seq)]
-		group.Example, group.Error = t.ID(), t.RunState.Error
-	}
-	return groups, err
-}
-
 // heldQueues are those with tasks that a dependency holds. Their rates say nothing of when that will end.
 func heldQueues(lanes []store.LaneCount, dependencies []Dependency) map[string]bool {
 	holding, queues := explain.Holding{}, map[string]bool{}
@@ -232,44 +202,4 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 		queues = append(queues, s)
 	}
 	return queues, nil
-}
-
-// A Worker is a process that works the store, as it last described itself.
-type Worker struct {
-	Name          string          `json:"name"`                   // its name in tasks' histories
-	Alive         bool            `json:"alive"`                  // is false if its tasks are about to be recovered
-	SilentMs      int64           `json:"silentMs,omitzero"`      // is set if it seems frozen: the time since its last sign of life
-	Host          string          `json:"host"`                   // its machine's name
-	PID           int             `json:"pid"`                    // its process id
-	StartedAt     time.Time       `json:"startedAt"`              // when it joined the store
-	Slots         int             `json:"slots"`                  // how many tasks it may run at once
-	Busy          int             `json:"busy"`                   // how many slots are in use
-	Types         []string        `json:"types"`                  // the task types that it handles
-	Queues        []string        `json:"queues,omitzero"`        // is set if it works only these queues
-	Batch         string          `json:"batch,omitzero"`         // is set if it works only this batch
-	Remote        []string        `json:"remote,omitzero"`        // names the remote workers that it claims for
-	RemoteWorkers []RemoteWorker  `json:"remoteWorkers,omitzero"` // says what each of those does
-	Interests     json.RawMessage `json:"interests,omitzero"`     // what those ask for, for diagnosis only
-	CrashPolicy   json.RawMessage `json:"crashPolicy,omitzero"`   // where its crash policy is from, for diagnosis only
-	Fault         string          `json:"fault,omitzero"`         // the error of its machine that keeps it from starting tasks
-	Isolating     bool            `json:"isolating,omitzero"`     // means that it starts nothing, so that one task can run alone
-
-	Dependencies []weirtype.DependencyStatus `json:"dependencies,omitzero"` // what this worker alone has seen
-}
-
-func publicWorker(w explain.Worker) Worker {
-	return Worker{
-		Name: w.Name, Alive: w.Alive, SilentMs: w.SilentMs, Host: w.Host, PID: w.PID, StartedAt: w.StartedAt, Slots: w.Slots, Busy: w.Busy,
-		Types: w.Types, Queues: w.Queues, Batch: w.Batch, Remote: w.Remote, RemoteWorkers: w.RemoteWorkers,
-		Interests: forDiagnosis(w.Interests), CrashPolicy: forDiagnosis(w.CrashPolicy), Fault: w.Fault, Isolating: w.Isolating, Dependencies: w.Dependencies,
-	}
-}
-
-// forDiagnosis returns a value whose type is not public as JSON, or nil if it is zero.
-func forDiagnosis[T any](v T) json.RawMessage {
-	if reflect.ValueOf(v).IsZero() {
-		return nil
-	}
-	data, _ := json.Marshal(v) // it was read from JSON
-	return data
 }

@@ -71,28 +71,3 @@ func (q *Queue) afterMiddleware(ctx context.Context, specs []Spec) ([]Receipt, e
 		return spec, nil
 	}}, call)
 }
-
-// checkDefaults refuses the options that cannot be defaults of a type or a dependency.
-func (r *request) checkDefaults() error {
-	const onlyPerTask = "cannot be a default here: give it to Define or to Enqueue"
-	if name := task.CallOptionName(&r.call); name != "" {
-		return &InvalidError{Field: name, Problem: onlyPerTask}
-	}
-	for _, option := range []struct {
-		name string
-		set  bool
-	}{
-		{"ID", r.ID != ""}, {"Delay", r.DelayMs != 0}, {"RunAt", !r.RunAt.IsZero()},
-		{"Deadline", !r.Deadline.IsZero()}, {"DeadlineIn", r.DeadlineIn != 0},
-		{"IdempotencyKey", r.IdempotencyKey != ""}, {"UniqueKey", r.UniqueKey != ""}, {"OrderingKey", r.OrderingKey != ""},
-		{"After", len(r.After) > 0}, {"AfterSignal", r.AfterSignal != ""}, {"RunAlways", r.RunAlways}, {"Tenant", r.Tenant != ""}, {"Tags", len(r.Tags) > 0},
-	} {
-		if option.set {
-			return &InvalidError{Field: option.name, Problem: onlyPerTask}
-		}
-	}
-	if r.err != nil {
-		return r.err
-	}
-	return task.CheckDefaults(&r.Spec)
-}
