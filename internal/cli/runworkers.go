@@ -9,11 +9,9 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/exectask"
-	"github.com/weirqueue/weir/httpapi"
 	"github.com/weirqueue/weir/internal/cli/progress"
 	"github.com/weirqueue/weir/internal/cli/term"
 	"github.com/weirqueue/weir/internal/duration"
-	"github.com/weirqueue/weir/internal/server"
 	"github.com/weirqueue/weir/internal/store"
 )
 
@@ -78,33 +76,6 @@ weir run-workers --exec 'python3 resize.py' --type resize`,
 	f.registerChoice(cmd)
 	cmd.Flags().StringVar(&listen, "listen", "", "serve health checks and metrics on this `address`; if WEIR_TOKEN or WEIR_READ_TOKEN is set, the metrics need it")
 	return cmd
-}
-
-// A monitor serves the health checks and the metrics of run-workers.
-type monitor struct {
-	*server.Server
-	config server.Config
-}
-
-// startMonitor answers health checks at once, while the store is being opened.
-func (a *app) startMonitor(address string) (*monitor, error) {
-	tokens, err := takeTokens()
-	if err != nil {
-		return nil, err
-	}
-	m := &monitor{config: server.Config{Address: address, Tokens: tokens, MaxConnections: defaultMaxConnections}}
-	m.Server, err = a.listen(&m.config)
-	return m, err
-}
-
-// openMonitor adds the metrics, once the store is open.
-func (a *app) openMonitor(ctx context.Context, m *monitor, w *worker) (stop func()) {
-	stop = m.Monitor(ctx, w.Queue)
-	a.notef("Health checks and metrics are at %s.", m.URL())
-	if m.Exposed() && !m.config.Tokens.Grant(httpapi.Read) {
-		a.warnf("anyone who can reach %s can read the metrics, which name queues, types and dependencies; set WEIR_READ_TOKEN to ask for a token", m.config.Address)
-	}
-	return stop
 }
 
 // openForRunWorkers waits for a store that is down only if health checks can say so. m may be nil.
@@ -228,33 +199,4 @@ func (a *app) noteMapTasks(ofMaps weir.Counts) {
 	if n := ofMaps.Unfinished(); n > 0 {
 		a.notef("Workers do not run the %s of weir map. Only the same map, run in the same folder, runs its tasks.", term.Count(n, "unfinished task"))
 	}
-}
-
-func (a *app) recoverCommand() *cobra.Command {
-	var policy string
-	cmd := &cobra.Command{
-		Use:   "recover",
-		Short: "Recover the tasks of workers that have died",
-		Long: `Recover the tasks of workers that have died. Workers do this by themselves, unless their crash policy is manual. A live worker's tasks are never taken.
-
-On PostgreSQL, it takes about 15 s to be sure that a worker has died.`,
-		Example: `weir recover
-weir recover --crash-policy dead-letter`,
-		Args: noArguments,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			q, err := a.openWith(ctx, mustExist, policy)
-			if err != nil {
-				return err
-			}
-			defer q.close()
-			n, err := q.Recover(ctx)
-			if err != nil {
-				return err
-			}
-			return a.printChanged(ctx, q, weir.Filter{}, changed{Count: n}, "recover", "recovered")
-		},
-	}
-	crashPolicyFlag(cmd, &policy, "requeue", "fail", "dead-letter")
-	return cmd
 }
