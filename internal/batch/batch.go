@@ -165,22 +165,6 @@ func (b *Batch) begin(ctx context.Context) (*generation, error) {
 	return g, document.Replace(ctx, node.Store, []store.Doc{{Name: b.docName(), Value: value, Version: g.stored.Version}})
 }
 
-// unlessStale refuses a generation that has been idle for too long. If it has nothing left to run, it is simply over.
-func (b *Batch) unlessStale(ctx context.Context, g *generation) (*generation, error) {
-	limit := b.options.ResumeWithin
-	if g == nil || g.live || limit == 0 {
-		return g, nil
-	}
-	idle, err := idleFor(ctx, b.node, g, limit)
-	switch {
-	case err != nil || idle < limit:
-		return g, err
-	case g.counts.Unfinished() == 0 || g.stranded:
-		return nil, nil
-	}
-	return nil, &StaleError{ID: slices.Max(slices.Collect(maps.Keys(g.lanes))), Counts: g.counts, Idle: idle}
-}
-
 func (b *Batch) docName() string { return document.BatchPrefix + b.id.Key() }
 
 func (b *Batch) editDoc(ctx context.Context, edit func(*generationDoc)) error {

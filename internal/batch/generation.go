@@ -4,16 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/weirqueue/weir/internal/document"
-	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/node"
 	"github.com/weirqueue/weir/internal/store"
@@ -22,18 +18,6 @@ import (
 
 // longestOpening bounds how long a process that died while it added a batch's tasks is taken to be at it.
 const longestOpening = 10 * time.Minute
-
-// A StaleError says that a batch was interrupted too long ago to be resumed unasked.
-type StaleError struct {
-	ID     string
-	Counts task.Counts
-	Idle   time.Duration
-}
-
-func (e *StaleError) Error() string {
-	return fmt.Sprintf("batch %s was interrupted %s ago, with %d of its %d tasks unfinished",
-		e.ID, duration.Rough(e.Idle), e.Counts.Unfinished(), e.Counts.Total())
-}
 
 // A generationDoc is what is stored about a generation, besides its tasks.
 type generationDoc struct {
@@ -50,30 +34,6 @@ type generationDoc struct {
 
 // mayHaveMore reports whether there may be more to do, even if every task has ended.
 func (r *generationDoc) mayHaveMore() bool { return r.KeptOpen || r.Deliverer.PID != 0 }
-
-// A process has the same JSON names as in a worker's report.
-type process struct {
-	Host string `json:"host"`
-	PID  int    `json:"pid"`
-}
-
-func ownProcess() process {
-	host, _ := os.Hostname() // without one, the store alone says who is alive
-	return process{Host: host, PID: os.Getpid()}
-}
-
-// gone reports whether a process on this machine has ended. PostgreSQL takes seconds to notice that.
-func (p process) gone() bool {
-	if p.Host == "" || p.Host != ownProcess().Host {
-		return false
-	}
-	found, err := os.FindProcess(p.PID)
-	if err != nil {
-		return true
-	}
-	defer func() { _ = found.Release() }() // it only frees a handle
-	return errors.Is(found.Signal(syscall.Signal(0)), os.ErrProcessDone)
-}
 
 // A generation is one start of a batch, with the runs that resumed it.
 // Generation 0 holds the cancelled leftovers of an exclusive batch, and never runs.
@@ -175,118 +135,4 @@ func toResume(all []*generation, o *Options) *generation {
 		return all[newest]
 	}
 	return nil
-}
-
-// idleFor is how long ago something last happened to the generation's tasks. It stops looking at a time below limit.
-func idleFor(ctx context.Context, node *node.Node, g *generation, limit time.Duration) (time.Duration, error) {
-	var last time.Time
-	for batch := range g.lanes {
-		for page, err := range lookup.Pages(ctx, node.Store, store.Query{Lane: task.Lane{Batch: batch}, Newest: true}) {
-			if err == nil {
-				last, err = lastActive(ctx, node, page, last)
-			}
-			if idle := node.Now().Sub(last); err != nil || idle < limit {
-				return idle, err
-			}
-		}
-	}
-	return node.Now().Sub(last), nil
-}
-
-// lastActive is when something last happened to the tasks. A due time counts, as waiting for it is no interruption.
-func lastActive(ctx context.Context, node *node.Node, tasks []*task.Task, last time.Time) (time.Time, error) {
-	now := node.Now()
-	happened := func(at time.Time) { // a time that a wrong clock put far in the future is as doubtful as one far in the past
-		last = duration.Later(last, now.Add(-now.Sub(at).Abs()))
-	}
-	var tried []int64
-	for _, t := range tasks {
-		last = slices.MaxFunc([]time.Time{last, t.Extras.RunAt, t.Due}, time.Time.Compare)
-		for _, at := range []time.Time{t.EnqueuedAt, t.RunState.ReplayedAt, t.StartedAt, t.EndedAt} {
-			happened(at)
-		}
-		if t.RunState.Entries > 0 && !t.State.Finished() {
-			tried = append(tried, t.Seq)
-		}
-	}
-	if len(tried) == 0 {
-		return last, nil
-	}
-	histories, err := node.Store.History(ctx, tried)
-	for _, history := range histories {
-		for i := range history {
-			happened(history[i].EndedAt)
-		}
-	}
-	return last, err
-}
-
-// Sweep deletes the documents of the batches that have nothing left to resume or replay.
-func Sweep(ctx context.Context, node *node.Node) error {
-	docs, err := node.Store.Docs(ctx, store.DocQuery{Prefix: document.BatchPrefix})
-	if err != nil || len(docs) == 0 {
-		return err
-	}
-	all, err := generations(ctx, node, "")
-	if err != nil {
-		return err
-	}
-	return dropDocs(ctx, node, all, func(g *generation) bool {
-		done := g.counts[task.Succeeded] == g.counts.Total() && (!g.doc.mayHaveMore() || g.counts.Total() == 0)
-		return done && node.Now().Sub(g.doc.OpenedAt) > longestOpening
-	})
-}
-
-// Unfinished returns the keys of the generations that a later run may go on with.
-func Unfinished(ctx context.Context, node *node.Node) (map[string]bool, error) {
-	// Most streams end by being cut short, so one with nothing left to run is not kept for ever.
-	const keptOpenFor = duration.Day
-	all, err := generations(ctx, node, "")
-	if err != nil {
-		return nil, err
-	}
-	open := map[string]bool{}
-	for _, g := range all {
-		switch {
-		case g.counts[task.Succeeded] < g.counts.Total():
-			open[g.id.Key()] = true
-		case g.live && g.doc.KeptOpen: // a stream that is running may never end
-		case g.doc.mayHaveMore():
-			idle, err := idleFor(ctx, node, g, keptOpenFor)
-			if err != nil {
-				return nil, err
-			}
-			open[g.id.Key()] = idle < keptOpenFor
-		}
-	}
-	return open, nil
-}
-
-// CheckDoc refuses an imported document of a batch that could not be used.
-func CheckDoc(stored store.Doc) error {
-	doc, err := document.Decode[generationDoc](stored)
-	if err == nil && doc.Delivered != nil && !doc.Delivered.sorted() {
-		return fmt.Errorf("document %q has ranges that are out of order", stored.Name)
-	}
-	return err
-}
-
-// ImportDoc returns an imported document of a batch as this store should keep it.
-// Moved turns a range of seqs in the file into the seqs that those tasks have here.
-func ImportDoc(stored store.Doc, moved func(first, last int64) []int64) ([]byte, error) {
-	doc, err := document.Decode[generationDoc](stored)
-	if err != nil {
-		return nil, err
-	}
-	doc.Opener = process{} // it works the other store
-	if doc.Delivered != nil {
-		delivered := seqSet{}
-		for _, r := range *doc.Delivered {
-			for _, seq := range moved(r[0], r[1]) {
-				delivered.add(seq)
-			}
-		}
-		doc.Delivered = &delivered
-	}
-	return json.Marshal(doc)
 }

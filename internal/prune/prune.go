@@ -121,17 +121,6 @@ func (p *pruner) ownReason(t *task.Task) Reason {
 	return ""
 }
 
-// sweepLogs deletes the logs of pruned tasks, also those that an interrupted prune left.
-// It takes many short commits, as one could hold up the workers for minutes.
-func sweepLogs(ctx context.Context, node *node.Node) error {
-	for {
-		written, err := node.Store.Write(ctx, &store.Write{Sweep: store.Sweep{Logs: true}})
-		if err != nil || !written.SweptLogs {
-			return err
-		}
-	}
-}
-
 // shrink gives back the space of pruned tasks. If it fails the prune still stands, and the next one tries again.
 func shrink(ctx context.Context, node *node.Node) {
 	shrinker, ok := node.Store.(store.Shrinker)
@@ -216,81 +205,6 @@ func (p *pruner) deleteTasks(ctx context.Context, tx store.Tx, tasks []*task.Tas
 		err = store.ErrConflict
 	}
 	return len(cancels.Changes) > 0, err
-}
-
-// splitNeeded sets apart the tasks that others still need.
-func splitNeeded(ctx context.Context, tx store.Tx, tasks []*task.Task) (going []*task.Task, needed []keptTask, err error) {
-	for _, rule := range []struct {
-		reason Reason
-		find   func(context.Context, store.Tx, []*task.Task) (map[int64]bool, error)
-	}{{HasDependent, withOpenSuccessors}, {LinksLine, linkingLines}, {OpenParent, withOpenParents}} {
-		found, err := rule.find(ctx, tx, tasks)
-		if err != nil {
-			return nil, nil, err
-		}
-		tasks = slices.DeleteFunc(tasks, func(t *task.Task) bool {
-			if found[t.Seq] {
-				needed = append(needed, keep(t, rule.reason))
-			}
-			return found[t.Seq]
-		})
-	}
-	if len(needed) == 0 {
-		return tasks, nil, nil
-	}
-	going, more, err := splitNeeded(ctx, tx, tasks) // a task that stays may need others
-	return going, append(needed, more...), err
-}
-
-func linkingLines(ctx context.Context, tx store.Tx, tasks []*task.Task) (map[int64]bool, error) {
-	links := map[int64]bool{}
-	return links, recheck.MarkLinks(ctx, tx, tasks, links)
-}
-
-func withOpenSuccessors(ctx context.Context, tx store.Tx, tasks []*task.Task) (map[int64]bool, error) {
-	needed, going := map[int64]bool{}, map[int64]bool{}
-	query := store.EdgeQuery{Successors: true, Limit: 64}
-	for _, t := range tasks {
-		query.From = append(query.From, store.EdgeCursor{Seq: t.Seq})
-		going[t.Seq] = true
-	}
-	predecessorsOf := map[int64][]int64{} // of successors that may yet run, unless they go too
-	for len(query.From) > 0 {
-		edges, err := tx.Edges(ctx, query)
-		if err != nil {
-			return nil, err
-		}
-		seqs := lists.Map(edges, func(edge store.Edge) int64 { return edge.Successor })
-		successors, err := lookup.BySeq(ctx, tx, seqs, store.Brief)
-		if err != nil {
-			return nil, err
-		}
-		last := map[int64]int64{}
-		for _, edge := range edges {
-			last[edge.Predecessor] = edge.Successor
-			if successor := successors[edge.Successor]; successor != nil && successor.State != task.Succeeded {
-				predecessorsOf[edge.Successor] = append(predecessorsOf[edge.Successor], edge.Predecessor)
-			}
-		}
-		query.From = query.From[:0]
-		for predecessor, successor := range last {
-			query.From = append(query.From, store.EdgeCursor{Seq: predecessor, After: successor})
-		}
-	}
-	var staying []int64
-	for successor := range predecessorsOf {
-		if !going[successor] {
-			staying = append(staying, successor)
-		}
-	}
-	for i := 0; i < len(staying); i++ {
-		for _, predecessor := range predecessorsOf[staying[i]] {
-			if !needed[predecessor] {
-				needed[predecessor], staying = true, append(staying, predecessor)
-			}
-		}
-	}
-	return needed, nil
 }
 
 // Older prunes the tasks that ended in a state more than age ago, and returns how many.

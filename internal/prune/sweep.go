@@ -89,3 +89,14 @@ func dropDependencyDocs(ctx context.Context, node *node.Node, names []string, qu
 		return err
 	})
 }
+
+// sweepLogs deletes the logs of pruned tasks, also those that an interrupted prune left.
+// It takes many short commits, as one could hold up the workers for minutes.
+func sweepLogs(ctx context.Context, node *node.Node) error {
+	for {
+		written, err := node.Store.Write(ctx, &store.Write{Sweep: store.Sweep{Logs: true}})
+		if err != nil || !written.SweptLogs {
+			return err
+		}
+	}
+}

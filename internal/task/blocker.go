@@ -32,3 +32,28 @@ func (t *Task) StrandedBy(blocker *Task) bool {
 
 // IsChained reports whether the task comes after another, or has an ordering key.
 func (t *Task) IsChained() bool { return t.Extras.blocks() }
+
+// OutOfLine reports whether the task has no place under its ordering key. A dead
+// letter keeps its place, unless it expired before its turn came.
+func (t *Task) OutOfLine() bool {
+	return !t.RunState.InLine || t.State == Cancelled || t.State == DeadLettered && t.RunState.Behind != 0
+}
+
+// Clears reports whether predecessor, which is nil if it was pruned, lets t start.
+func (t *Task) Clears(predecessor *Task) bool {
+	if predecessor == nil {
+		return t.Extras.RunAlways
+	}
+	return predecessor.State == Succeeded || t.Extras.RunAlways && predecessor.State.Finished()
+}
+
+// Passes reports whether blocker no longer blocks t.
+func (t *Task) Passes(blocker *Task) bool {
+	if t.WaitsForChildren() {
+		return blocker.State == Succeeded
+	}
+	if blocker.Seq == t.RunState.Behind {
+		return blocker.State == Succeeded || blocker.OutOfLine()
+	}
+	return t.Clears(blocker)
+}

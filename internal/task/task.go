@@ -6,8 +6,6 @@ package task
 import (
 	"cmp"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/weirqueue/weir/internal/duration"
@@ -151,31 +149,6 @@ func (t *Task) Tier(s *Status) Tier {
 // MustRunAlone reports whether the task was in a crash and has only its last attempt left.
 func (t *Task) MustRunAlone() bool { return t.RunState.Crashes > 0 && t.Attempts >= t.MaxRetries }
 
-// OutOfLine reports whether the task has no place under its ordering key. A dead
-// letter keeps its place, unless it expired before its turn came.
-func (t *Task) OutOfLine() bool {
-	return !t.RunState.InLine || t.State == Cancelled || t.State == DeadLettered && t.RunState.Behind != 0
-}
-
-// Clears reports whether predecessor, which is nil if it was pruned, lets t start.
-func (t *Task) Clears(predecessor *Task) bool {
-	if predecessor == nil {
-		return t.Extras.RunAlways
-	}
-	return predecessor.State == Succeeded || t.Extras.RunAlways && predecessor.State.Finished()
-}
-
-// Passes reports whether blocker no longer blocks t.
-func (t *Task) Passes(blocker *Task) bool {
-	if t.WaitsForChildren() {
-		return blocker.State == Succeeded
-	}
-	if blocker.Seq == t.RunState.Behind {
-		return blocker.State == Succeeded || blocker.OutOfLine()
-	}
-	return t.Clears(blocker)
-}
-
 // Deadline is the time by which all attempts must end, or zero. A replay after
 // the deadline lifts it, since the replay could otherwise do nothing.
 func (t *Task) Deadline() time.Time {
@@ -204,31 +177,3 @@ func (t *Task) firstDue() time.Time {
 
 // Seqs returns each task's seq.
 func Seqs(tasks []*Task) []int64 { return lists.Map(tasks, func(t *Task) int64 { return t.Seq }) }
-
-// FormatID returns name or, without one, a generated id. That holds the seq,
-// so it needs no index, and the nonce, so no other store's task shares it.
-func FormatID(name string, seq, nonce int64) string {
-	if name != "" {
-		return name
-	}
-	id := strconv.AppendInt(make([]byte, 0, 32), seq, 36)
-	return string(strconv.AppendInt(append(id, '-'), nonce, 36))
-}
-
-// ParseID returns the seq in what looks like a generated id.
-func ParseID(id string) (seq int64, ok bool) {
-	head, tail, _ := strings.Cut(id, "-")
-	if len(tail) != nonceDigits {
-		return 0, false
-	}
-	seq, err := strconv.ParseInt(head, 36, 64)
-	return seq, err == nil
-}
-
-const (
-	nonceDigits = 12
-	nonceMin    = 131_621_703_842_267_136 // 36^11
-)
-
-// NewNonce turns random bits into a nonce, which always has twelve digits in base 36.
-func NewNonce(random uint64) int64 { return nonceMin + int64(random%(35*nonceMin)) }
