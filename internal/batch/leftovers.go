@@ -59,7 +59,7 @@ func changeBatch(ctx context.Context, node *node.Node, batch string, spare seqSe
 	})
 	matches := func(t *task.Task) bool { return t.Lane.Batch == batch && !spare.has(t.Seq) && t.Extras.Parent == "" }
 	pages := lookup.Pages(ctx, node.Store, store.Query{States: states, Lane: task.Lane{Batch: batch}})
-	_, err := bulk.ChangeTrees(ctx, node, lookup.Selection{Pages: lookup.Filter(pages, matches), Matches: matches}, decide, decide)
+	_, err := bulk.ChangeTrees(ctx, node, lookup.Selection{Pages: lookup.Filter(pages, matches), Matches: matches}, decide)
 	return err
 }
 

@@ -111,12 +111,8 @@ func advanceLines(ctx context.Context, node *node.Node, tx store.Tx, changes []t
 	return err
 }
 
-// ChangeAll changes the tasks that are still selected, a page in each transaction.
-// If a user's transaction holds one of them, it waits.
-func ChangeAll(ctx context.Context, node *node.Node, selected lookup.Selection, decideSelected Decision) (int, error) {
-	return changeAll(ctx, node, selected, decideSelected, nil)
-}
-
+// changeAll changes the tasks that are still selected, a page in each transaction.
+// If a user's transaction holds one of them, it waits. It calls along, unless that is nil.
 func changeAll(ctx context.Context, node *node.Node, selected lookup.Selection, decideSelected Decision, along companion) (int, error) {
 	if err := node.LoadShared(ctx); err != nil {
 		return 0, err
@@ -132,18 +128,28 @@ func changeAll(ctx context.Context, node *node.Node, selected lookup.Selection, 
 		if err != nil {
 			return total, err
 		}
-		n, err := change(ctx, node, task.Seqs(page), decide, &selected, along)
-		for store.Contended(err) {
-			if err = pace.Sleep(ctx, store.BusyRetry); err == nil {
-				n, err = change(ctx, node, task.Seqs(page), decide, &selected, along)
-			}
-		}
-		total += n
+		err = retryContended(ctx, func() error {
+			n, err := change(ctx, node, task.Seqs(page), decide, &selected, along)
+			total += n
+			return err
+		})
 		if err != nil {
 			return total, err
 		}
 	}
 	return total, nil
+}
+
+// retryContended calls commit again for as long as a user's transaction holds one of its tasks.
+func retryContended(ctx context.Context, commit func() error) error {
+	for {
+		if err := commit(); !store.Contended(err) {
+			return err
+		}
+		if err := pace.Sleep(ctx, store.BusyRetry); err != nil {
+			return err
+		}
+	}
 }
 
 // Cancel cancels the tasks that can be, with their descendants. It asks the owners of running ones to stop them.

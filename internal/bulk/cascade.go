@@ -79,7 +79,7 @@ func (r *cascadeRun) descend(ctx context.Context) (int, error) {
 	return r.cascade.finish(context.WithoutCancel(ctx), r.node, r.prefix, time.Time{})
 }
 
-// apply is [ChangeAll], followed by the descendants of the tasks that it changed.
+// apply is [changeAll], followed by the descendants of the tasks that it changed.
 func (c Cascade) apply(ctx context.Context, node *node.Node, selected lookup.Selection, decide Decision) (int, error) {
 	run := cascadeRun{cascade: c, node: node}
 	n, err := changeAll(ctx, node, selected, decide, run.mark)
@@ -168,7 +168,8 @@ func (c Cascade) CountDescendants(ctx context.Context, s store.Store, ids iter.S
 			return 0, err
 		}
 		for _, t := range slices.DeleteFunc(tasks, func(t *task.Task) bool { return t == nil }) {
-			if selected[t.Seq] = true; c.startsAt(t) {
+			selected[t.Seq] = true
+			if c.startsAt(t) {
 				d.Add(t)
 			}
 		}
@@ -181,7 +182,8 @@ func (c Cascade) CountDescendants(ctx context.Context, s store.Store, ids iter.S
 			return 0, err
 		}
 		for _, t := range page {
-			if d.Add(t); c.reaches(t) && !selected[t.Seq] {
+			d.Add(t)
+			if c.reaches(t) && !selected[t.Seq] {
 				n++
 			}
 		}

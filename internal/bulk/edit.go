@@ -10,7 +10,6 @@ import (
 	"github.com/weirqueue/weir/internal/audit"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/node"
-	"github.com/weirqueue/weir/internal/pace"
 	"github.com/weirqueue/weir/internal/recheck"
 	"github.com/weirqueue/weir/internal/steps"
 	"github.com/weirqueue/weir/internal/store"
@@ -38,17 +37,11 @@ func Edit(ctx context.Context, node *node.Node, id string, edit task.Edit, allow
 			return err
 		})
 	}
-	err := commit()
-	for store.Contended(err) { // a user's transaction holds the task
-		if err = pace.Sleep(ctx, store.BusyRetry); err == nil {
-			err = commit()
-		}
-	}
-	if err != nil {
+	if err := retryContended(ctx, commit); err != nil {
 		return err
 	}
 	node.Events.Changed(ctx, changes)
-	_, err = replay.descend(ctx)
+	_, err := replay.descend(ctx)
 	recheck.ProcessAll(ctx, node)
 	return err
 }

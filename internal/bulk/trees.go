@@ -41,10 +41,10 @@ func (d *Descent) change(ctx context.Context, node *node.Node, decide Decision) 
 		return 0, nil
 	}
 	all := lookup.Selection{Pages: d.pages(ctx, node.Store), Matches: func(*task.Task) bool { return true }}
-	return ChangeAll(ctx, node, all, func(t *task.Task, now time.Time) (task.Change, bool) {
+	return changeAll(ctx, node, all, func(t *task.Task, now time.Time) (task.Change, bool) {
 		d.Add(t)
 		return decide(t, now)
-	})
+	}, nil)
 }
 
 // pages yields the children of the tasks that are added, before or meanwhile. Only their seqs are set.
@@ -70,16 +70,16 @@ func (d *Descent) pages(ctx context.Context, s store.Store) iter.Seq2[[]*task.Ta
 	}
 }
 
-// ChangeTrees is [ChangeAll], followed by a [Descent] from the tasks that it changed.
-func ChangeTrees(ctx context.Context, node *node.Node, selected lookup.Selection, change, descendant Decision) (int, error) {
+// ChangeTrees applies decide to the selected tasks, and then to the descendants of those that it changed.
+func ChangeTrees(ctx context.Context, node *node.Node, selected lookup.Selection, decide Decision) (int, error) {
 	var d Descent
-	n, err := ChangeAll(ctx, node, selected, func(t *task.Task, now time.Time) (task.Change, bool) {
-		c, ok := change(t, now)
+	n, err := changeAll(ctx, node, selected, func(t *task.Task, now time.Time) (task.Change, bool) {
+		c, ok := decide(t, now)
 		if ok {
 			d.Add(t)
 		}
 		return c, ok
-	})
-	more, descentErr := d.Change(ctx, node, descendant)
+	}, nil)
+	more, descentErr := d.Change(ctx, node, decide)
 	return n + more, cmp.Or(err, descentErr)
 }
