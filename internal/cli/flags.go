@@ -15,6 +15,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/config"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/filter"
 	"github.com/weirqueue/weir/internal/suggest"
 )
 
@@ -48,14 +49,9 @@ func crashPolicyFlag(cmd *cobra.Command, policy *string, choices ...string) {
 // statesFlag reads states, with commas between them.
 func statesFlag(states *[]weir.State) funcFlag {
 	return funcFlag{"states", func(text string) error {
-		for name := range strings.SplitSeq(text, ",") {
-			var state weir.State
-			if err := state.UnmarshalText([]byte(name)); err != nil {
-				return err
-			}
-			*states = append(*states, state)
-		}
-		return nil
+		more, err := filter.ParseStates(text)
+		*states = append(*states, more...)
+		return err
 	}}
 }
 

@@ -32,7 +32,6 @@ const (
 	Enforce            = weirtype.ModeOn
 	Observe            = weirtype.ModeObserve
 	Off                = weirtype.ModeOff
-	Requeue            = weirtype.OnOpenRequeue
 	Fail               = weirtype.OnOpenFail
 	Healthy            = weirtype.LevelHealthy
 	Pressed            = weirtype.LevelPressure

@@ -17,7 +17,7 @@ func splitNeeded(ctx context.Context, tx store.Tx, tasks []*task.Task) (going []
 	for _, rule := range []struct {
 		reason Reason
 		find   func(context.Context, store.Tx, []*task.Task) (map[int64]bool, error)
-	}{{HasDependent, withOpenSuccessors}, {LinksLine, linkingLines}, {OpenParent, withOpenParents}} {
+	}{{HasDependent, withOpenSuccessors}, {LinksLine, recheck.OnlyLinks}, {OpenParent, withOpenParents}} {
 		found, err := rule.find(ctx, tx, tasks)
 		if err != nil {
 			return nil, nil, err
@@ -34,11 +34,6 @@ func splitNeeded(ctx context.Context, tx store.Tx, tasks []*task.Task) (going []
 	}
 	going, more, err := splitNeeded(ctx, tx, tasks) // a task that stays may need others
 	return going, append(needed, more...), err
-}
-
-func linkingLines(ctx context.Context, tx store.Tx, tasks []*task.Task) (map[int64]bool, error) {
-	links := map[int64]bool{}
-	return links, recheck.MarkLinks(ctx, tx, tasks, links)
 }
 
 func withOpenSuccessors(ctx context.Context, tx store.Tx, tasks []*task.Task) (map[int64]bool, error) {

@@ -166,16 +166,16 @@ func FirstUnfinished(ctx context.Context, tx store.Tx, seq int64) (int64, error)
 	return newResolver(tx).nextAhead(ctx, seq)
 }
 
-// MarkLinks marks those of the tasks that are their line's only link to a task further ahead.
-func MarkLinks(ctx context.Context, tx store.Tx, tasks []*task.Task, marks map[int64]bool) error {
-	r := newResolver(tx)
+// OnlyLinks returns the seqs of those tasks that are their line's only link to a task further ahead.
+func OnlyLinks(ctx context.Context, tx store.Tx, tasks []*task.Task) (map[int64]bool, error) {
+	r, links := newResolver(tx), map[int64]bool{}
 	for _, t := range tasks {
 		ahead, err := r.nextAhead(ctx, t.RunState.Behind)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if ahead != 0 {
-			marks[t.Seq] = true
+			links[t.Seq] = true
 		}
 		if t.Extras.OrderingKey != "" { // the next in line need not walk the same way again
 			shortcut := *t
@@ -183,5 +183,5 @@ func MarkLinks(ctx context.Context, tx store.Tx, tasks []*task.Task, marks map[i
 			r.tasks[t.Seq] = &shortcut
 		}
 	}
-	return nil
+	return links, nil
 }
