@@ -86,13 +86,21 @@ func (q *Queue) dependencies(ctx context.Context, scene *explain.Scene, lanes []
 		}
 		all = append(all, d)
 	}
-	trouble := func(d *Dependency) int {
-		return slices.Index([]bool{d.Held, d.State != DependencyHealthy && d.State != weirtype.DependencyUnknown, true}, true)
-	}
 	slices.SortFunc(all, func(a, b Dependency) int {
-		return cmp.Or(trouble(&a)-trouble(&b), cmp.Compare(b.Counts.Unfinished(), a.Counts.Unfinished()), cmp.Compare(a.Dependency, b.Dependency))
+		return cmp.Or(a.rank()-b.rank(), cmp.Compare(b.Counts.Unfinished(), a.Counts.Unfinished()), cmp.Compare(a.Dependency, b.Dependency))
 	})
 	return all, nil
+}
+
+// rank orders dependencies: the held ones, then the other troubled ones, then the rest.
+func (d *Dependency) rank() int {
+	switch {
+	case d.Held:
+		return 0
+	case d.State != DependencyHealthy && d.State != DependencyUnknown:
+		return 1
+	}
+	return 2
 }
 
 func (q *Queue) dependency(ctx context.Context, scene *explain.Scene, name string, counts Counts) (Dependency, error) {

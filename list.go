@@ -34,7 +34,12 @@ func yieldAll(tasks []Task, err error, yield func(Task, error) bool) bool {
 		yield(Task{}, err)
 		return false
 	}
-	return !slices.ContainsFunc(tasks, func(t Task) bool { return !yield(t, nil) })
+	for _, t := range tasks {
+		if !yield(t, nil) {
+			return false
+		}
+	}
+	return true
 }
 
 func (q *Queue) views(ctx context.Context, tasks []*task.Task, explained bool) ([]Task, error) {

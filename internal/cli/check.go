@@ -40,13 +40,13 @@ func printCheck(p *term.Printer, r *weir.CheckReport) {
 		printCheckedSettings(p, r)
 		printCheckedLatency(p, r.Rows)
 	}
-	printList(p, "Notes", "  "+statusSign(1, 0)+" ", lists.Map(r.Notes, term.Plain))
+	printList(p, "Notes", "  "+warningSign+" ", lists.Map(r.Notes, term.Plain))
 	printProblems(p, r.Problems, func(problem weir.Problem) bool { return problem.Hazard })
 	p.Gap()
 	if len(r.Hazards) == 0 {
-		p.Print(statusSign(0, 0) + " No hazards.")
+		p.Print(goodSign + " No hazards.")
 	} else {
-		p.Print(term.Count(len(r.Hazards), "hazard") + ", marked " + statusSign(0, 1))
+		p.Print(term.Count(len(r.Hazards), "hazard") + ", marked " + failureSign)
 	}
 }
 
@@ -56,9 +56,9 @@ func printProblems(p *term.Printer, problems []weir.Problem, grave func(weir.Pro
 		p.Heading("Problems")
 	}
 	for _, problem := range problems {
-		sign := statusSign(1, 0)
+		sign := warningSign
 		if grave(problem) {
-			sign = statusSign(0, 1)
+			sign = failureSign
 		} else if problem.Severity == weir.SeverityInfo {
 			sign = term.Dim.On("·")
 		}

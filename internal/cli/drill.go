@@ -84,9 +84,9 @@ func (a *app) rehearse(ctx context.Context, names []string, chosen drill.Setting
 
 func drillSign(r *drill.Result) term.Text {
 	if r.Protected.Passed {
-		return statusSign(0, 0)
+		return goodSign
 	}
-	return statusSign(0, 1)
+	return failureSign
 }
 
 func missedTargets(results []drill.Result) (names []string) {
@@ -140,9 +140,9 @@ func printDrills(p *term.Printer, results []drill.Result) {
 	p.Table(&table)
 	p.Gap()
 	if missed := missedTargets(results); len(missed) > 0 {
-		p.Hanging(statusSign(0, 1)+" ", term.Sprintf("Protection fell short in %d of %s: %s.", len(missed), term.Count(len(results), "scenario"), strings.Join(missed, ", ")))
+		p.Hanging(failureSign+" ", term.Sprintf("Protection fell short in %d of %s: %s.", len(missed), term.Count(len(results), "scenario"), strings.Join(missed, ", ")))
 	} else {
-		p.Print(statusSign(0, 0) + " Protection met every target, and lost no good task.")
+		p.Print(goodSign + " Protection met every target, and lost no good task.")
 	}
 }
 

@@ -32,7 +32,10 @@ weir resume mail`,
 func (a *app) withPaused(paused bool, cmd *cobra.Command) *cobra.Command {
 	cmd.Args = needs("the name of a queue", 0, 1)
 	cmd.RunE = a.withQueue(func(ctx context.Context, q *queue, args []string) error {
-		name := append(args, task.DefaultQueue)[0]
+		name := task.DefaultQueue
+		if len(args) > 0 {
+			name = args[0]
+		}
 		set, done := q.Resume, "Resumed"
 		if paused {
 			set, done = q.Pause, "Paused"

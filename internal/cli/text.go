@@ -28,15 +28,17 @@ func countsText(counts weir.Counts) term.Text {
 
 func unsuccessful(c weir.Counts) int64 { return c[weir.DeadLettered] + c[weir.Cancelled] }
 
+var goodSign, warningSign, failureSign = term.Green.On("✓"), term.Yellow.On("!"), term.Red.On("✗")
+
 // statusSign is ✗ if any task has failed, ! if any is unfinished, and otherwise ✓.
 func statusSign(unfinished, failed int64) term.Text {
 	switch {
 	case failed > 0:
-		return term.Red.On("✗")
+		return failureSign
 	case unfinished > 0:
-		return term.Yellow.On("!")
+		return warningSign
 	}
-	return term.Green.On("✓")
+	return goodSign
 }
 
 // textIf is text if ok, and otherwise empty.
