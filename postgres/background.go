@@ -11,14 +11,14 @@ import (
 // while it works cause one more pass.
 type backgroundLoop chan struct{}
 
-func (c backgroundLoop) request() { pace.Signal(c) }
+func (l backgroundLoop) request() { pace.Signal(l) }
 
 // serve calls do after each request, and then rests for as long as do says.
 // When stop closes, it serves a request that is still open and returns.
-func (c backgroundLoop) serve(ctx context.Context, stop <-chan struct{}, do func(context.Context) time.Duration) {
+func (l backgroundLoop) serve(ctx context.Context, stop <-chan struct{}, do func(context.Context) time.Duration) {
 	for {
 		select {
-		case <-c:
+		case <-l:
 			select {
 			case <-time.After(do(ctx)):
 				continue
@@ -26,7 +26,7 @@ func (c backgroundLoop) serve(ctx context.Context, stop <-chan struct{}, do func
 			}
 		case <-stop:
 		}
-		if len(c) > 0 {
+		if len(l) > 0 {
 			do(ctx)
 		}
 		return

@@ -23,27 +23,27 @@ type commitMarker struct {
 
 // resolveCommit finds out what became of a commit on conn that ended with cause. It
 // returns the seqs of the tasks once they are durable, errCommitLost or ErrOutcomeUnknown.
-func (s *Store) resolveCommit(ctx context.Context, conn *pgx.Conn, w commitMarker, cause error) ([]int64, error) {
+func (s *Store) resolveCommit(ctx context.Context, conn *pgx.Conn, m commitMarker, cause error) ([]int64, error) {
 	timeout := s.timeout / 2 // enough for a restart
-	if w.nonce == 0 {
+	if m.nonce == 0 {
 		timeout = s.timeout / 10
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	b, direct := backendOf(conn)
-	knowable := direct || w.nonce != 0
+	knowable := direct || m.nonce != 0
 	for pause := 10 * time.Millisecond; knowable && ctx.Err() == nil && !s.closed(); pause = min(2*pause, time.Second) {
-		seqs, final, err := s.findMarker(ctx, b, w)
+		seqs, final, err := s.findMarker(ctx, b, m)
 		switch {
 		case err != nil:
-		case seqs != nil && int64(len(seqs)) < w.tasks: // some have already been pruned, or have changed lanes
+		case seqs != nil && int64(len(seqs)) < m.tasks: // some have already been pruned, or have changed lanes
 			return nil, fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
 		case seqs != nil:
-			if s.awaitDurable(ctx, w) {
+			if s.awaitDurable(ctx, m) {
 				return seqs, nil
 			}
 			cause = errUnconfirmed
-		case final && w.nonce != 0:
+		case final && m.nonce != 0:
 			return nil, fmt.Errorf("%w: %w", errCommitLost, cause)
 		case final:
 			return nil, fmt.Errorf("%w: %w", ErrOutcomeUnknown, cause)
@@ -54,16 +54,16 @@ func (s *Store) resolveCommit(ctx context.Context, conn *pgx.Conn, w commitMarke
 }
 
 // find selects the seqs that the marker's transaction gave out.
-func (w commitMarker) find(seqs *[]int64) *statement {
+func (m commitMarker) find(seqs *[]int64) *statement {
 	return collect(query(`
 		select t.seq from (select seq, xmin from weir.body where seq > $1 and nonce = $2 order by seq desc limit 1) as marker,
 			lateral (select seq from weir.body where seq >= marker.seq and xmin = marker.xmin order by seq limit $3) as t`,
-		w.after, w.nonce, w.tasks), seqs, oneColumn)
+		m.after, m.nonce, m.tasks), seqs, oneColumn)
 }
 
 // findMarker asks b, if there is one, to exit, and then looks for the marker on the same primary. The
 // answer is final only if b had already gone. Until then it could still commit.
-func (s *Store) findMarker(ctx context.Context, b *backend, w commitMarker) (seqs []int64, final bool, err error) {
+func (s *Store) findMarker(ctx context.Context, b *backend, m commitMarker) (seqs []int64, final bool, err error) {
 	var alive int64
 	statements := []*statement{requireWritable()}
 	if b != nil {
@@ -71,16 +71,16 @@ func (s *Store) findMarker(ctx context.Context, b *backend, w commitMarker) (seq
 			select count(pg_terminate_backend(pid)) from pg_stat_get_activity($1::int4)
 			where coalesce(`+microsOf("backend_start")+` = $2, true)`, b.pid, b.started).into(&alive))
 	}
-	if w.nonce != 0 {
-		statements = append(statements, w.find(&seqs))
+	if m.nonce != 0 {
+		statements = append(statements, m.find(&seqs))
 	}
 	err = s.readOn(ctx, forUpkeep, statements...)
 	return seqs, b != nil && b.started != 0 && alive == 0, err
 }
 
 // awaitDurable waits until the marker is durable. It looks again, since a failover may have come between.
-func (s *Store) awaitDurable(ctx context.Context, w commitMarker) bool {
+func (s *Store) awaitDurable(ctx context.Context, m commitMarker) bool {
 	var seqs []int64
-	err := s.readOn(ctx, forUpkeep, w.find(&seqs), query(barrierSQL))
+	err := s.readOn(ctx, forUpkeep, m.find(&seqs), query(barrierSQL))
 	return err == nil && seqs != nil
 }

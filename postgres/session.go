@@ -108,21 +108,21 @@ type livenessTracker struct {
 
 // observe notes heartbeats that were read between start and end. After a gap it
 // starts afresh: what kept this worker from the database may have kept the others.
-func (v *livenessTracker) observe(heartbeats []heartbeat, start, end time.Time, deadAfter time.Duration) {
-	if end.Sub(v.last) > max(deadAfter/3, 2*time.Second) {
-		v.since = nil
+func (l *livenessTracker) observe(heartbeats []heartbeat, start, end time.Time, deadAfter time.Duration) {
+	if end.Sub(l.last) > max(deadAfter/3, 2*time.Second) {
+		l.since = nil
 	}
 	since := make(map[heartbeat]time.Time, len(heartbeats))
-	v.overdue = nil
+	l.overdue = nil
 	for _, p := range heartbeats {
-		first, seen := v.since[p]
+		first, seen := l.since[p]
 		if !seen {
 			first = end
 		}
 		since[p] = first
 		if start.Sub(first) >= deadAfter {
-			v.overdue = append(v.overdue, p)
+			l.overdue = append(l.overdue, p)
 		}
 	}
-	v.last, v.since = end, since
+	l.last, l.since = end, since
 }

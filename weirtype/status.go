@@ -12,17 +12,17 @@ type Activity struct {
 }
 
 // Finished is how many tasks ended, in any way.
-func (c Activity) Finished() int64 { return c.Succeeded + c.DeadLettered + c.Cancelled }
+func (a Activity) Finished() int64 { return a.Succeeded + a.DeadLettered + a.Cancelled }
 
-// Add adds other to c.
-func (c *Activity) Add(other Activity) {
-	c.Arrived += other.Arrived
-	c.Succeeded += other.Succeeded
-	c.Failed += other.Failed
-	c.DeadLettered += other.DeadLettered
-	c.Cancelled += other.Cancelled
-	c.Refused += other.Refused
-	c.Shed += other.Shed
+// Add adds other to a.
+func (a *Activity) Add(other Activity) {
+	a.Arrived += other.Arrived
+	a.Succeeded += other.Succeeded
+	a.Failed += other.Failed
+	a.DeadLettered += other.DeadLettered
+	a.Cancelled += other.Cancelled
+	a.Refused += other.Refused
+	a.Shed += other.Shed
 }
 
 // A Wait is a group of unfinished tasks that wait for the same reason.

@@ -48,8 +48,8 @@ func (r *Record) check() error {
 	return nil
 }
 
-func (f *Activity) checkCounts() error {
-	for _, n := range [...]int64{f.Arrived, f.Succeeded, f.Failed, f.DeadLettered, f.Cancelled, f.Refused, f.Shed} {
+func (a *Activity) checkCounts() error {
+	for _, n := range [...]int64{a.Arrived, a.Succeeded, a.Failed, a.DeadLettered, a.Cancelled, a.Refused, a.Shed} {
 		if n < 0 || n > 1<<53 {
 			return errors.New("a count is out of range")
 		}

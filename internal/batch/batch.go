@@ -96,7 +96,7 @@ func Open(ctx context.Context, e *enqueue.Enqueuer, name string, specs iter.Seq2
 	}
 	if err := b.Add(ctx, specs); err != nil {
 		// If the document cannot be put back, the next run only finds less in it.
-		_ = b.editDoc(context.WithoutCancel(ctx), func(r *generationDoc) { *r = g.doc })
+		_ = b.editDoc(context.WithoutCancel(ctx), func(doc *generationDoc) { *doc = g.doc })
 		return nil, err
 	}
 	if err := b.retire(ctx); err != nil {
@@ -168,25 +168,25 @@ func (b *Batch) begin(ctx context.Context) (*generation, error) {
 func (b *Batch) docName() string { return document.BatchPrefix + b.id.Key() }
 
 func (b *Batch) editDoc(ctx context.Context, edit func(*generationDoc)) error {
-	return document.Edit(ctx, b.node.Store, b.docName(), func(r *generationDoc) error {
-		edit(r)
+	return document.Edit(ctx, b.node.Store, b.docName(), func(doc *generationDoc) error {
+		edit(doc)
 		return nil
 	})
 }
 
 // Joined is called once the batch's worker has joined the store, which from then on shows that it is being worked.
 func (b *Batch) Joined(ctx context.Context) error {
-	return b.editDoc(ctx, func(r *generationDoc) { r.Opener = process{} })
+	return b.editDoc(ctx, func(doc *generationDoc) { doc.Opener = process{} })
 }
 
 // GiveUp makes the next run start anew, unless a task has succeeded by then.
 func (b *Batch) GiveUp(ctx context.Context) error {
-	return b.editDoc(ctx, func(r *generationDoc) { r.GivenUp = true })
+	return b.editDoc(ctx, func(doc *generationDoc) { doc.GivenUp = true })
 }
 
 // KeepOpen makes the next run resume, even if every task has ended.
 func (b *Batch) KeepOpen(ctx context.Context) error {
-	return b.editDoc(ctx, func(r *generationDoc) { r.KeptOpen = true })
+	return b.editDoc(ctx, func(doc *generationDoc) { doc.KeptOpen = true })
 }
 
 // Totals says what the input has come to so far.
@@ -322,5 +322,5 @@ func (b *Batch) finishLeftovers(ctx context.Context, stopped bool) error {
 	if err := b.dropLeftovers(ctx, b.earlier...); err != nil {
 		return err
 	}
-	return b.editDoc(ctx, func(r *generationDoc) { r.KeptOpen = false })
+	return b.editDoc(ctx, func(doc *generationDoc) { doc.KeptOpen = false })
 }

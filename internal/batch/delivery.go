@@ -213,9 +213,9 @@ func (d *Deliverer) Start(ctx context.Context, progressed, failed func()) (finis
 
 // leave records that this process was not killed with output still to deliver.
 func (d *Deliverer) leave(ctx context.Context) error {
-	return d.batch.editDoc(ctx, func(r *generationDoc) {
-		if r.Deliverer == ownProcess() {
-			r.Deliverer = process{}
+	return d.batch.editDoc(ctx, func(doc *generationDoc) {
+		if doc.Deliverer == ownProcess() {
+			doc.Deliverer = process{}
 		}
 	})
 }
@@ -350,7 +350,7 @@ func (d *Deliverer) save(ctx context.Context) error {
 	if !dirty {
 		return nil
 	}
-	err := d.batch.editDoc(ctx, func(r *generationDoc) { r.Delivered, r.Checkpoint = &delivered, checkpoint })
+	err := d.batch.editDoc(ctx, func(doc *generationDoc) { doc.Delivered, doc.Checkpoint = &delivered, checkpoint })
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.dirty = d.dirty || err != nil

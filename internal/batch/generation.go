@@ -33,7 +33,7 @@ type generationDoc struct {
 }
 
 // mayHaveMore reports whether there may be more to do, even if every task has ended.
-func (r *generationDoc) mayHaveMore() bool { return r.KeptOpen || r.Deliverer.PID != 0 }
+func (doc *generationDoc) mayHaveMore() bool { return doc.KeptOpen || doc.Deliverer.PID != 0 }
 
 // A generation is one start of a batch, with the runs that resumed it.
 // Generation 0 holds the cancelled leftovers of an exclusive batch, and never runs.

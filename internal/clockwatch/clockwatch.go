@@ -33,15 +33,15 @@ type state struct {
 
 // updated returns the state after a reading. The other two arguments say
 // whether this process saw the clock go back, and whether buckets are in the future.
-func (r state) updated(now time.Time, wentBack, futureActivity bool) state {
-	known := !r.SetBackAt.IsZero() && !r.Settled
+func (s state) updated(now time.Time, wentBack, futureActivity bool) state {
+	known := !s.SetBackAt.IsZero() && !s.Settled
 	switch {
-	case duration.Ahead(r.Seen, now) > 0, futureActivity && !known, wentBack && now.Sub(r.SetBackAt).Abs() > duration.ClockError:
+	case duration.Ahead(s.Seen, now) > 0, futureActivity && !known, wentBack && now.Sub(s.SetBackAt).Abs() > duration.ClockError:
 		return state{Seen: now, SetBackAt: now}
-	case now.Sub(r.Seen) > recordEvery:
-		r.Seen = now
+	case now.Sub(s.Seen) > recordEvery:
+		s.Seen = now
 	}
-	return r
+	return s
 }
 
 // A Watch notices, for one worker, that the store's clock was set
@@ -104,16 +104,16 @@ func (w *Watch) read(ctx context.Context, wentBack bool) (state, error) {
 	return r, err
 }
 
-func (w *Watch) repair(ctx context.Context, r state) error {
+func (w *Watch) repair(ctx context.Context, s state) error {
 	node, began := w.node, time.Now()
-	waits := misdatedWaits{node: node, setBackAt: r.SetBackAt, now: node.Now()}
+	waits := misdatedWaits{node: node, setBackAt: s.SetBackAt, now: node.Now()}
 	if err := waits.endThoseOver(ctx); err != nil {
 		return err
 	}
-	trustedAt := r.SetBackAt.Add(trustAfter)
+	trustedAt := s.SetBackAt.Add(trustAfter)
 	if waits.now.Before(trustedAt) {
 		waits.expect(trustedAt)
-	} else if err := w.dropFutureActivity(ctx, r, waits.next.IsZero()); err != nil {
+	} else if err := w.dropFutureActivity(ctx, s, waits.next.IsZero()); err != nil {
 		return err
 	}
 	const rests = 20 // so that the search takes a small share of the time, however large the store
@@ -123,9 +123,9 @@ func (w *Watch) repair(ctx context.Context, r state) error {
 
 // dropFutureActivity takes back the buckets that are still in the future, which would show in
 // the timeline when their time came. With done, it also forgets the set-back.
-func (w *Watch) dropFutureActivity(ctx context.Context, r state, done bool) error {
+func (w *Watch) dropFutureActivity(ctx context.Context, s state, done bool) error {
 	node := w.node
-	if r.Settled && !done {
+	if s.Settled && !done {
 		return nil
 	}
 	err := node.Store.Atomically(ctx, store.LockDocs, func(tx store.Tx) error {
@@ -143,7 +143,7 @@ func (w *Watch) dropFutureActivity(ctx context.Context, r state, done bool) erro
 		return err
 	}
 	return document.Edit(ctx, node.Store, docName, func(stored *state) error {
-		if stored.SetBackAt.Equal(r.SetBackAt) {
+		if stored.SetBackAt.Equal(s.SetBackAt) {
 			stored.Settled = true
 			if done {
 				*stored = state{Seen: stored.Seen}

@@ -44,8 +44,8 @@ type capacity struct {
 
 type capacities map[string]*capacity
 
-func (r capacities) take(t *task.Task) error {
-	q := r[t.Lane.Queue]
+func (all capacities) take(t *task.Task) error {
+	q := all[t.Lane.Queue]
 	limit := q.limit
 	if t.Extras.Parent != "" {
 		// A child is part of work that was accepted. Parents that filled the queue could otherwise never finish.
@@ -71,11 +71,11 @@ func pressedError(queue string, p *guard.Pressure, action guard.Action, now time
 	return e
 }
 
-func (r capacities) giveBack(t *task.Task) { r[t.Lane.Queue].left++ }
+func (all capacities) giveBack(t *task.Task) { all[t.Lane.Queue].left++ }
 
 // tight reports whether any queue is so full that producers must take turns.
-func (r capacities) tight() bool {
-	for _, q := range r {
+func (all capacities) tight() bool {
+	for _, q := range all {
 		if q.left <= roomyMargin {
 			return true
 		}

@@ -76,15 +76,15 @@ func (g *graph) link(ctx context.Context, tx store.BaseTx) error {
 			return err
 		}
 		for i, predecessor := range predecessors {
-			c := owners[len(edges)]
+			s := owners[len(edges)]
 			if predecessor == nil {
-				return c.refuseUnknown(part[i])
+				return s.refuseUnknown(part[i])
 			}
-			if c.owns != nil && !c.owns(predecessor) {
-				return c.refuse(fmt.Sprintf("names %q, which someone else added; that needs read access", part[i]))
+			if s.owns != nil && !s.owns(predecessor) {
+				return s.refuse(fmt.Sprintf("names %q, which someone else added; that needs read access", part[i]))
 			}
-			edges = append(edges, store.Edge{Successor: c.seq, Predecessor: predecessor.Seq})
-			g.waitsFor[c.seq] = append(g.waitsFor[c.seq], predecessor.Seq)
+			edges = append(edges, store.Edge{Successor: s.seq, Predecessor: predecessor.Seq})
+			g.waitsFor[s.seq] = append(g.waitsFor[s.seq], predecessor.Seq)
 		}
 	}
 	if cycle := g.cycle(); cycle != nil {
@@ -135,20 +135,20 @@ func checkPredecessors(ctx context.Context, tx store.BaseTx, tasks []*PreparedTa
 	return nil
 }
 
-func (c *successor) refuseUnknown(id string) error {
-	return c.refuse(fmt.Sprintf("names %q, but no task has that id", id))
+func (s *successor) refuseUnknown(id string) error {
+	return s.refuse(fmt.Sprintf("names %q, but no task has that id", id))
 }
 
-func (c *successor) refuse(problem string) error {
-	return &weirtype.ItemError{Index: c.index, Err: &task.InvalidError{Field: "after", Problem: problem}}
+func (s *successor) refuse(problem string) error {
+	return &weirtype.ItemError{Index: s.index, Err: &task.InvalidError{Field: "after", Problem: problem}}
 }
 
 // cycle returns tasks that each wait for the next, and the last for the first,
 // or nil. It keeps its own stack, as chains can be very long.
 func (g *graph) cycle() []int64 {
 	onPath := map[int64]bool{}
-	for _, c := range g.successors {
-		path := []int64{c.seq}
+	for _, s := range g.successors {
+		path := []int64{s.seq}
 		for len(path) > 0 {
 			seq := path[len(path)-1]
 			rest := g.waitsFor[seq]
@@ -179,6 +179,6 @@ func (g *graph) refuseCycle(ctx context.Context, tx store.BaseTx, cycle []int64)
 	}
 	// The lowest seq in a cycle can only be in it through its "after".
 	first := slices.Min(cycle)
-	c := &g.successors[slices.IndexFunc(g.successors, func(c successor) bool { return c.seq == first })]
-	return c.refuse("makes a cycle: " + strings.Join(append(ids, ids[0]), " waits for "))
+	s := &g.successors[slices.IndexFunc(g.successors, func(s successor) bool { return s.seq == first })]
+	return s.refuse("makes a cycle: " + strings.Join(append(ids, ids[0]), " waits for "))
 }

@@ -28,59 +28,59 @@ type Bus struct {
 
 // WatchChanges shows fn each commit's changes at once, until cancel is called. There is
 // one watcher at a time. It may be called under a lock, so it must not use the store.
-func (e *Bus) WatchChanges(fn func([]task.Change)) (cancel func()) {
-	e.watcher.Store(&fn)
-	return func() { e.watcher.CompareAndSwap(&fn, nil) }
+func (b *Bus) WatchChanges(fn func([]task.Change)) (cancel func()) {
+	b.watcher.Store(&fn)
+	return func() { b.watcher.CompareAndSwap(&fn, nil) }
 }
 
 // FoundEnded shows the watcher a task whose end this process did not see committed, as a change to the status that it has.
-func (e *Bus) FoundEnded(t *task.Task) {
-	if watch := e.watcher.Load(); watch != nil {
+func (b *Bus) FoundEnded(t *task.Task) {
+	if watch := b.watcher.Load(); watch != nil {
 		(*watch)([]task.Change{{Task: t, To: t.Status}})
 	}
 }
 
 // Subscribe calls fn with each event until cancel is called.
-func (e *Bus) Subscribe(fn func(weirtype.Event)) (cancel func()) {
-	e.edit(func(all []*func(weirtype.Event)) []*func(weirtype.Event) { return append(all, &fn) })
+func (b *Bus) Subscribe(fn func(weirtype.Event)) (cancel func()) {
+	b.edit(func(all []*func(weirtype.Event)) []*func(weirtype.Event) { return append(all, &fn) })
 	return func() {
-		e.edit(func(all []*func(weirtype.Event)) []*func(weirtype.Event) {
+		b.edit(func(all []*func(weirtype.Event)) []*func(weirtype.Event) {
 			return slices.DeleteFunc(all, func(other *func(weirtype.Event)) bool { return other == &fn })
 		})
 	}
 }
 
-func (e *Bus) edit(change func([]*func(weirtype.Event)) []*func(weirtype.Event)) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.subscribers.Store(new(change(slices.Clone(e.current()))))
+func (b *Bus) edit(change func([]*func(weirtype.Event)) []*func(weirtype.Event)) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.subscribers.Store(new(change(slices.Clone(b.current()))))
 }
 
-func (e *Bus) current() []*func(weirtype.Event) {
-	if all := e.subscribers.Load(); all != nil {
+func (b *Bus) current() []*func(weirtype.Event) {
+	if all := b.subscribers.Load(); all != nil {
 		return *all
 	}
 	return nil
 }
 
 // Wanted reports whether anyone listens, so that busy paths can skip building events.
-func (e *Bus) Wanted() bool { return len(e.current()) > 0 }
+func (b *Bus) Wanted() bool { return len(b.current()) > 0 }
 
 // Emit gives events to every subscriber. The caller holds no lock, or ctx is [InBackground].
-func (e *Bus) Emit(ctx context.Context, events ...weirtype.Event) {
-	if len(events) == 0 || !e.Wanted() {
+func (b *Bus) Emit(ctx context.Context, events ...weirtype.Event) {
+	if len(events) == 0 || !b.Wanted() {
 		return
 	}
-	e.Outbox.Deliver(ctx, len(events), func(i int) {
-		for _, fn := range e.current() {
+	b.Outbox.Deliver(ctx, len(events), func(i int) {
+		for _, fn := range b.current() {
 			(*fn)(events[i])
 		}
 	})
 }
 
 // Started reports that claimed tasks are about to run.
-func (e *Bus) Started(ctx context.Context, tasks []*task.Task) {
-	if !e.Wanted() {
+func (b *Bus) Started(ctx context.Context, tasks []*task.Task) {
+	if !b.Wanted() {
 		return
 	}
 	events := make([]weirtype.Event, len(tasks))
@@ -88,18 +88,18 @@ func (e *Bus) Started(ctx context.Context, tasks []*task.Task) {
 		events[i] = OfTask(weirtype.EventStarted, t, task.Running, t.StartedAt)
 		events[i].Attempt, events[i].StartedAt, events[i].Resumed = t.Attempts+1, t.StartedAt, t.RunState.Wait != nil
 	}
-	e.Emit(ctx, events...)
+	b.Emit(ctx, events...)
 }
 
 // truncatedEnd is how the result of a command or an HTTP call ends if it was cut. Looking for it costs no decoding.
 var truncatedEnd = []byte(`,"truncated":true}`)
 
 // Changed reports committed changes that are part of a task's history.
-func (e *Bus) Changed(ctx context.Context, changes []task.Change) {
-	if watch := e.watcher.Load(); watch != nil {
+func (b *Bus) Changed(ctx context.Context, changes []task.Change) {
+	if watch := b.watcher.Load(); watch != nil {
 		(*watch)(changes)
 	}
-	if !e.Wanted() {
+	if !b.Wanted() {
 		return
 	}
 	events := make([]weirtype.Event, 0, len(changes))
@@ -115,7 +115,7 @@ func (e *Bus) Changed(ctx context.Context, changes []task.Change) {
 			events = append(events, event)
 		}
 	}
-	e.Emit(ctx, events...)
+	b.Emit(ctx, events...)
 }
 
 // OfTask returns an event about t, which is now in state.

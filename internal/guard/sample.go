@@ -60,17 +60,17 @@ type latencyNoise struct {
 	Skip int `json:"skip,omitzero"`
 }
 
-func (w *latencyNoise) add(got sample, load int) {
+func (n *latencyNoise) add(got sample, load int) {
 	const weight, fading = 0.4, 0.99 // one stall alone must not blind the limiter
-	w.Size *= fading
-	if w.Skip > 0 {
-		w.Skip--
-	} else if w.Last.N > 0 {
-		fall, stderr := w.Last.minus(got)
-		explained := 2 * max(0, math.Log(float64(w.Load)/float64(load)))
-		w.Size += weight * max(0, fall-2*stderr-explained-w.Size)
+	n.Size *= fading
+	if n.Skip > 0 {
+		n.Skip--
+	} else if n.Last.N > 0 {
+		fall, stderr := n.Last.minus(got)
+		explained := 2 * max(0, math.Log(float64(n.Load)/float64(load)))
+		n.Size += weight * max(0, fall-2*stderr-explained-n.Size)
 	}
-	w.Last, w.Load = got, load
+	n.Last, n.Load = got, load
 }
 
 // refusals tells signs of overload from the few errors that any service sends.

@@ -95,7 +95,7 @@ type RunState struct {
 }
 
 // IsZero reports whether the task has no past.
-func (t *RunState) IsZero() bool { return *t == RunState{} }
+func (r *RunState) IsZero() bool { return *r == RunState{} }
 
 // Flags are facts about a running task. The numbers are stored.
 type Flags uint8

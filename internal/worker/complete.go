@@ -37,12 +37,12 @@ func Complete(ctx context.Context, tx task.Transaction, result []byte) error {
 }
 
 // Complete is [Complete] for one item of a group call.
-func (s *Item) Complete(ctx context.Context, tx task.Transaction) error {
-	return complete(ctx, tx, []*Job{s.Job}, nil)
+func (it *Item) Complete(ctx context.Context, tx task.Transaction) error {
+	return complete(ctx, tx, []*Job{it.Job}, nil)
 }
 
 // Completing reports whether the handler has tried to complete the item's job in its own transaction.
-func (s *Item) Completing() bool { return s.Job.inUserTx.Load() }
+func (it *Item) Completing() bool { return it.Job.inUserTx.Load() }
 
 func complete(ctx context.Context, tx task.Transaction, jobs []*Job, result []byte) error {
 	if len(jobs) == 0 {
