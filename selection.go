@@ -109,14 +109,14 @@ func (q *Queue) quickestScanner(ctx context.Context, f *Filter, mostByPrefix int
 	switch {
 	case f.IDs != nil:
 		tasks, err := lookup.Find(ctx, q.node.Store, f.IDs, store.Brief)
-		return seqScanner{q.node.Store, lists.Unique(task.Seqs(tasks))}, err
+		return lookup.SeqScanner{Store: q.node.Store, Seqs: lists.Unique(task.Seqs(tasks))}, err
 	case f.Parent != "":
 		parent, err := lookup.Find(ctx, q.node.Store, []string{f.Parent}, store.Brief)
 		if err != nil {
 			return nil, err
 		}
 		seqs, err := lookup.ChildSeqs(ctx, q.node.Store, parent[0])
-		return seqScanner{q.node.Store, seqs}, err
+		return lookup.SeqScanner{Store: q.node.Store, Seqs: seqs}, err
 	case f.Key != "":
 		return lookup.TermScanner{Store: q.node.Store, Term: task.KeyTerm(f.Key)}, nil
 	case f.Tag != "":
@@ -124,48 +124,8 @@ func (q *Queue) quickestScanner(ctx context.Context, f *Filter, mostByPrefix int
 	case f.IDPrefix != "":
 		seqs, all, err := lookup.SeqsByPrefix(ctx, q.node.Store, f.IDPrefix, mostByPrefix)
 		if all || err != nil {
-			return seqScanner{q.node.Store, seqs}, err
+			return lookup.SeqScanner{Store: q.node.Store, Seqs: seqs}, err
 		}
 	}
 	return q.node.Store, nil
-}
-
-// A seqScanner scans a known list of tasks. It leaves the query's conditions to the caller.
-type seqScanner struct {
-	store store.Store
-	seqs  []int64 // rising
-}
-
-func (s seqScanner) Scan(ctx context.Context, query store.Query) (page store.Page, err error) {
-	left := s.after(query.Cursor, query.Newest)
-	var seqs []int64
-	n := min(len(left), query.Limit)
-	if query.Newest {
-		seqs = slices.Clone(left[len(left)-n:])
-		slices.Reverse(seqs)
-	} else {
-		seqs = left[:n]
-	}
-	seqs, err = lookup.FitPage(ctx, s.store, seqs, query.Detail)
-	if err != nil {
-		return page, err
-	}
-	if len(seqs) < len(left) {
-		page.Next = seqs[len(seqs)-1]
-	}
-	page.Tasks, err = s.store.Tasks(ctx, seqs, query.Detail)
-	return page, err
-}
-
-// after returns the seqs that a scan has yet to reach.
-func (s seqScanner) after(cursor int64, newest bool) []int64 {
-	if cursor == 0 {
-		return s.seqs
-	}
-	if newest {
-		end, _ := slices.BinarySearch(s.seqs, cursor)
-		return s.seqs[:end]
-	}
-	start, _ := slices.BinarySearch(s.seqs, cursor+1)
-	return s.seqs[start:]
 }

@@ -79,3 +79,44 @@ func (s WorkerScanner) Scan(ctx context.Context, q store.Query) (store.Page, err
 	})
 	return page, nil
 }
+
+// A SeqScanner scans a known list of tasks. It leaves the query's conditions to the caller.
+type SeqScanner struct {
+	Store store.Store
+	Seqs  []int64 // rising
+}
+
+// Scan implements [Scanner].
+func (s SeqScanner) Scan(ctx context.Context, query store.Query) (page store.Page, err error) {
+	left := s.after(query.Cursor, query.Newest)
+	var seqs []int64
+	n := min(len(left), query.Limit)
+	if query.Newest {
+		seqs = slices.Clone(left[len(left)-n:])
+		slices.Reverse(seqs)
+	} else {
+		seqs = left[:n]
+	}
+	seqs, err = FitPage(ctx, s.Store, seqs, query.Detail)
+	if err != nil {
+		return page, err
+	}
+	if len(seqs) < len(left) {
+		page.Next = seqs[len(seqs)-1]
+	}
+	page.Tasks, err = s.Store.Tasks(ctx, seqs, query.Detail)
+	return page, err
+}
+
+// after returns the seqs that a scan has yet to reach.
+func (s SeqScanner) after(cursor int64, newest bool) []int64 {
+	if cursor == 0 {
+		return s.Seqs
+	}
+	if newest {
+		end, _ := slices.BinarySearch(s.Seqs, cursor)
+		return s.Seqs[:end]
+	}
+	start, _ := slices.BinarySearch(s.Seqs, cursor+1)
+	return s.Seqs[start:]
+}
