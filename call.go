@@ -31,7 +31,7 @@ var ErrNoQueue = errors.New("weir: Call needs a handler's context, or one from Q
 //
 // Mark an error that is no fault of the dependency, such as "not found", as [Permanent].
 func Call[T any](ctx context.Context, dependency string, fn func(context.Context) (T, error), options ...CallOption) (T, error) {
-	plan, err := newCallPlan(options)
+	config, err := newCallConfig(options)
 	if err = cmp.Or(err, checkDependency(dependency)); err != nil {
 		return *new(T), err
 	}
@@ -42,7 +42,7 @@ func Call[T any](ctx context.Context, dependency string, fn func(context.Context
 	if guards == nil {
 		return *new(T), ErrNoQueue
 	}
-	call := worker.Call[T]{CallOptions: plan.CallOptions, Guards: guards, Dependency: dependency, Do: fn}
+	call := worker.Call[T]{CallOptions: config.CallOptions, Guards: guards, Dependency: dependency, Do: fn}
 	return call.Run(ctx)
 }
 
@@ -63,29 +63,29 @@ func Endpoint(ctx context.Context) string {
 }
 
 // A CallOption is a setting of [Call] or of [Queue.Transport].
-type CallOption func(*callPlan)
+type CallOption func(*callConfig)
 
-type callPlan struct {
+type callConfig struct {
 	worker.CallOptions
 	statuses StatusClasses
 }
 
-func newCallPlan(options []CallOption) (callPlan, error) {
-	p := callPlan{CallOptions: worker.CallOptions{Retries: 1, Harmless: safeToRetryAtOnce}}
+func newCallConfig(options []CallOption) (callConfig, error) {
+	c := callConfig{CallOptions: worker.CallOptions{Retries: 1, Harmless: safeToRetryAtOnce}}
 	for _, option := range options {
-		option(&p)
+		option(&c)
 	}
 	switch {
-	case p.Retries < 0:
-		return p, &InvalidError{Field: "CallRetries", Problem: "must not be negative"}
-	case p.Timeout < 0:
-		return p, &InvalidError{Field: "CallTimeout", Problem: "must not be negative"}
-	case p.TryTimeout < 0:
-		return p, &InvalidError{Field: "TryTimeout", Problem: "must not be negative"}
-	case p.Hedge < 0:
-		return p, &InvalidError{Field: "Hedge", Problem: "must not be negative"}
+	case c.Retries < 0:
+		return c, &InvalidError{Field: "CallRetries", Problem: "must not be negative"}
+	case c.Timeout < 0:
+		return c, &InvalidError{Field: "CallTimeout", Problem: "must not be negative"}
+	case c.TryTimeout < 0:
+		return c, &InvalidError{Field: "TryTimeout", Problem: "must not be negative"}
+	case c.Hedge < 0:
+		return c, &InvalidError{Field: "Hedge", Problem: "must not be negative"}
 	}
-	return p, nil
+	return c, nil
 }
 
 func checkDependency(name string) error {
@@ -93,29 +93,31 @@ func checkDependency(name string) error {
 }
 
 // CallRetries sets how many more attempts, hedges included, a call outside a handler may make. The default is 1.
-func CallRetries(n int) CallOption { return func(p *callPlan) { p.Retries = n } }
+func CallRetries(n int) CallOption { return func(c *callConfig) { c.Retries = n } }
 
 // CallTimeout limits a whole call, with its retries. An earlier deadline of the context still applies.
 // It takes the place of both default limits.
-func CallTimeout(d time.Duration) CallOption { return func(p *callPlan) { p.Timeout = d } }
+func CallTimeout(d time.Duration) CallOption { return func(c *callConfig) { c.Timeout = d } }
 
 // TryTimeout limits each try of a call, so that one that hangs leaves time for a retry.
 // It takes the place of both default limits.
-func TryTimeout(d time.Duration) CallOption { return func(p *callPlan) { p.TryTimeout = d } }
+func TryTimeout(d time.Duration) CallOption { return func(c *callConfig) { c.TryTimeout = d } }
 
 // Idempotent says that making the call twice does no harm, so it may be retried when its outcome is unknown.
-func Idempotent() CallOption { return func(p *callPlan) { p.Idempotent = true } }
+func Idempotent() CallOption { return func(c *callConfig) { c.Idempotent = true } }
 
 // Hedge starts another attempt when the last has not answered within d. It is
 // paid for from the retry budget, the first success wins, and the loser is
 // cancelled. Use it only for reads: [Call] takes it to mean [Idempotent], and
 // ends fn's context when it returns. A transport hedges only GET and HEAD.
-func Hedge(d time.Duration) CallOption { return func(p *callPlan) { p.Hedge = d } }
+func Hedge(d time.Duration) CallOption { return func(c *callConfig) { c.Hedge = d } }
 
 // Endpoints names instances of the dependency, so that each further attempt
 // goes to another. [Call] gives the choice to fn through [Endpoint]. For a
 // transport they are URLs, whose scheme and host replace the request's.
-func Endpoints(endpoints ...string) CallOption { return func(p *callPlan) { p.Endpoints = endpoints } }
+func Endpoints(endpoints ...string) CallOption {
+	return func(c *callConfig) { c.Endpoints = endpoints }
+}
 
 // Statuses tells a transport which HTTP statuses mean something unusual.
-func Statuses(classes StatusClasses) CallOption { return func(p *callPlan) { p.statuses = classes } }
+func Statuses(classes StatusClasses) CallOption { return func(c *callConfig) { c.statuses = classes } }

@@ -125,7 +125,7 @@ func (q *Queue) Schedule(ctx context.Context, name string) (ScheduleStatus, erro
 
 // Schedules returns every schedule in order of name, with those that [WithSchedule] has yet to store.
 func (q *Queue) Schedules(ctx context.Context) ([]ScheduleStatus, error) {
-	records, err := scheduler.List(ctx, q.node.Store)
+	stored, err := scheduler.List(ctx, q.node.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -134,12 +134,12 @@ func (q *Queue) Schedules(ctx context.Context) ([]ScheduleStatus, error) {
 		if err != nil {
 			return nil, err
 		}
-		records = append(records, r)
+		stored = append(stored, r)
 	}
-	slices.SortStableFunc(records, func(a, b *schedule.Stored) int { return cmp.Compare(a.Name, b.Name) })
-	records = slices.CompactFunc(records, func(a, b *schedule.Stored) bool { return a.Name == b.Name })
-	all := make([]ScheduleStatus, len(records))
-	for i, r := range records {
+	slices.SortStableFunc(stored, func(a, b *schedule.Stored) int { return cmp.Compare(a.Name, b.Name) })
+	stored = slices.CompactFunc(stored, func(a, b *schedule.Stored) bool { return a.Name == b.Name })
+	all := make([]ScheduleStatus, len(stored))
+	for i, r := range stored {
 		if all[i], err = q.scheduleStatus(ctx, r); err != nil {
 			return nil, err
 		}

@@ -28,13 +28,13 @@ import (
 // Each request tells the service how long it has, in the header Weir-Timeout-Ms.
 func (q *Queue) Transport(dependency string, base http.RoundTripper, options ...CallOption) http.RoundTripper {
 	t := &transport{guards: q.guards, dependency: dependency, base: cmp.Or(base, http.DefaultTransport), urls: map[string]*url.URL{}}
-	t.plan, t.err = newCallPlan(options)
+	t.config, t.err = newCallConfig(options)
 	if dependency != "" {
 		t.err = cmp.Or(t.err, checkDependency(dependency))
-	} else if len(t.plan.Endpoints) > 0 { // or requests for any host would go to them
+	} else if len(t.config.Endpoints) > 0 { // or requests for any host would go to them
 		t.err = &InvalidError{Field: "dependency", Problem: "is required with Endpoints"}
 	}
-	for i, endpoint := range t.plan.Endpoints {
+	for i, endpoint := range t.config.Endpoints {
 		u, ok := task.ParseEndpoint(endpoint)
 		if !ok {
 			t.err = &InvalidError{Field: fmt.Sprintf("Endpoints[%d]", i), Problem: "must be an http:// or https:// URL with only a host and port"}
@@ -49,7 +49,7 @@ type transport struct {
 	guards     *worker.Guards
 	dependency string
 	base       http.RoundTripper
-	plan       callPlan
+	config     callConfig
 	urls       map[string]*url.URL
 	err        error
 }
@@ -70,7 +70,7 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 		dependency = origin
 	}
 	call := worker.Call[*http.Response]{
-		CallOptions: t.planFor(req), Guards: t.guards, Dependency: dependency, Do: r.send,
+		CallOptions: t.optionsFor(req), Guards: t.guards, Dependency: dependency, Do: r.send,
 		Discard: func(resp *http.Response) {
 			if resp != nil && resp.Body != nil {
 				resp.Body.Close()
@@ -94,22 +94,22 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 // CloseIdleConnections is what [http.Client.CloseIdleConnections] calls.
 func (t *transport) CloseIdleConnections() { (&http.Client{Transport: t.base}).CloseIdleConnections() }
 
-func (t *transport) planFor(req *http.Request) worker.CallOptions {
-	plan := t.plan.CallOptions
+func (t *transport) optionsFor(req *http.Request) worker.CallOptions {
+	options := t.config.CallOptions
 	method := cmp.Or(req.Method, http.MethodGet)
 	read := method == http.MethodGet || method == http.MethodHead
-	plan.Idempotent = plan.Idempotent || read || req.Header.Get("Idempotency-Key") != "" ||
+	options.Idempotent = options.Idempotent || read || req.Header.Get("Idempotency-Key") != "" ||
 		slices.Contains([]string{http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete}, method)
 	if !read || req.Header.Get("Upgrade") != "" {
-		plan.Hedge = 0
+		options.Hedge = 0
 	}
 	if hasBody(req) && req.GetBody == nil {
-		plan.Retries = 0
+		options.Retries = 0
 	}
 	if req.Response != nil { // a redirect names its own host
-		plan.Endpoints = nil
+		options.Endpoints = nil
 	}
-	return plan
+	return options
 }
 
 func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
@@ -150,7 +150,7 @@ func (r *roundTrip) send(ctx context.Context) (*http.Response, error) {
 // classify returns the error that the guards see. A redirect or a 404 does not count
 // against the dependency and is not retried: unlike a task, a caller cannot wait for a fix.
 func (t *transport) classify(resp *http.Response) error {
-	code, classes := resp.StatusCode, t.plan.statuses
+	code, classes := resp.StatusCode, t.config.statuses
 	err := classes.Check(resp)
 	switch ruling, _ := task.RulingOf(err); {
 	case ruling != 0 || code >= http.StatusInternalServerError || code == http.StatusRequestTimeout || slices.Contains(classes.Retry, code):
