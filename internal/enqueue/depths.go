@@ -87,10 +87,10 @@ func (d *depths) set(queue string, to depth) {
 func (d *depths) added(buckets []store.ActivityBucket) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, f := range buckets {
-		if known, ok := d.byQueue[f.Queue]; ok {
-			known.tasks += f.Arrived
-			d.byQueue[f.Queue] = known
+	for _, bucket := range buckets {
+		if known, ok := d.byQueue[bucket.Queue]; ok {
+			known.tasks += bucket.Arrived
+			d.byQueue[bucket.Queue] = known
 		}
 	}
 }

@@ -22,9 +22,12 @@ type Bus struct {
 	Outbox Outbox
 
 	mu          sync.Mutex
-	subscribers atomic.Pointer[[]*func(weirtype.Event)]
+	subscribers atomic.Pointer[[]subscriber]
 	watcher     atomic.Pointer[func([]task.Change)]
 }
+
+// A subscriber is a pointer because functions cannot be compared.
+type subscriber *func(weirtype.Event)
 
 // WatchChanges shows fn each commit's changes at once, until cancel is called. There is
 // one watcher at a time. It may be called under a lock, so it must not use the store.
@@ -42,21 +45,21 @@ func (b *Bus) FoundEnded(t *task.Task) {
 
 // Subscribe calls fn with each event until cancel is called.
 func (b *Bus) Subscribe(fn func(weirtype.Event)) (cancel func()) {
-	b.edit(func(all []*func(weirtype.Event)) []*func(weirtype.Event) { return append(all, &fn) })
+	b.edit(func(all []subscriber) []subscriber { return append(all, &fn) })
 	return func() {
-		b.edit(func(all []*func(weirtype.Event)) []*func(weirtype.Event) {
-			return slices.DeleteFunc(all, func(other *func(weirtype.Event)) bool { return other == &fn })
+		b.edit(func(all []subscriber) []subscriber {
+			return slices.DeleteFunc(all, func(other subscriber) bool { return other == &fn })
 		})
 	}
 }
 
-func (b *Bus) edit(change func([]*func(weirtype.Event)) []*func(weirtype.Event)) {
+func (b *Bus) edit(change func([]subscriber) []subscriber) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.subscribers.Store(new(change(slices.Clone(b.current()))))
 }
 
-func (b *Bus) current() []*func(weirtype.Event) {
+func (b *Bus) current() []subscriber {
 	if all := b.subscribers.Load(); all != nil {
 		return *all
 	}

@@ -108,7 +108,7 @@ func (s *Scene) Dependency(ctx context.Context, name string) (guard.Status, erro
 	status := s.guards.Status(name, s.Now)
 	for _, w := range s.Workers {
 		if i := slices.IndexFunc(w.Dependencies, func(d guard.Status) bool { return d.Dependency == name }); i >= 0 && w.Alive {
-			add(&status, &w.Dependencies[i])
+			addStatus(&status, &w.Dependencies[i])
 		}
 	}
 	if status.Holds != nil || status.Quotas != nil {
@@ -134,7 +134,7 @@ func (s *Scene) DiedUntried(ctx context.Context, dependency string) (bool, error
 	return s.diedUntried[dependency], nil
 }
 
-func add(sum, one *guard.Status) {
+func addStatus(sum, one *guard.Status) {
 	if sum.State == guard.StateHealthy && one.State == guard.StateThrottled {
 		sum.State, sum.Since, sum.Reason = one.State, one.Since, one.Reason
 	}

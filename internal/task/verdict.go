@@ -17,7 +17,7 @@ const (
 	Overloaded                    // the dependency turned the call away (429): defer, and send it less
 	RetryAfter                    // as Overloaded, and the dependency named a time
 	Unavailable                   // the dependency could not answer (502 to 504): fail, and send it less
-	BadPayload                    // this worker cannot decode the payload, but a newer one may: fail, and do not blame the dependency
+	Unblamed                      // a fault on this side, such as a payload that only a newer worker can decode: fail, and do not blame the dependency
 )
 
 // A VerdictError is an error with a [Ruling].
@@ -34,7 +34,7 @@ func (v *VerdictError) Error() string {
 	return [...]string{
 		0:         "failed",
 		Permanent: "permanent failure", Snooze: "snoozed", Overloaded: "overloaded",
-		RetryAfter: "asked to retry later", Unavailable: "unavailable", BadPayload: "bad payload",
+		RetryAfter: "asked to retry later", Unavailable: "unavailable", Unblamed: "failed",
 	}[v.Ruling]
 }
 
@@ -45,7 +45,7 @@ func (v *VerdictError) Unwrap() error { return v.Err }
 func NotStarted(err error) error { return &VerdictError{Ruling: Snooze, Delay: time.Second, Err: err} }
 
 // Blameless marks an error as a failure that says nothing of the task's dependency.
-func Blameless(err error) error { return &VerdictError{Ruling: BadPayload, Err: err} }
+func Blameless(err error) error { return &VerdictError{Ruling: Unblamed, Err: err} }
 
 // Undecodable marks the error of a payload that its handler cannot decode, so that it never ran.
 func Undecodable(err error) error {
