@@ -28,7 +28,7 @@ import (
 // serve runs what weir serve runs, with one token, until the test ends.
 func serve(t *testing.T, store weir.Store, token string) *url.URL {
 	tokens := &server.Tokens{}
-	tokens.Add(token, httpapi.Full)
+	check(t, tokens.Add(token, httpapi.Full))
 	s, err := server.Listen(server.Config{Address: "127.0.0.1:0", Tokens: tokens, MaxConnections: 100, Log: slog.New(slog.DiscardHandler)})
 	check(t, err)
 	done, interrupt := make(chan error), make(chan struct{})
