@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirqueue/weir/httptask"
 	"github.com/weirqueue/weir/internal/alert"
+	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/suggest"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -23,20 +24,17 @@ type Alert struct {
 }
 
 func (f *File) readAlerts() error {
-	var kinds []string
-	for _, kind := range alert.Kinds() {
-		kinds = append(kinds, string(kind))
-	}
+	kinds := lists.Convert[string](alert.Kinds())
 	return each("alerts", f.Alerts, func(k key, _ string, a Alert) error {
 		switch {
 		case (a.Command == nil) == (a.URL == ""):
 			return f.errorf(k, `needs either "command" or "url"`)
 		case a.Command != nil && a.Headers != nil:
-			return f.errorf(k.with("headers"), `is only for a "url"`)
+			return f.errorf(k.With("headers"), `is only for a "url"`)
 		}
 		for _, kind := range a.On {
 			if !slices.Contains(kinds, kind) {
-				return f.errorf(k.with("on"), "%q is unknown: %s", kind, suggest.Hint(kind, kinds))
+				return f.errorf(k.With("on"), "%q is unknown: %s", kind, suggest.Hint(kind, kinds))
 			}
 		}
 		return nil
@@ -46,10 +44,7 @@ func (f *File) readAlerts() error {
 // AlertRules returns the file's alerts, with their secrets read from the environment.
 func (f *File) AlertRules() (rules []alert.Rule, err error) {
 	err = each("alerts", f.Alerts, func(k key, name string, a Alert) (err error) {
-		rule := alert.Rule{Name: name, ID: a.id(name), Every: a.Every}
-		for _, kind := range a.On {
-			rule.On = append(rule.On, alert.Kind(kind))
-		}
+		rule := alert.Rule{Name: name, ID: a.id(name), On: lists.Convert[alert.Kind](a.On), Every: a.Every}
 		if a.Command != nil {
 			rule.Send = alert.Command(a.Command, f.dir)
 		} else {
@@ -73,9 +68,9 @@ func (f *File) webhook(k key, a *Alert) (alert.Sender, error) {
 		return nil, err
 	}
 	e := expander{file: f}
-	url := e.text(k.with("url"), a.URL)
+	url := e.text(k.With("url"), a.URL)
 	if _, err := task.Origin(url); err != nil && e.err == nil {
-		return nil, f.errorAt(k.with("url"), err)
+		return nil, f.errorAt(k.With("url"), err)
 	}
 	return alert.Webhook(url, service.Headers), e.err
 }

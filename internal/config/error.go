@@ -33,15 +33,11 @@ func (e *Error) Error() string {
 func (e *Error) Unwrap() error { return e.Err }
 
 // A key is the names that lead to a setting.
-type key []string
-
-func (k key) with(names ...string) key { return slices.Concat(k, names) }
-
-func (k key) String() string { return bind.Key(k).String() }
+type key = bind.Key
 
 // bindError places an error of [bind.Table], and adds advice for the usual mistakes.
 func (f *File) bindError(wrong *bind.Error) error {
-	k := key(wrong.Key)
+	k := wrong.Key
 	general, _ := bind.KeysOf(reflect.TypeFor[General]())
 	switch unknown, ok := errors.AsType[*bind.UnknownError](wrong.Err); {
 	case ok && len(k) > 1 && slices.Contains(general, unknown.Name):
@@ -62,7 +58,7 @@ func (f *File) errorAt(k key, err error) error {
 		if !differs {
 			name = invalid.Field
 		}
-		k, err = k.with(name), errors.New(invalid.Problem)
+		k, err = k.With(name), errors.New(invalid.Problem)
 	}
 	return &Error{File: f.path, Line: f.lineOf(k), Key: k.String(), Err: err}
 }
@@ -97,7 +93,7 @@ func (f *File) lineOf(k key) int {
 			names, start = append(names, string(part.Node().Data)), part.Node().Raw
 		}
 		if expression.Kind == unstable.KeyValue {
-			names = table.with(names...)
+			names = table.With(names...)
 		} else {
 			table = names[:min(len(names), len(k))] // the rest cannot match, and would be copied for each key
 		}

@@ -37,7 +37,7 @@ func (e *expander) list(k key, list []string) []string {
 func (e *expander) table(k key, table map[string]string) map[string]string {
 	expanded := make(map[string]string, len(table))
 	for _, name := range slices.Sorted(maps.Keys(table)) {
-		expanded[name] = e.text(k.with(name), table[name])
+		expanded[name] = e.text(k.With(name), table[name])
 	}
 	return expanded
 }
@@ -48,7 +48,7 @@ func (s *ScheduledTask) commandPayload() (json.RawMessage, error) {
 		return nil, errors.New(`cannot take its "dir" from a variable: put the variable in "env", and start the command with cd`)
 	}
 	p := exectask.Payload{
-		Argv: lists.Map(s.Command, func(arg string) exectask.Arg { return exectask.Arg(arg) }), Dir: exectask.Arg(s.Dir),
+		Argv: lists.Convert[exectask.Arg](s.Command), Dir: exectask.Arg(s.Dir),
 		ExitStatuses: s.ExitStatuses, KillAfterMs: duration.ToMillis(s.KillAfter),
 	}
 	fixed, templates := map[string]string{}, map[string]string{}
@@ -89,9 +89,9 @@ func checkRequest(payload json.RawMessage) error {
 func (f *File) checkScheduleEnv() error {
 	return each("schedules", f.Schedules, func(k key, _ string, table Schedule) error {
 		e := expander{file: f}
-		e.table(k.with("env"), table.Env)
+		e.table(k.With("env"), table.Env)
 		for _, scheduled := range table.Tasks {
-			e.table(k.with("tasks").with("env"), scheduled.Env)
+			e.table(k.With("tasks", "env"), scheduled.Env)
 		}
 		return e.err
 	})

@@ -65,12 +65,12 @@ func (f *File) services() (services map[string]httptask.Service, options []httpt
 
 func (f *File) service(k key, s httptask.Service) (httptask.Service, error) {
 	e := expander{file: f}
-	s.Headers = e.table(k.with("headers"), s.Headers)
-	s.TenantSigningSecrets = e.table(k.with("tenantSigningSecrets"), s.TenantSigningSecrets)
-	s.Endpoints = e.list(k.with("endpoints"), s.Endpoints)
+	s.Headers = e.table(k.With("headers"), s.Headers)
+	s.TenantSigningSecrets = e.table(k.With("tenantSigningSecrets"), s.TenantSigningSecrets)
+	s.Endpoints = e.list(k.With("endpoints"), s.Endpoints)
 	if s.SigningSecret != "" {
-		if s.SigningSecret = e.text(k.with("signingSecret"), s.SigningSecret); s.SigningSecret == "" && e.err == nil {
-			return s, f.errorf(k.with("signingSecret"), "its environment variable is empty")
+		if s.SigningSecret = e.text(k.With("signingSecret"), s.SigningSecret); s.SigningSecret == "" && e.err == nil {
+			return s, f.errorf(k.With("signingSecret"), "its environment variable is empty")
 		}
 	}
 	if e.err != nil {
@@ -84,7 +84,7 @@ func (f *File) service(k key, s httptask.Service) (httptask.Service, error) {
 
 func (f *File) command(k key, t *Type) (weir.Handler, error) {
 	e := expander{file: f}
-	env, dir := e.table(k.with("env"), t.Env), e.text(k.with("dir"), t.Dir)
+	env, dir := e.table(k.With("env"), t.Env), e.text(k.With("dir"), t.Dir)
 	if !filepath.IsAbs(dir) {
 		dir = filepath.Join(f.dir, dir)
 	}
@@ -94,12 +94,12 @@ func (f *File) command(k key, t *Type) (weir.Handler, error) {
 // post returns the handler of a type that has a URL. It uses the type's own service, whichever dependency a task names.
 func (f *File) post(k key, t *Type, service httptask.Service) (weir.Handler, error) {
 	e := expander{file: f}
-	url, own := e.text(k.with("url"), t.URL), e.table(k.with("headers"), t.Headers)
+	url, own := e.text(k.With("url"), t.URL), e.table(k.With("headers"), t.Headers)
 	if e.err != nil {
 		return nil, e.err
 	}
 	if _, err := task.Origin(url); err != nil {
-		return nil, f.errorAt(k.with("url"), err)
+		return nil, f.errorAt(k.With("url"), err)
 	}
 	headers := map[string]string{}
 	for _, set := range []map[string]string{service.Headers, own} {

@@ -7,10 +7,10 @@ import "cmp"
 func (f *File) inherit(k key, d *Dependency) {
 	all := f.Dependencies[anyName]
 	d.Criticality, d.SigningSecret = cmp.Or(d.Criticality, all.Criticality), cmp.Or(d.SigningSecret, all.SigningSecret)
-	if !f.has(k.with("signingSecret")) && !f.has(k.with("tenantSigningSecrets")) {
+	if !f.has(k.With("signingSecret")) && !f.has(k.With("tenantSigningSecrets")) {
 		d.TenantSigningSecrets = all.TenantSigningSecrets
 	}
-	if !f.has(k.with("statuses")) {
+	if !f.has(k.With("statuses")) {
 		d.Statuses = all.Statuses
 	}
 }

@@ -69,7 +69,7 @@ func (f *File) readSchedules() error {
 			Name: name, Cron: table.Cron, Every: table.Every, TimeZone: table.TimeZone,
 			CatchUp: table.CatchUp, CatchUpLimit: table.CatchUpLimit, Overlap: table.Overlap,
 		}
-		tasks, at := table.Tasks, k.with("tasks")
+		tasks, at := table.Tasks, k.With("tasks")
 		if tasks == nil {
 			tasks, at = []ScheduledTask{table.ScheduledTask}, k
 		} else if !reflect.ValueOf(table.ScheduledTask).IsZero() {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/weirqueue/weir/internal/bind"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/task"
@@ -181,7 +182,7 @@ func mergeNamed[P any](m merger[Values], section string, get func(*Values) map[s
 		maps.Copy(merged, get(d.value))
 	}
 	for name := range merged {
-		p := merger[P]{key: joinKey(section, quoteKey(name)), into: new(P), settings: m.settings}
+		p := merger[P]{key: bind.Key{section, cmp.Or(name, anyName)}.String(), into: new(P), settings: m.settings}
 		for _, d := range m.from {
 			if value, ok := ownOrAny(get(d.value), name); ok {
 				p.from = append(p.from, declared[P]{d.source, &value})
@@ -235,13 +236,4 @@ func joinKey(table, key string) string {
 		return table + key
 	}
 	return table + "." + key
-}
-
-// quoteKey writes a name as a key in TOML.
-func quoteKey(name string) string {
-	const bare = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
-	if name = cmp.Or(name, "*"); strings.Trim(name, bare) != "" {
-		return strconv.Quote(name)
-	}
-	return name
 }
