@@ -178,8 +178,8 @@ func (e *export) docs(ctx context.Context) error {
 
 func (e *export) activity(ctx context.Context) error {
 	activity, err := e.tx.Activity(ctx, store.AtOnce)
-	for _, f := range activity {
-		e.out.Write(archive.Record{Activity: new(archive.Activity(f))})
+	for _, bucket := range activity {
+		e.out.Write(archive.Record{Activity: new(archive.Activity(bucket))})
 	}
 	return err
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/weirqueue/weir/internal/node"
 	"github.com/weirqueue/weir/internal/recheck"
 	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/weirtype"
 )
 
@@ -122,4 +123,46 @@ func (im *importer) lock(ctx context.Context) error {
 
 func refuseLine(line int, format string, args ...any) error {
 	return &archive.Error{Line: line, Err: fmt.Errorf(format, args...)}
+}
+
+// addRest adds records that are not tasks.
+func (im *importer) addRest(ctx context.Context, records []*archive.Record) error {
+	w := store.Write{WaitForKeys: true}
+	var keys []*archive.Record
+	for _, r := range records {
+		switch {
+		case r.Log != nil:
+			if seq := im.moved(r.Log.Seq); im.added(seq) {
+				w.Logs = append(w.Logs, store.LogWrite{Add: []store.LogChunk{r.Log.Chunk(seq)}})
+			}
+		case r.Value != nil:
+			if seq := im.moved(r.Value.Seq); im.added(seq) {
+				w.Values = append(w.Values, store.ValuePut{Value: r.Value.Value(seq)})
+			}
+		case r.Edge != nil:
+			if successor := im.moved(r.Edge.Successor); im.added(successor) {
+				w.Edges = append(w.Edges, store.Edge{Successor: successor, Predecessor: im.moved(r.Edge.Predecessor)})
+			}
+		case r.Recheck != nil:
+			if seq := im.moved(r.Recheck.Seq); im.added(seq) {
+				w.Rechecks = append(w.Rechecks, store.RecheckPut{At: r.Recheck.At, Task: &task.Task{Seq: seq}})
+			}
+		case r.Activity != nil:
+			if im.Duplicates == 0 { // otherwise the store has counted some of it already
+				w.Activity = append(w.Activity, store.ActivityBucket(*r.Activity))
+			}
+		case r.Key != nil:
+			keys = append(keys, r)
+		case r.Doc != nil:
+			if err := im.addDoc(ctx, r); err != nil {
+				return err
+			}
+		}
+	}
+	var err error
+	if w.Keys, err = im.keyPuts(ctx, keys); err != nil {
+		return err
+	}
+	_, err = im.tx.Write(ctx, &w)
+	return err
 }
