@@ -158,7 +158,6 @@ func (d *dispatcher) wait(ctx context.Context) error {
 			}
 		}
 		pause = duration.Soonest(d.nextRefresh(), d.planner.WakeAt()).Sub(d.node.Now())
-		pause = min(pause, pollEvery) // the clock may have just been set back
 	}
 	if d.busy > 0 {
 		pause = min(pause, time.Until(d.checkAt))

@@ -41,9 +41,9 @@ func NewPool(w *Worker, handlers func() map[string]*Handler, slots func() int) *
 
 // Close ends the idle goroutines, and those that wait for a group call to fill, once the worker has stopped.
 func (p *Pool) Close() {
-	for _, b := range p.open {
-		b.timer.Stop()
-		go b.abandon()
+	for _, c := range p.open {
+		c.timer.Stop()
+		go c.abandon()
 	}
 	p.goroutines.close()
 }
@@ -66,13 +66,13 @@ func (p *Pool) Describe(r *Report) {
 // Offers implements [Runner]. Group calls that are still filling come first, as they need no further slot.
 func (p *Pool) Offers(busy int, stopping bool) []Offer {
 	p.offers = p.offers[:0]
-	for taskType, b := range p.open {
-		if stopping || b.waited.Load() {
+	for taskType, c := range p.open {
+		if stopping || c.waited.Load() {
 			p.launch(taskType)
 			continue
 		}
 		accept := func(lane *task.Lane) bool { return lane.Type == taskType }
-		p.offers = append(p.offers, Offer{Offer: planner.Offer{Free: b.Size - b.members, Accept: accept}, Start: p.start})
+		p.offers = append(p.offers, Offer{Offer: planner.Offer{Free: c.Size - c.members, Accept: accept}, Start: p.start})
 	}
 	slots := p.slots()
 	if free := slots - busy + int(p.slotless.Load()); free > 0 {
