@@ -99,7 +99,8 @@ func (q *Queue) Page(ctx context.Context, f Filter, cursor string, limit int) (P
 	if err != nil {
 		return Page{}, err
 	}
-	if limit = max(limit, 1); len(tasks) > limit {
+	limit = max(limit, 1)
+	if len(tasks) > limit {
 		tasks, next = tasks[:limit], tasks[limit-1].Seq
 	}
 	var page Page

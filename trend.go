@@ -70,7 +70,8 @@ func (q *Queue) Trends(ctx context.Context, span time.Duration) (map[string][]Sa
 	trends := map[string][]Sample{}
 	for _, minute := range minutes {
 		for name, samples := range minute.Samples {
-			if samples = slices.DeleteFunc(samples, func(s Sample) bool { return s.At.Before(since) || duration.Ahead(s.At, now) > 0 }); len(samples) > 0 {
+			samples = slices.DeleteFunc(samples, func(s Sample) bool { return s.At.Before(since) || duration.Ahead(s.At, now) > 0 })
+			if len(samples) > 0 {
 				trends[name] = append(trends[name], samples...)
 			}
 		}

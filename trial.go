@@ -99,7 +99,8 @@ func (q *Queue) awaitTrial(ctx context.Context, seqs []int64, left int, wait tim
 			return fmt.Errorf("a task of the trial was pruned, so the others were not replayed: %w", ErrNotFound)
 		}
 		tasks = slices.DeleteFunc(tasks, func(t *task.Task) bool { return t.State == Succeeded })
-		if seqs = task.Seqs(tasks); len(seqs) == 0 {
+		seqs = task.Seqs(tasks)
+		if len(seqs) == 0 {
 			return nil
 		}
 		failed := slices.IndexFunc(tasks, func(t *task.Task) bool { return t.State.Finished() })

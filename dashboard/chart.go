@@ -70,7 +70,8 @@ func (c *chart) scale() (size float64, steps int) {
 	}
 	power := math.Pow(10, math.Floor(math.Log10(rough)))
 	for _, factor := range []float64{1, 2, 5, 10} {
-		if size = factor * power; size >= rough {
+		size = factor * power
+		if size >= rough {
 			break
 		}
 	}

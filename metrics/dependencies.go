@@ -87,7 +87,8 @@ func (d *dependencies) addIncreases(workers []weir.Worker) {
 	for i := range workers {
 		w := &workers[i]
 		// A report leaves out quiet dependencies, so their counts are remembered.
-		if last[w.Name] = d.last[w.Name]; last[w.Name] == nil {
+		last[w.Name] = d.last[w.Name]
+		if last[w.Name] == nil {
 			last[w.Name] = scrape{}
 		}
 		for key, count := range countsOf(w) {

@@ -87,7 +87,8 @@ func (w *work) of(p pair) *series {
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if p = w.label(p); w.series[p] == nil {
+	p = w.label(p)
+	if w.series[p] == nil {
 		w.series[p] = w.newSeries(p)
 	}
 	return w.series[p]

@@ -54,7 +54,8 @@ func (s *Store) format(x *txn) int {
 // create sets up a new store unless another process gets there first, and returns the store's format.
 func (s *Store) create(ctx context.Context, c *conn) (format int, err error) {
 	x := c.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) {
-		if format = s.format(x); format == 0 && x.err == nil {
+		format = s.format(x)
+		if format == 0 && x.err == nil {
 			x.fail(c.Exec(SchemaSQL()))
 			format = len(migrations)
 		}

@@ -112,7 +112,8 @@ func ratesOf(buckets []store.ActivityBucket, now time.Time) (r Rates) {
 		r.Drain = perSecond(sum.Finished(), drainingSince)
 		r.shrinking = r.Drain - perSecond(stillArriving, drainingSince.Add(Period))
 	}
-	if r.Attempts = sum.Succeeded + sum.Failed; r.Attempts > 0 {
+	r.Attempts = sum.Succeeded + sum.Failed
+	if r.Attempts > 0 {
 		r.Errors = float64(sum.Failed) / float64(r.Attempts)
 	}
 	return r

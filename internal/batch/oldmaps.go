@@ -79,7 +79,8 @@ func madeByMap(tasks []*task.Task, hashedName string) bool {
 			if hashBatchName(name) == hashedName {
 				return true
 			}
-			if budget -= len(name) + 200; budget < 0 {
+			budget -= len(name) + 200
+			if budget < 0 {
 				return false
 			}
 		}

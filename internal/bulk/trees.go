@@ -63,7 +63,8 @@ func (d *Descent) pages(ctx context.Context, s store.Store) iter.Seq2[[]*task.Ta
 				}
 			}
 			page := children[:min(len(children), lookup.PageSize)]
-			if children = children[len(page):]; len(page) > 0 && !yield(page, nil) {
+			children = children[len(page):]
+			if len(page) > 0 && !yield(page, nil) {
 				return
 			}
 		}

@@ -139,7 +139,8 @@ func (all repeatsByName) of(name string) *repeat {
 // try prints the message, or returns how long it is until one may be printed.
 func (r *repeat) try(write func(omitted int)) (wait time.Duration) {
 	debt := max(time.Until(r.quietAt), 0)
-	if wait = debt - (burst-1)*repeatEvery; wait > 0 {
+	wait = debt - (burst-1)*repeatEvery
+	if wait > 0 {
 		r.omitted++
 		return wait
 	}

@@ -112,7 +112,8 @@ type stepOutput struct {
 }
 
 func (o *stepOutput) Write(data []byte) (int, error) {
-	if o.size += len(data); o.size <= maxStepOutput {
+	o.size += len(data)
+	if o.size <= maxStepOutput {
 		o.start.Write(data)
 	}
 	return len(data), nil

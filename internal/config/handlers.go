@@ -69,7 +69,8 @@ func (f *File) service(k key, s httptask.Service) (httptask.Service, error) {
 	s.TenantSigningSecrets = e.table(k.With("tenantSigningSecrets"), s.TenantSigningSecrets)
 	s.Endpoints = e.list(k.With("endpoints"), s.Endpoints)
 	if s.SigningSecret != "" {
-		if s.SigningSecret = e.text(k.With("signingSecret"), s.SigningSecret); s.SigningSecret == "" && e.err == nil {
+		s.SigningSecret = e.text(k.With("signingSecret"), s.SigningSecret)
+		if s.SigningSecret == "" && e.err == nil {
 			return s, f.errorf(k.With("signingSecret"), "its environment variable is empty")
 		}
 	}

@@ -61,7 +61,8 @@ func (w *Watch) Poll() (*File, error) {
 	if !settled {
 		return nil, nil
 	}
-	if w.loaded = data; err != nil {
+	w.loaded = data
+	if err != nil {
 		return nil, err
 	}
 	return parse(w.path, data)

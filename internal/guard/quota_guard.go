@@ -189,7 +189,8 @@ func (g *guard) quotas(now time.Time) (all []weirtype.Quota) {
 		all = g.appendQuotas(all, now)
 	}
 	for _, own := range tenants {
-		if all = own.appendQuotas(all, now); len(all) > 8*mostQuotasShown {
+		all = own.appendQuotas(all, now)
+		if len(all) > 8*mostQuotasShown {
 			all = ScarcestQuotas(all)
 		}
 	}

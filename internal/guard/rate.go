@@ -66,7 +66,8 @@ func (d *document) roomFor(p *RatePolicy, first, mean float64, now time.Time) ro
 	if p.Limit > 0 {
 		// A costly call starts as any other does, and those after it wait the longer.
 		b, need := rateBucket(*p, d.Rate), min(first, 1)
-		if r.calls = callsIn(float64(b.Size)-b.spent(now), need, mean); r.calls == 0 {
+		r.calls = callsIn(float64(b.Size)-b.spent(now), need, mean)
+		if r.calls == 0 {
 			r.until = b.reaches(need, now)
 		}
 	}

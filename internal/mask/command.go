@@ -107,7 +107,8 @@ func hiddenParts(text, shown string) (parts []string) {
 			part, text, _ = strings.Cut(text, visible[i])
 		}
 		// A script may name a variable, and its name is no secret.
-		if part = strings.Trim(part, ` "'`); !strings.HasPrefix(part, "$") {
+		part = strings.Trim(part, ` "'`)
+		if !strings.HasPrefix(part, "$") {
 			parts = append(parts, part)
 		}
 	}

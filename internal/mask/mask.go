@@ -126,7 +126,8 @@ type Writer struct {
 func NewWriter(to io.Writer, secrets []string) *Writer {
 	w := &Writer{to: to}
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); len(secret) >= shortestSecret {
+		secret = strings.TrimSpace(secret)
+		if len(secret) >= shortestSecret {
 			w.secrets = append(w.secrets, secret)
 		}
 	}
@@ -181,7 +182,8 @@ const shortestSecret = 4
 func Values(text string, secrets []string) string {
 	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) }) // one may hold another
 	for _, secret := range secrets {
-		if secret = strings.TrimSpace(secret); len(secret) >= shortestSecret {
+		secret = strings.TrimSpace(secret)
+		if len(secret) >= shortestSecret {
 			text = strings.ReplaceAll(text, secret, Hidden)
 		}
 	}

@@ -76,7 +76,8 @@ func (s *stranded) add(ctx context.Context, tx store.Tx, blocked []*task.Task) e
 		case blocker.State == task.Blocked:
 			s.links = append(s.links, link{blocker.Seq, t.Seq})
 		case t.StrandedBy(blocker):
-			if s.direct = append(s.direct, t.Seq); len(s.direct) == 1 {
+			s.direct = append(s.direct, t.Seq)
+			if len(s.direct) == 1 {
 				s.blocker, s.why = blocker.ID(), fmt.Sprintf("%q waits for %q, which is %s", t.ID(), blocker.ID(), blocker.State)
 			}
 		}

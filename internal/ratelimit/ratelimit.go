@@ -101,7 +101,8 @@ func readHeader(h http.Header, key string, now time.Time) (r Reading, ok bool) {
 	}
 	var hasLimit bool
 	var form waitForm
-	if r.Limit, hasLimit = leadingNumber(h.Get(before + "Limit" + after)); r.Limit == 0 && (hasLimit || r.Gradual) {
+	r.Limit, hasLimit = leadingNumber(h.Get(before + "Limit" + after))
+	if r.Limit == 0 && (hasLimit || r.Gradual) {
 		return r, false // Okta sends a limit of 0 for too many calls at once, which is no quota
 	}
 	r.Remaining, ok = leadingNumber(h.Get(key))

@@ -54,7 +54,8 @@ func (d *CountDelta) find(lane *task.Lane) *LaneDelta {
 		d.index[d.last.ID] = d.last
 	}
 	id := lane.ID()
-	if d.last = d.index[id]; d.last == nil {
+	d.last = d.index[id]
+	if d.last == nil {
 		d.last = &LaneDelta{ID: id, Lane: *lane}
 		d.Lanes = append(d.Lanes, d.last)
 		if d.index != nil {

@@ -49,7 +49,8 @@ const PageBytes = 4 << 20
 func Fit(seqs []int64, size func(seq int64) int64) int {
 	var total int64
 	for i, seq := range seqs {
-		if total += size(seq); total >= PageBytes {
+		total += size(seq)
+		if total >= PageBytes {
 			return i + 1
 		}
 	}

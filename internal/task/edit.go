@@ -75,7 +75,8 @@ func ApplyEdit(t *Task, e Edit, now time.Time) (Change, error) {
 		next.Priority = int32(*e.Priority)
 		changes = append(changes, fmt.Sprintf("priority %d to %d", t.Priority, next.Priority))
 	}
-	if next.Lane.Queue = cmp.Or(e.Queue, t.Lane.Queue); next.Lane.Queue != t.Lane.Queue {
+	next.Lane.Queue = cmp.Or(e.Queue, t.Lane.Queue)
+	if next.Lane.Queue != t.Lane.Queue {
 		changes = append(changes, fmt.Sprintf("queue %s to %s", t.Lane.Queue, e.Queue))
 	}
 	switch deadline := t.Deadline(); {
@@ -117,7 +118,8 @@ func (t *Task) setPayload(payload []byte, untrusted bool) error {
 			t.Lane.Dependency = origin
 		}
 	}
-	if t.Payload = payload; len(payload) == 0 {
+	t.Payload = payload
+	if len(payload) == 0 {
 		t.Payload = nil
 	}
 	t.Extras.Untrusted = t.Extras.Untrusted || untrusted

@@ -66,7 +66,8 @@ func (r *reader) seekTail(ctx context.Context, c *cursor) error {
 		for _, chunk := range chunks {
 			back.Through.Number = chunk.Number - 1
 			offsets[chunk.Stream] = chunk.Offset + int64(max(len(chunk.Data)-left, 0))
-			if left -= len(chunk.Data); left <= 0 {
+			left -= len(chunk.Data)
+			if left <= 0 {
 				c.query.After.Number, c.offsets = chunk.Number-1, offsets
 				return nil
 			}

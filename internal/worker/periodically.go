@@ -24,7 +24,8 @@ func Periodically(ctx context.Context, node *node.Node, name string, every time.
 	}
 	var left time.Duration
 	err = document.Edit(ctx, node.Store, name, func(last *time.Time) error {
-		if left = wait(*last); left == 0 {
+		left = wait(*last)
+		if left == 0 {
 			*last = node.Now()
 		}
 		return nil

@@ -84,7 +84,8 @@ func (p *Pool) Offers(busy int, stopping bool) []Offer {
 func (p *Pool) start(jobs []*Job) {
 	handlers := p.handlers()
 	for _, j := range jobs {
-		if j.handler = handlers[j.Task.Lane.Type]; j.handler.Group != nil {
+		j.handler = handlers[j.Task.Lane.Type]
+		if j.handler.Group != nil {
 			p.addToGroupCall(j, j.handler.Group)
 		}
 	}

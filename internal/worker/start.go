@@ -37,7 +37,8 @@ func (d *dispatcher) admit(c *commit) {
 			case nowHeld || d.stopping() || d.guards.Paused(t.Lane.Queue), !d.config.ForRemote && !d.planner.MayStart(t, now):
 				j.outcome = task.Outcome{Kind: task.KindReleased}
 			case dependency != "":
-				if j.ticket, j.guarded = d.guards.Set.Admit(scope, t.Seq, t.Cost(), t.Tries() > 0, now); !j.guarded {
+				j.ticket, j.guarded = d.guards.Set.Admit(scope, t.Seq, t.Cost(), t.Tries() > 0, now)
+				if !j.guarded {
 					j.outcome = task.Outcome{Kind: task.KindReleased}
 				}
 			}

@@ -39,7 +39,8 @@ func baseName(value string) string {
 // dirName is dirname(1). Unlike [path.Dir] it does not clean the path, which could make it name another folder.
 func dirName(value string) string {
 	dir, _ := path.Split(strings.TrimRight(value, "/"))
-	if dir = strings.TrimRight(dir, "/"); dir != "" {
+	dir = strings.TrimRight(dir, "/")
+	if dir != "" {
 		return dir
 	}
 	if strings.HasPrefix(value, "/") {

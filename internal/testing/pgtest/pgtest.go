@@ -88,7 +88,8 @@ func Split(t testing.TB, storeURL string) (server, schema string) {
 	t.Helper()
 	u := parse(t, storeURL)
 	query := u.Query()
-	if schema = query.Get(schemaParameter); schema == "" {
+	schema = query.Get(schemaParameter)
+	if schema == "" {
 		schema = "weir"
 	}
 	query.Del(schemaParameter)

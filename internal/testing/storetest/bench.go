@@ -62,7 +62,8 @@ func (f *fixture) drain(b *testing.B, lanes []task.Lane, claims, each int) {
 		for w.Claims = range slices.Chunk(all, claims) {
 			w.Owner.Round++
 			claimed := try(f.store.Write(f.ctx, &w)).or(f).Claimed
-			if settled += len(w.Changes); settled == b.N {
+			settled += len(w.Changes)
+			if settled == b.N {
 				break
 			}
 			w.Changes = succeed(slices.Concat(claimed...)...)
