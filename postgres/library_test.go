@@ -144,8 +144,8 @@ func TestOpenTransactionsBlockNoOne(t *testing.T) {
 		job.Handle(q, func(context.Context, int) error { return nil })
 		work(t, q)
 		dropped, kept := begin(), begin()
-		must(job.Enqueue(t.Context(), q, 1, weir.InTx(dropped.Guest), weir.ID("dropped")))(t)
-		must(job.Enqueue(t.Context(), q, 2, weir.InTx(kept.Guest), weir.ID("kept")))(t)
+		must(job.Enqueue(t.Context(), q, 1, weir.InTx(dropped.UserTx), weir.ID("dropped")))(t)
+		must(job.Enqueue(t.Context(), q, 2, weir.InTx(kept.UserTx), weir.ID("kept")))(t)
 		must(job.Enqueue(t.Context(), q, 3, weir.ID("outside")))(t)
 		awaitSuccesses(t, q, 1)
 
@@ -154,7 +154,7 @@ func TestOpenTransactionsBlockNoOne(t *testing.T) {
 		if got := must(q.Get(t.Context(), "kept"))(t); string(got.Payload) != "2" {
 			t.Fatalf("the payload is %s", got.Payload)
 		}
-		if _, err := job.Enqueue(t.Context(), q, 4, weir.InTx(kept.Guest)); err == nil {
+		if _, err := job.Enqueue(t.Context(), q, 4, weir.InTx(kept.UserTx)); err == nil {
 			t.Fatal("a transaction that had ended took a task")
 		}
 	})
@@ -163,14 +163,14 @@ func TestOpenTransactionsBlockNoOne(t *testing.T) {
 func TestRaceForAKeyWhoseFirstHolderRollsBack(t *testing.T) {
 	eachDriver(t, func(t *testing.T, s *Store, begin func() storetest.UserTx) {
 		q, first, key := newQueue(s), begin(), weir.IdempotencyKey("k")
-		must(job.Enqueue(t.Context(), q, 1, weir.InTx(first.Guest), key))(t)
+		must(job.Enqueue(t.Context(), q, 1, weir.InTx(first.UserTx), key))(t)
 		receipts, errs := make([]weir.Receipt, 50), make([]error, 50)
 		var callers sync.WaitGroup
 		for i := range receipts {
 			options, commit := []weir.TaskOption{key}, func() error { return nil }
 			if i%10 == 0 {
 				tx := begin()
-				options, commit = append(options, weir.InTx(tx.Guest)), tx.Commit
+				options, commit = append(options, weir.InTx(tx.UserTx)), tx.Commit
 			}
 			callers.Go(func() {
 				receipts[i], errs[i] = job.Enqueue(t.Context(), q, 1, options...)
@@ -196,7 +196,7 @@ func TestCompleteCountsOnlyIfItsTransactionCommits(t *testing.T) {
 		q := newQueue(s)
 		job.Handle(q, func(ctx context.Context, _ int) error {
 			tx := begin()
-			if err := weir.CompleteWith(ctx, tx.Guest, "done"); err != nil || weir.JobFrom(ctx).Attempt() == 1 {
+			if err := weir.CompleteWith(ctx, tx.UserTx, "done"); err != nil || weir.JobFrom(ctx).Attempt() == 1 {
 				return errors.Join(err, tx.Rollback())
 			}
 			return errors.Join(tx.Commit(), errors.New("too late to matter"))

@@ -77,7 +77,7 @@ func beginPgxAt(t testing.TB, s *Store, url string, level pgx.TxIsoLevel) storet
 	tx := must(dial(t, url).BeginTx(ctx, pgx.TxOptions{IsoLevel: level}))(t)
 	must(tx.Exec(ctx, "select 1"))(t) // takes the snapshot
 	return storetest.UserTx{
-		Guest:  s.Tx(tx).(store.UserTx),
+		UserTx: s.Tx(tx).(store.UserTx),
 		Commit: func() error { return tx.Commit(ctx) }, Rollback: func() error { return tx.Rollback(ctx) },
 	}
 }
@@ -87,7 +87,7 @@ func beginSQL(t testing.TB, s *Store, driver, url string) storetest.UserTx {
 	db := must(sql.Open(driver, server))(t)
 	tx := must(db.BeginTx(context.Background(), nil))(t)
 	t.Cleanup(func() { _, _ = tx.Rollback(), db.Close() })
-	return storetest.UserTx{Guest: s.SQLTx(tx).(store.UserTx), Commit: tx.Commit, Rollback: tx.Rollback}
+	return storetest.UserTx{UserTx: s.SQLTx(tx).(store.UserTx), Commit: tx.Commit, Rollback: tx.Rollback}
 }
 
 // dial opens a connection of the user's own.

@@ -41,14 +41,14 @@ func TestPruneSparesTheParentOfAnUncommittedChild(t *testing.T) {
 	eachDriver(t, func(t *testing.T, s *Store, begin func() storetest.UserTx) {
 		q, parent := succeeded(t, s)
 		tx := begin()
-		must(job.Enqueue(t.Context(), q, 1, weir.InTx(tx.Guest), weir.After(parent)))(t)
+		must(job.Enqueue(t.Context(), q, 1, weir.InTx(tx.UserTx), weir.After(parent)))(t)
 		wantPruned(t, q, 1)
 		check(t, tx.Commit())
 		wantChildToRun(t, q)
 	})
 }
 
-// beforeEdges is a guest that calls do just before it writes edges.
+// beforeEdges is a user's transaction that calls do just before it writes edges.
 type beforeEdges struct {
 	store.UserTx
 	do func()
@@ -64,7 +64,7 @@ func (g beforeEdges) Write(ctx context.Context, w *store.Write) (store.Written, 
 func TestChildOfAParentPrunedMeanwhileIsRefused(t *testing.T) {
 	eachDriver(t, func(t *testing.T, s *Store, begin func() storetest.UserTx) {
 		q, parent := succeeded(t, s)
-		_, err := job.Enqueue(t.Context(), q, 1, weir.After(parent), weir.InTx(beforeEdges{begin().Guest, func() { wantPruned(t, q, 2) }}))
+		_, err := job.Enqueue(t.Context(), q, 1, weir.After(parent), weir.InTx(beforeEdges{begin().UserTx, func() { wantPruned(t, q, 2) }}))
 		if _, unknown := errors.AsType[*weir.InvalidError](err); !unknown && !errors.Is(err, weir.ErrRaced) {
 			t.Fatalf("got %v, want a refusal", err)
 		}
@@ -100,7 +100,7 @@ func TestPruneSparesTheParentOfAChildCommittedMeanwhile(t *testing.T) {
 	q, parent := succeeded(t, s)
 	s.do = sync.OnceFunc(func() {
 		tx := beginPgx(t, s.Store, url)
-		must(job.Enqueue(t.Context(), q, 1, weir.InTx(tx.Guest), weir.After(parent)))(t)
+		must(job.Enqueue(t.Context(), q, 1, weir.InTx(tx.UserTx), weir.After(parent)))(t)
 		check(t, tx.Commit())
 	})
 	wantPruned(t, q, 1)
@@ -136,7 +136,7 @@ func TestBatchOpensWhileAParentIsHeld(t *testing.T) {
 	job.Handle(q, func(context.Context, int) error { return nil })
 	must(q.EnqueueMany(t.Context(), specs))(t)
 	tx := beginPgx(t, s, url)
-	must(job.Enqueue(t.Context(), q, 3, weir.InTx(tx.Guest), weir.After("parent")))(t)
+	must(job.Enqueue(t.Context(), q, 3, weir.InTx(tx.UserTx), weir.After("parent")))(t)
 	batch := must(q.OpenBatch(t.Context(), "input", func(yield func(weir.Spec, error) bool) { yield(specs[0], nil) }, false))(t)
 	check(t, tx.Commit())
 	if worked := must(batch.Drain(t.Context()))(t).Worked; worked.Succeeded != 1 {

@@ -178,7 +178,7 @@ func TestUsersTransactionWaitsForTheStandby(t *testing.T) {
 	standby.Stop()
 	for _, what := range []string{"a task", "its duplicate"} {
 		tx := beginPgx(t, s, primary.URL())
-		must(job.Enqueue(t.Context(), newQueue(s), 1, weir.ID("a"), weir.InTx(tx.Guest)))(t)
+		must(job.Enqueue(t.Context(), newQueue(s), 1, weir.ID("a"), weir.InTx(tx.UserTx)))(t)
 		committed := make(chan error, 1)
 		go func() { committed <- tx.Commit() }()
 		eventually(t, "the commit of "+what+" waits", func() (waits bool) {

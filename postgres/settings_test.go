@@ -55,7 +55,7 @@ func TestAnyEncodingKeepsAnyText(t *testing.T) {
 			}
 			must(job.Enqueue(ctx, q, 0, options(text)...))(t)
 			for i, tx := range []storetest.UserTx{beginPgx(t, s, address), beginSQL(t, s, "postgres", address)} {
-				must(job.Enqueue(ctx, q, 0, append(options(text+strings.Repeat("!", i+1)), weir.InTx(tx.Guest))...))(t)
+				must(job.Enqueue(ctx, q, 0, append(options(text+strings.Repeat("!", i+1)), weir.InTx(tx.UserTx))...))(t)
 				if keys := must(tx.Keys(ctx, store.KeyQuery{Names: []string{"i:" + text}}))(t); len(keys) != 1 || keys[0].Holder != text {
 					t.Errorf("a user's transaction sees the keys %v", keys)
 				}
@@ -109,7 +109,7 @@ func TestTransactionInAnotherDatabaseIsRefused(t *testing.T) {
 		theirs := connect(t, elsewhere) // so that the tables are there
 		for _, tx := range []storetest.UserTx{beginPgx(t, s, elsewhere), beginSQL(t, s, "postgres", elsewhere)} {
 			for range 2 {
-				if _, err := job.Enqueue(t.Context(), newQueue(s), 0, weir.InTx(tx.Guest)); err == nil || !strings.Contains(err.Error(), want) {
+				if _, err := job.Enqueue(t.Context(), newQueue(s), 0, weir.InTx(tx.UserTx)); err == nil || !strings.Contains(err.Error(), want) {
 					t.Errorf("got %v, want that the transaction is %s", err, want)
 				}
 			}

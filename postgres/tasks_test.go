@@ -97,7 +97,7 @@ func TestProducersNeverShareASeq(t *testing.T) {
 	t.Parallel()
 	url := pgtest.URL(t)
 	s := connect(t, url)
-	writers := []store.BaseTx{s, s, beginPgx(t, s, url).Guest, beginSQL(t, s, "postgres", url).Guest}
+	writers := []store.BaseTx{s, s, beginPgx(t, s, url).UserTx, beginSQL(t, s, "postgres", url).UserTx}
 	seqs := make([][]int64, len(writers))
 	var producers sync.WaitGroup
 	for i, writer := range writers {

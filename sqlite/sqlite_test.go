@@ -48,7 +48,7 @@ func harness(driver string) storetest.Harness {
 		Reopen: func(t testing.TB, s store.Store) store.Store { return open(t, s.(*Store).path) },
 		Begin: func(t testing.TB, s store.Store) storetest.UserTx {
 			tx := begin(t, userDB(t, driver, s.(*Store).path))
-			return storetest.UserTx{Guest: s.(*Store).Tx(tx).(store.UserTx), Commit: tx.Commit, Rollback: tx.Rollback}
+			return storetest.UserTx{UserTx: s.(*Store).Tx(tx).(store.UserTx), Commit: tx.Commit, Rollback: tx.Rollback}
 		},
 	}
 }

@@ -17,12 +17,9 @@ type Harness struct {
 	Begin func(t testing.TB, s store.Store) UserTx
 }
 
-// A Guest is a user's transaction as the store has wrapped it.
-type Guest = store.UserTx
-
 // A UserTx is a user's open transaction. Rollback may be called after it has ended.
 type UserTx struct {
-	Guest
+	store.UserTx
 	Commit, Rollback func() error
 }
 
