@@ -89,11 +89,11 @@ type similarity struct{ sameSource, command, timing, program bool }
 
 // sameJob lists the ways to tell that a schedule is an earlier version of a job, the surest first.
 var sameJob = []func(similarity) bool{
-	func(l similarity) bool { return l.sameSource && l.command && l.timing },
-	func(l similarity) bool { return l.command && l.timing }, // the crontab was moved or copied
-	func(l similarity) bool { return l.sameSource && l.command },
-	func(l similarity) bool { return l.sameSource && l.program && l.timing },
-	func(l similarity) bool { return l.sameSource && l.program },
+	func(s similarity) bool { return s.sameSource && s.command && s.timing },
+	func(s similarity) bool { return s.command && s.timing }, // the crontab was moved or copied
+	func(s similarity) bool { return s.sameSource && s.command },
+	func(s similarity) bool { return s.sameSource && s.program && s.timing },
+	func(s similarity) bool { return s.sameSource && s.program },
 }
 
 // nameJobs gives each job the name of its earlier version, so that it keeps its
@@ -151,7 +151,7 @@ func traitsOf(s weir.Schedule) jobTraits {
 }
 
 func (t *jobTraits) compare(earlier *jobTraits) similarity {
-	l := similarity{sameSource: t.source == earlier.source, timing: t.timing == earlier.timing, program: t.program == earlier.program}
-	l.command = t.line == earlier.line && (l.sameSource || bytes.Equal(t.payload, earlier.payload))
-	return l
+	s := similarity{sameSource: t.source == earlier.source, timing: t.timing == earlier.timing, program: t.program == earlier.program}
+	s.command = t.line == earlier.line && (s.sameSource || bytes.Equal(t.payload, earlier.payload))
+	return s
 }
