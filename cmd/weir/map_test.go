@@ -273,6 +273,33 @@ func TestAMapWithChildren(t *testing.T) {
 	})
 }
 
+func TestAMapResumesAfterAnotherWorkerEndedItsLastLine(t *testing.T) {
+	onEachBackend(t, func(t *testing.T, b backend) {
+		s := newSite(t, b)
+		args := mapScript(`weir add --child -- sh -c 'echo x >>started; until [ -e go ]; do sleep 0.02; done' >/dev/null; echo $0 >>ran; echo $0`, "-j", "1")
+		first := s.startWith("a\n", args...)
+		s.awaitWords("started", 1)
+		first.signal(syscall.SIGINT)
+		s.await("it is stopping", func() bool { return strings.Contains(first.stderr.String(), "Stopping") })
+		s.touch("go")
+		first.exits(130)
+		s.worker().exits(0)
+		if out := s.startWith("a\n", args...).exits(0); out != "a\n" {
+			t.Errorf("it printed %q", out)
+		}
+		s.wantWords("ran", "a")
+	})
+}
+
+func TestAMapRefusesAChildThatNothingWouldRun(t *testing.T) {
+	t.Parallel()
+	p := newSite(t, sqlite).startWith("a\n", mapScript(`echo '{"type": "mail"}' | weir enqueue --child -`, "--max-retries", "0")...)
+	p.exits(1)
+	if said := p.stderr.String(); !strings.Contains(said, `"mail", which this map has no handler for`) {
+		t.Errorf("it said:\n%s", said)
+	}
+}
+
 func TestATrialOfAMapsTasksIsRefusedAtOnce(t *testing.T) {
 	onEachBackend(t, func(t *testing.T, b backend) {
 		s := newSite(t, b)

@@ -22,6 +22,8 @@ type Run struct {
 	AtOpen batch.Totals // before a stream added to it
 	// OnlyRetries, if set, holds back first attempts while it reports true. It is asked often, so it must be quick.
 	OnlyRetries func() bool
+	// CheckChild, if set, may refuse a child that a command adds.
+	CheckChild func(task.Spec) error
 
 	queue *private.Queue
 }
@@ -70,6 +72,7 @@ func Drain[O ~func(*worker.Config)](ctx context.Context, r *Run, options ...O) (
 		option(&config)
 	}
 	config.Batch, config.Expect, config.OnlyRetries = r.ID, r.Expect, r.OnlyRetries
+	r.checkChildren(&config)
 	config.Chores = append(config.Chores, worker.Once("opening the batch", r.Joined))
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -79,6 +82,21 @@ func Drain[O ~func(*worker.Config)](ctx context.Context, r *Run, options ...O) (
 		summary.Counts, err = r.Conclude(context.WithoutCancel(ctx), ctx.Err() != nil)
 	}
 	return summary, cmp.Or(err, finishDelivery(summary.Counts))
+}
+
+func (r *Run) checkChildren(config *worker.Config) {
+	if r.CheckChild == nil {
+		return
+	}
+	add := config.AddChildren
+	config.AddChildren = func(ctx context.Context, specs []task.Spec) ([]weirtype.Receipt, error) {
+		for i, spec := range specs {
+			if err := r.CheckChild(spec); err != nil {
+				return nil, &weirtype.ItemError{Index: i, Err: err}
+			}
+		}
+		return add(ctx, specs)
+	}
 }
 
 // deliver starts the batch's delivery, if it has one. Finish waits for the rest, but not for long after an interrupt.

@@ -23,7 +23,7 @@ import (
 	"github.com/weirqueue/weir/internal/taskfile"
 )
 
-const mapHelp = `Run a command for each line of standard input. No shell reads the line. Empty lines are skipped.
+const mapHelp = `Run a command for each line of standard input. No shell reads the line. Blank lines are skipped.
 
 A failed command is retried 3 times. Add --max-retries 0 if it is not safe to repeat.
 
@@ -210,6 +210,14 @@ func (a *app) printCommands(ctx context.Context, m *mapper, file *inputFile) err
 	})
 }
 
+// checkChildOfLine refuses a child that would wait for ever, since no other worker runs a map's tasks.
+func (b *batchRun) checkChildOfLine(child weir.Spec) error {
+	if b.handlers[child.Type] != nil || b.live.Load().handlers[child.Type] != nil {
+		return nil
+	}
+	return task.Invalidf("type", "is %q, which this map has no handler for, and only the map runs its lines' children: leave out --child, or use weir run", child.Type)
+}
+
 // runMap works the batch, and prints its output.
 func (a *app) runMap(ctx context.Context, m *mapper, b *batchRun) error {
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -227,6 +235,7 @@ func (a *app) runMap(ctx context.Context, m *mapper, b *batchRun) error {
 	if run.Resumed && run.Deliverer.SkipDelivered && !a.json {
 		a.note("Output that an earlier run has printed is not printed again.")
 	}
+	run.CheckChild = b.checkChildOfLine
 	defer a.haltOnFailures(ctx, m, b, run, stop)()
 
 	stopFeeding := func() (whole bool, err error) { return true, nil }
@@ -247,7 +256,8 @@ func (a *app) runMap(ctx context.Context, m *mapper, b *batchRun) error {
 			return err
 		}
 	}
-	if unwritten.resumable && !r.hasMore() {
+	// Any worker may end a line whose children have succeeded, and then nothing else says that its output is owed.
+	if unwritten.resumable && !r.hasMore() || r.hasMore() && r.Counts[weir.Blocked] > 0 {
 		if err := run.KeepOpen(context.WithoutCancel(ctx)); err != nil {
 			return err
 		}
