@@ -116,6 +116,7 @@ func (m *Mapper) open(r io.Reader) (rows rowReader, header row, err error) {
 		lines.scanner.Split(scanToNUL)
 	} else {
 		lines.scanner = bufio.NewScanner(withoutBOM(r))
+		lines.scanner.Split(lines.scanLine)
 	}
 	lines.scanner.Buffer(nil, m.MaxLine)
 	return lines, row{}, nil
@@ -143,11 +144,20 @@ func (r *lineReader) next() (row, error) {
 		if !r.null {
 			text = strings.TrimPrefix(text, byteOrderMark) // of a later file, as in: cat a.txt b.txt
 		}
-		if text != "" {
+		if hasText(text) || r.null && text != "" {
 			return row{line: r.line, number: r.line, values: []string{text}}, nil
 		}
 	}
 	return row{line: r.line}, cmp.Or(r.scanner.Err(), io.EOF)
+}
+
+// scanLine refuses an input whose lines all end with CR alone. Elsewhere a CR may be part of a file's name.
+func (r *lineReader) scanLine(data []byte, atEOF bool) (advance int, token []byte, err error) {
+	advance, token, err = bufio.ScanLines(data, atEOF)
+	if r.line == 1 && bytes.ContainsRune(token, '\r') && !bytes.ContainsRune(data, '\n') {
+		return 0, nil, errors.New(`the lines end with CR alone: convert them with tr '\r' '\n'`)
+	}
+	return advance, token, err
 }
 
 func scanToNUL(data []byte, atEOF bool) (advance int, token []byte, err error) {

@@ -82,7 +82,10 @@ func TestLinesAsEditorsSaveThem(t *testing.T) {
 		{"{}", "\xff\xfea\x00\r\x00\n\x00\xe9\x00", "a\né"},
 		{"{}", "\ufeff\xff.txt", "\xff.txt"},
 		{"{}", "", ""},
+		{"{#}|{}", "a\rb\n \t\n c \n", "1|a\rb\n3| c "},
 	})
+	wantRefusals(t, Mapper{}, []example{{"{}", "a\rb\r", "line 1: the lines end with CR alone"}})
+	wantCommands(t, Mapper{Null: true}, []example{{"{}", " \x00", " "}})
 	wantCommands(t, Mapper{Null: true}, []example{{"{}", "\xff\xfe\x00a\nb\r\x00", "\xff\xfe\na\nb\r"}})
 }
 
