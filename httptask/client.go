@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -93,6 +94,9 @@ func (c *client) do(ctx context.Context, job *weir.Job, call call) (json.RawMess
 	if resp.Body != http.NoBody && resp.StatusCode != http.StatusSwitchingProtocols { // whose body no context ends
 		result.Body, result.Truncated = readBody(ctx, cancel, resp.Body, limit)
 		result.Body = mask.Values(result.Body, secrets(req, &s))
+		if failure != nil {
+			result.Body = mask.Values(result.Body, call.possibleSecrets())
+		}
 	}
 	if resp.StatusCode == http.StatusForbidden && s.forbidsForQuota(failure, result.Body) {
 		failure = weir.Overloaded(failure)
@@ -155,6 +159,29 @@ func secrets(req *http.Request, s *service) (secrets []string) {
 	for name, value := range s.Headers {
 		if mask.SecretHeader(name) {
 			add(value)
+		}
+	}
+	return secrets
+}
+
+// possibleSecrets lists what else an error page must not repeat, as in "Cannot POST /hook?key=abc".
+// Some of it is plain data, so it is not masked in the body of a success, which later tasks read.
+func (c *call) possibleSecrets() []string {
+	secrets := mask.InArguments([]string{c.rawURL})
+	if !c.fromTask && c.url.Path != "/" { // the URL is not stored, and its path may come from a variable
+		secrets = append(secrets, c.url.EscapedPath())
+	}
+	for _, escaped := range secrets {
+		if plain, err := url.PathUnescape(escaped); err == nil {
+			secrets = append(secrets, plain)
+		}
+	}
+	if password, set := c.url.User.Password(); set {
+		secrets = append(secrets, password)
+	}
+	for name, value := range c.headers {
+		if mask.SecretHeader(name) {
+			secrets = append(secrets, value)
 		}
 	}
 	return secrets

@@ -211,6 +211,29 @@ func TestCredentialsStayOutOfTheRecord(t *testing.T) {
 	}
 }
 
+func TestAnErrorPageDoesNotRepeatTheRequestsCredentials(t *testing.T) {
+	t.Parallel()
+	m := newMock(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/found" {
+			w.WriteHeader(http.StatusUnauthorized)
+		}
+		fmt.Fprintf(w, `{"message": "%s %s %s"}`, r.RequestURI, r.URL.Query().Get("key"), r.Header.Get("X-Api-Key"))
+	})
+	q := newQueue(t)
+	q.Handle("hook", httptask.Post(m.URL+"/hook/hunter1?key=hunter%2F2"))
+	hook := q.Attempt(weir.Spec{Type: "hook"}).Task
+	own := weirtest.Run(q, call, httptask.Payload{URL: m.URL + "/users?key=hunter3", Headers: map[string]string{"X-Api-Key": "hunter4"}})
+	if want := "HTTP 401: ***?key=*** ***"; strings.TrimSpace(hook.History[0].Error) != want {
+		t.Errorf("error %q, want %q", hook.History[0].Error, want)
+	}
+	if want := "HTTP 401: /users?key=*** *** ***"; own.Error != want || strings.Contains(string(own.Result), "hunter") {
+		t.Errorf("error %q, want %q; result %s", own.Error, want, own.Result)
+	}
+	if body := resultOf(t, get(q, m.URL+"/found?key=user7")).Body; !strings.Contains(body, " user7 ") {
+		t.Errorf("the body of a success is %q", body)
+	}
+}
+
 func TestADroppedConnectionIsOneRequest(t *testing.T) { onEachStore(t, droppedConnection) }
 
 func droppedConnection(t *testing.T, q *weirtest.Queue) {
