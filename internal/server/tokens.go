@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -14,6 +15,9 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/weirqueue/weir/httpapi"
 	"github.com/weirqueue/weir/internal/pace"
@@ -90,7 +94,13 @@ func splitTokens(list string) (tokens []string) {
 // readTokens leaves out comments, or anyone who guessed their words could log in.
 func readTokens(path string) (tokens []string, err error) {
 	data, err := os.ReadFile(path)
-	for line := range strings.FieldsFuncSeq(strings.TrimPrefix(string(data), "\uFEFF"), isLineEnd) {
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	if bytes.IndexByte(data, 0) >= 0 { // a NUL alone on a line would be a token that anyone can guess
+		return nil, fmt.Errorf("%s has a NUL byte: save it as UTF-8", path)
+	}
+	for line := range strings.FieldsFuncSeq(string(data), isLineEnd) {
 		line, _, _ = strings.Cut(" "+strings.ReplaceAll(line, "\t", " "), " #")
 		tokens = append(tokens, splitTokens(line)...)
 	}

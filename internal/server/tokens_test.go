@@ -37,6 +37,19 @@ func TestTokensRotateWithoutARestart(t *testing.T) {
 	}
 }
 
+func TestATokenFileInUTF16(t *testing.T) {
+	t.Parallel()
+	const text = "a\x00b\x00\r\x00\n\x00" // as Windows PowerShell writes it
+	dir := t.TempDir()
+	file := filepath.Join(dir, "tokens")
+	check(t, os.WriteFile(file, []byte("\xff\xfe"+text), 0o600))
+	p, c := listening(t, dir, []string{"WEIR_TOKEN_FILE=" + file}, "serve")
+	c.expect(200, "GET /v1/tasks", "ab", "")
+
+	check(t, os.WriteFile(file, []byte(text), 0o600))
+	p.says("has a (NUL) byte")
+}
+
 func TestANameWithoutASecretIsNoToken(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
