@@ -13,6 +13,7 @@ import (
 
 	"github.com/weirqueue/weir/internal/activity"
 	"github.com/weirqueue/weir/internal/document"
+	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/node"
@@ -140,13 +141,24 @@ func (m *Monitor) checkReading(queue, name string, value float64) error {
 	return nil
 }
 
-// OldestAge is how long the queue's first queued task has been due, or zero.
+// OldestAge is the longest time for which one of the queue's queued tasks has been due, or zero.
+//
+// A task that was enqueued early may have come due only now, as after a sleep. So it reads on to the
+// first task that was enqueued after the oldest due time so far, but no further than mostAgesRead.
 func OldestAge(ctx context.Context, node *node.Node, queue string) (time.Duration, error) {
-	for page, err := range lookup.Pages(ctx, node.Store, store.Query{States: []task.State{task.Queued}, Lane: task.Lane{Queue: queue}, Limit: 1}) {
+	const mostAgesRead, pageSize = 1024, 64
+	now := node.Now()
+	oldest, read := now, 0
+	for page, err := range lookup.Pages(ctx, node.Store, store.Query{States: []task.State{task.Queued}, Lane: task.Lane{Queue: queue}, Limit: pageSize}) {
 		if err != nil {
 			return 0, err
 		}
-		return max(0, node.Now().Sub(page[0].DueSince())), nil
+		for _, t := range page {
+			oldest = duration.Earlier(oldest, t.DueSince())
+		}
+		if read += len(page); read >= mostAgesRead || !page[len(page)-1].EnqueuedAt.Before(oldest) {
+			break
+		}
 	}
-	return 0, nil
+	return now.Sub(oldest), nil
 }

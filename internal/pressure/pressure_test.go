@@ -2,10 +2,14 @@ package pressure_test
 
 import (
 	"errors"
+	"slices"
 	"testing"
+	"time"
 
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/node"
+	"github.com/weirqueue/weir/internal/pressure"
+	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/testing/nodetest"
 	"github.com/weirqueue/weir/internal/testing/teststore"
@@ -41,5 +45,18 @@ func TestObservingCountsInsteadOfRefusing(t *testing.T) {
 		all, err := p.Monitor.All(t.Context())
 		nodetest.Check(t, err)
 		nodetest.Equal(t, "would have been refused", all[task.DefaultQueue].WouldRefuse, 2)
+	})
+}
+
+func TestTasksThatJustCameDueDoNotHideABacklog(t *testing.T) {
+	nodetest.Each(t, node.Settings{}, func(t *testing.T, p *nodetest.Process) {
+		p.Enqueue(slices.Repeat([]task.Spec{{DelayMs: time.Hour.Milliseconds()}}, 100)...)
+		p.Enqueue(task.Spec{})
+		p.MoveClock(time.Hour + time.Minute)
+		_, err := p.Store.Write(t.Context(), &store.Write{Promote: p.Now()})
+		nodetest.Check(t, err)
+		age, err := pressure.OldestAge(t.Context(), p.Node, task.DefaultQueue)
+		nodetest.Check(t, err)
+		nodetest.Equal(t, "age", age.Truncate(time.Hour), time.Hour)
 	})
 }
