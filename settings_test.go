@@ -144,6 +144,31 @@ func TestAScheduleGoesWhenNoSourceDeclaresIt(t *testing.T) {
 	})
 }
 
+func TestAScheduleThatADeployDropsComesBackAsItWas(t *testing.T) {
+	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+		report := weir.WithSchedule(weir.Schedule{Name: "report", Cron: "@daily", Tasks: []weir.Spec{{Type: "note"}}})
+		q := started(t, open(), "app", report)
+		_, err := q.RunSchedule(t.Context(), "report")
+		check(t, err)
+		check(t, q.PauseSchedule(t.Context(), "report"))
+		before, err := q.Schedule(t.Context(), "report")
+		check(t, err)
+
+		started(t, open(), "app")
+		started(t, open(), "app", report)
+		after, err := q.Schedule(t.Context(), "report")
+		check(t, err)
+		equal(t, "paused", after.Paused, true)
+		equal(t, "history", after.History, before.History)
+
+		check(t, q.RemoveSchedule(t.Context(), "report"))
+		started(t, open(), "app", report)
+		after, err = q.Schedule(t.Context(), "report")
+		check(t, err)
+		equal(t, "paused after a removal by hand", after.Paused, false)
+	})
+}
+
 func TestARunningWorkerRestoresItsScheduleOnceThatIsInForceAgain(t *testing.T) {
 	teststore.Each(t, func(t *testing.T, open teststore.Opener) {
 		report := func(cron string) weir.Option {

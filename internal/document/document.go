@@ -29,6 +29,8 @@ const (
 	ImportedPrefix = "imported/"             // and the id of an export, so that a second import does not bring back pruned tasks
 	UpkeepPrefix   = "upkeep/"               // what workers note about their chores; it is not exported
 	BatchPrefix    = UpkeepPrefix + "batch/" // exported all the same; a batch of format 1 has none
+
+	DroppedSchedules = UpkeepPrefix + "dropped-schedules"
 )
 
 // Dependencies selects the documents of the named dependencies.

@@ -13,6 +13,8 @@ import (
 	"github.com/weirqueue/weir/internal/document"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/guard"
+	"github.com/weirqueue/weir/internal/lists"
+	"github.com/weirqueue/weir/internal/schedule"
 	"github.com/weirqueue/weir/internal/settings"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
@@ -213,13 +215,11 @@ func (n *Node) editShared(ctx context.Context, edit func(store.Tx, settings.Decl
 		if err != nil {
 			return err
 		}
-		w := store.Write{Docs: []store.Doc{{Name: document.Settings, Value: value}}}
 		dropped = before.DroppedSchedules(after)
-		for _, name := range dropped {
-			w.Docs = append(w.Docs, store.Doc{Name: document.SchedulePrefix + name})
+		if err := n.dropSchedules(ctx, tx, dropped); err != nil {
+			return err
 		}
-		_, err = tx.Write(ctx, &w)
-		return err
+		return document.Put(ctx, tx, document.Settings, value)
 	})
 	if err != nil {
 		return err
@@ -228,4 +228,26 @@ func (n *Node) editShared(ctx context.Context, edit func(store.Tx, settings.Decl
 		n.Settings.Log.WarnContext(ctx, "removed a schedule that the settings no longer declare", "schedule", name)
 	}
 	return n.LoadShared(ctx)
+}
+
+// dropSchedules removes schedules, and remembers their state in case they come back.
+func (n *Node) dropSchedules(ctx context.Context, tx store.Tx, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	docs, err := tx.Docs(ctx, store.DocQuery{Names: lists.Map(names, func(name string) string { return document.SchedulePrefix + name })})
+	if err != nil {
+		return err
+	}
+	dropped, err := document.Read[schedule.Dropped](ctx, tx, document.DroppedSchedules)
+	if err != nil {
+		return err
+	}
+	value, err := json.Marshal(dropped.With(lists.Map(docs, func(doc store.Doc) []byte { return doc.Value }), n.Now()))
+	if err != nil {
+		return err
+	}
+	removals := lists.Map(docs, func(doc store.Doc) store.Doc { return store.Doc{Name: doc.Name} })
+	_, err = tx.Write(ctx, &store.Write{Docs: append(removals, store.Doc{Name: document.DroppedSchedules, Value: value})})
+	return err
 }

@@ -3,9 +3,11 @@ package scheduler
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/weirqueue/weir/internal/audit"
 	"github.com/weirqueue/weir/internal/document"
@@ -75,11 +77,17 @@ func Set(ctx context.Context, node *node.Node, s schedule.Schedule) (update sche
 		if err != nil && !errors.Is(err, lookup.ErrNotFound) {
 			return err
 		}
-		r, err := schedule.Declare(s, old, node.Now())
+		earlier, declared := old, node.Latest().Declared.Schedules[s.Name] != ""
+		if old == nil && declared {
+			if earlier, err = takeDropped(ctx, tx, s.Name, node.Now()); err != nil {
+				return err
+			}
+		}
+		r, err := schedule.Declare(s, earlier, node.Now())
 		if err != nil {
 			return err
 		}
-		if node.Latest().Declared.Schedules[s.Name] != "" {
+		if declared {
 			r.Source = s.Source // the settings own it now, so an import of its old source must leave it alone
 		}
 		update.Added = old == nil
@@ -92,6 +100,21 @@ func Set(ctx context.Context, node *node.Node, s schedule.Schedule) (update sche
 		return schedule.Update{}, err
 	}
 	return update, nil
+}
+
+// takeDropped returns what is remembered of a schedule that the settings dropped, or nil, and forgets it.
+func takeDropped(ctx context.Context, tx store.Tx, name string, now time.Time) (*schedule.Stored, error) {
+	dropped, err := document.Read[schedule.Dropped](ctx, tx, document.DroppedSchedules)
+	r := dropped.Recall(name, now)
+	if err != nil || r == nil {
+		return nil, err
+	}
+	delete(dropped, name)
+	value, err := json.Marshal(dropped)
+	if err != nil {
+		return nil, err
+	}
+	return r, document.Put(ctx, tx, document.DroppedSchedules, value)
 }
 
 // Declare is [Set] for a schedule that comes from this process's settings,
