@@ -43,7 +43,8 @@ func (l *limiter) refusedInPause() {
 	if c.After == 0 {
 		return
 	}
-	if c.After--; c.After == 0 {
+	c.After--
+	if c.After == 0 {
 		l.Ceiling, l.Rest, l.Trial = l.Limit, c.Rest, trial{}
 		l.lower(min(l.Limit, c.Limit))
 	}

@@ -40,19 +40,5 @@ func (p *pause) refutedBy(began time.Time) bool {
 	return began.Before(p.Asked) && began.After(p.Since)
 }
 
-// A mark is a hold that a person set.
-type mark struct {
-	Down   bool      `json:"down"`
-	Since  time.Time `json:"since"`
-	Until  time.Time `json:"until,omitzero"` // zero until it is marked up
-	Reason string    `json:"reason,omitzero"`
-	// FallbackEnd takes the place of Until after the clock has been set back.
-	FallbackEnd time.Time `json:"fallbackEnd,omitzero"`
-}
-
-func (m *mark) holds(now time.Time) bool {
-	return m.Down && (m.Until.IsZero() || now.Before(m.Until))
-}
-
 // LongestWait is the most of a Retry-After that is honoured.
 func LongestWait(p Policy) time.Duration { return cmp.Or(p.RetryAfter.Max, time.Hour) }

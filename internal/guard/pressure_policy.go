@@ -89,14 +89,3 @@ func levelsUpTo(p *PressurePolicy, l Level) []*LevelPolicy {
 }
 
 func cooldownOf(p *PressurePolicy) time.Duration { return cmp.Or(p.Cooldown, 30*time.Second) }
-
-// Ceiling is how many of a worker's slots a level leaves in use.
-func Ceiling(p *PressurePolicy, l Level, slots int) int {
-	ceiling := unthrottled
-	for i, level := range levelsUpTo(p, l) {
-		if slices.Contains(level.Actions, ReduceConcurrency) && p.Mode < Observe {
-			ceiling = min(ceiling, cmp.Or(level.Concurrency, max(1, slots>>(i+1))))
-		}
-	}
-	return ceiling
-}

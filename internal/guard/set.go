@@ -7,8 +7,6 @@ import (
 	"crypto/rand"
 	"sync"
 	"time"
-
-	"github.com/weirqueue/weir/internal/task"
 )
 
 // forgetAfter is how long a healthy dependency stays in memory unused.
@@ -148,32 +146,6 @@ func (s *Set) Exceeded(dependency string, limit Control) {
 	case g.policy.Bulkhead == Observe:
 		g.wouldHold.add(limit)
 	}
-}
-
-// Mark holds a dependency until the given time or, if that is zero, until it
-// is marked up. Marking it up also ends every other hold and pause, including those on
-// tenants and types, and forgets the quotas that are low.
-func (s *Set) Mark(dependency string, down bool, reason string, until, now time.Time) {
-	s.mu.Lock()
-	defer s.unlock()
-	g, reason := s.guard(dependency), task.Clean(reason, maxCause)
-	if !down {
-		g.forgetAllQuotas(now)
-	}
-	g.change(true, now, func(d *document) ChangeKind {
-		if down {
-			d.Mark = mark{Down: true, Since: now, Until: until, Reason: reason}
-			return Opened
-		}
-		held := d.Mark.holds(now) || d.Pause.holds(now) || d.Outage.Open || d.Breaker.Open || d.Holds.anyActive(now)
-		d.Holds, d.Streak = holds{}, sharedStreak{}
-		d.Mark, d.Pause, d.Outage, d.Breaker = mark{}, pause{}, breaker{Changed: now}, breaker{Changed: now}
-		if held {
-			return Closed
-		}
-		return ""
-	})
-	g.checkJournal(now)
 }
 
 // Forget drops idle, healthy dependencies from memory.
