@@ -98,18 +98,18 @@ func (s *scan) searchState(state task.State, in scope) {
 	if !s.q.EndedBefore.IsZero() {
 		endedBefore = s.q.EndedBefore.UnixMicro()
 	}
-	switch h := tableOf[state]; {
-	case h == inReady:
+	switch where := tableOf[state]; {
+	case where == inReady:
 		s.searchQueued(in)
-	case h == inRunning:
+	case where == inRunning:
 		in.sets = true
 		s.walk(`SELECT seq, members, lane, coalesce(worker = ?, 1) FROM weir_running WHERE`, in, rowsPerPage, optionalText(s.q.Worker))
 	case state == task.Blocked && s.q.Blocker != 0:
 		s.walk(`SELECT seq, 1, lane, 1 FROM weir_waiting INDEXED BY weir_waiting_blocker WHERE state = {blocked} AND blocker = ? AND`,
 			in, rowsPerPage/4, s.q.Blocker)
-	case h == inWaiting:
+	case where == inWaiting:
 		s.walk(`SELECT seq, 1, lane, 1 FROM weir_waiting WHERE state = ? AND`, in, rowsPerPage, state)
-	case h == inSucceeded:
+	case where == inSucceeded:
 		s.walk(`SELECT seq, 1, lane, ended < ? FROM weir_succeeded WHERE`, in, rowsPerPage, endedBefore)
 	case state == task.DeadLettered && s.q.Cause != "":
 		s.walk(`SELECT seq, 1, lane, ended < ? FROM weir_failed INDEXED BY weir_failed_cause WHERE state = {dead-lettered} AND cause = ? AND`,

@@ -82,8 +82,8 @@ func (x *txn) place(all []placement) {
 	tables := byTable(all)
 	x.enterReady(setsOf(tables[inReady], placement.run))
 	runningInserter.insert(x, setsOf(tables[inRunning], placement.stamp))
-	for h, placements := range tables {
-		rowInserters[h].insert(x, slices.DeleteFunc(placements, placement.onlyInSet))
+	for where, placements := range tables {
+		rowInserters[where].insert(x, slices.DeleteFunc(placements, placement.onlyInSet))
 	}
 }
 
@@ -95,8 +95,8 @@ func (x *txn) displace(all []placement) {
 	x.leaveRunning(running)
 	dropExtras(x, queued)
 	dropExtras(x, running)
-	for _, h := range [...]table{inWaiting, inSucceeded, inFailed} {
-		for alike := range lists.Stretches(tables[h], adjacent) {
+	for _, where := range [...]table{inWaiting, inSucceeded, inFailed} {
+		for alike := range lists.Stretches(tables[where], adjacent) {
 			if x.deleteRows(alike[0], alike[len(alike)-1].task.Seq) != len(alike) {
 				x.fail(store.ErrConflict)
 			}
@@ -133,9 +133,9 @@ func (x *txn) deleteRows(p placement, last int64) int {
 }
 
 // findStatus selects the state, attempts and run state of t, then what else the table keeps.
-func (x *txn) findStatus(t *task.Task, lane int64, h table, detail store.Detail) call {
+func (x *txn) findStatus(t *task.Task, lane int64, where table, detail store.Detail) call {
 	one := setOf(t.Seq)
-	switch h {
+	switch where {
 	case inRunning:
 		return x.query(`SELECT {running}, attempts, trail, worker, started, round, flags, CASE WHEN ?5 THEN result END
 			FROM weir_running r LEFT JOIN weir_extra e ON e.seq = ?1 WHERE r.seq = ?2 AND members & ?3 AND lane = ?4`,

@@ -49,13 +49,13 @@ func (x *txn) wakeBlocked(changes []task.Change) (woke bool) {
 	return woke
 }
 
-var recheckInserter = newInserter(`INSERT OR IGNORE INTO weir_alarm VALUES (?,?)`, func(c call, a store.RecheckPut) call {
-	return c.with(a.At, a.Task.Seq)
+var recheckInserter = newInserter(`INSERT OR IGNORE INTO weir_alarm VALUES (?,?)`, func(c call, r store.RecheckPut) call {
+	return c.with(r.At, r.Task.Seq)
 }, nil)
 
 func (x *txn) dropRechecks(rechecks []store.Recheck) {
-	for _, a := range rechecks {
-		x.exec(`DELETE FROM weir_alarm WHERE at = ? AND seq = ?`, a.At, a.Seq)
+	for _, r := range rechecks {
+		x.exec(`DELETE FROM weir_alarm WHERE at = ? AND seq = ?`, r.At, r.Seq)
 	}
 }
 
