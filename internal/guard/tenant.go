@@ -41,7 +41,8 @@ func (s *Set) keep(g *guard) {
 func (s *Set) remove(g *guard) {
 	delete(s.guards, g.name)
 	siblings := s.tenants[g.dependency()]
-	if delete(siblings, g.tenant); len(siblings) == 0 {
+	delete(siblings, g.tenant)
+	if len(siblings) == 0 {
 		delete(s.tenants, g.dependency())
 	}
 }

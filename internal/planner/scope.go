@@ -30,7 +30,8 @@ func (pl *Plan) narrow(t *turn) {
 			continue
 		}
 		t.accept = func(lane *task.Lane) bool { return lane.Type == name && offered(lane) }
-		if pl.scratch.begin(t, t.first, pl.lastClass(min(t.retries(), b.retries))); pl.scratch.peek() != nil {
+		pl.scratch.begin(t, t.first, pl.lastClass(min(t.retries(), b.retries)))
+		if pl.scratch.peek() != nil {
 			t.add(b)
 			return
 		}

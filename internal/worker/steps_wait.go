@@ -23,7 +23,8 @@ func (s *Steps) Sleep(name string, d time.Duration) error {
 		record.Until = waitEnd(record.StartedAt, d)
 	}
 	now := s.job.Node().Now()
-	if s.redate(&record, task.WaitForTime, now); now.Before(record.Until) && record.EndedAt.IsZero() {
+	s.redate(&record, task.WaitForTime, now)
+	if now.Before(record.Until) && record.EndedAt.IsZero() {
 		return s.beginWait(record, task.WaitForTime)
 	}
 	return s.endWait(record)
