@@ -29,11 +29,11 @@ func TestErrorsSayWhatHappened(t *testing.T) {
 		`exit status 1: \x1b]0;a`:  shell(dir, `printf '\033[2J\033]0;a' >&2; exit 1`),
 		"signal: killed":           shell(dir, `kill -9 $$`),
 
-		`program "gzpi" was not found in the worker's PATH`:                         argv("gzpi"),
+		`program "gzpi" was not found in the worker's PATH`:                              argv("gzpi"),
 		`program "echo a" was not found: give each argument separately, or name a shell`: argv("echo a"),
-		`program "./no", or the interpreter on its first line, was not found`:       argv("./no"),
-		`cannot run "/dev/null": permission denied`:                                 argv("/dev/null"),
-		`cannot run in "/no/such": there is no such folder`:                         shell("/no/such", "true"),
+		`program "./no", or the interpreter on its first line, was not found`:            argv("./no"),
+		`cannot run "/dev/null": permission denied`:                                      argv("/dev/null"),
+		`cannot run in "/no/such": there is no such folder`:                              shell("/no/such", "true"),
 	} {
 		if got := weirtest.Run(q, command, p); got.State != weir.DeadLettered || got.Error != want {
 			t.Errorf("%s with error %q, want %q", got.State, got.Error, want)
