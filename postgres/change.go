@@ -88,13 +88,11 @@ func (wb *writeBuilder) delete() {
 		st := new(statement)
 		wb.check(st, tasks)
 		seqs := task.Seqs(tasks)
-		// A task that is locked here is getting a successor from an open transaction.
+		// A task that is locked here is getting a successor or a signal from an open transaction.
 		wb.add(st.with("bodies", `delete from weir.body where ctid = any (array(
 				select (select ctid from weir.body where seq = u.seq for update skip locked) from unnest($1) as u (seq)))
 				returning 1`, seqs).
 			with("history", `delete from weir.history where seq = any ($1)`, seqs).
-			with("vals", `delete from weir.value where ctid = any (array(
-				select v.ctid from unnest($1) as t (seq), lateral (select ctid from weir.value where seq = t.seq offset 0) as v))`, seqs).
 			with("logs", `insert into weir.log_orphan
 				select l.seq from unnest($1) as t (seq), lateral (select seq from weir.log where seq = t.seq order by turn, number limit 1) as l
 				on conflict do nothing`, seqs).
@@ -102,6 +100,9 @@ func (wb *writeBuilder) delete() {
 				select e.ctid from unnest($1) as c (seq), lateral (
 					select ctid from weir.edge where (child, parent) > (c.seq, 0) and child <= c.seq order by child, parent) as e))`, seqs).
 			then(`select case when (select count(*) from bodies) = $1 then ok else weir.conflict() end from checked`, int64(len(seqs))))
+		// Only a later statement sees a signal that was committed just before the lock was taken.
+		wb.add(query(`delete from weir.value where ctid = any (array(
+			select v.ctid from unnest($1) as t (seq), lateral (select ctid from weir.value where seq = t.seq offset 0) as v))`, seqs))
 	}
 	if drops := wb.w.DropKeys; len(drops) > 0 {
 		wb.add(query(`delete from weir.key where ctid = any (array(

@@ -30,7 +30,8 @@ func (wb *writeBuilder) values() {
 		owned.bytes(put.Data).ints(int64(i), put.Owner.Round).text(put.Owner.Worker).end()
 	}
 	if added.count > 0 {
-		wb.add(query(`insert into weir.value `).unnest("seq, kind, name, data", &added).add(` on conflict do nothing`))
+		wb.add(query(`insert into weir.value select * from (`).unnest("seq, kind, name, data", &added).
+			add(`) as v where (select true from weir.body where seq = v.seq for key share) on conflict do nothing`))
 	}
 	if owned.count > 0 {
 		wb.add(wb.replaceValues(&owned))

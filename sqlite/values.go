@@ -18,7 +18,9 @@ func (x *txn) putValues(puts []store.ValuePut) (notOwned []int) {
 	for i := range puts {
 		switch put := &puts[i]; {
 		case put.Owner == nil:
-			added = append(added, &put.Value)
+			if x.query(`SELECT 1 FROM weir_body WHERE seq = ?`, put.Seq).exists() {
+				added = append(added, &put.Value)
+			}
 		case x.stillRuns(put.Owner):
 			replaced = append(replaced, &put.Value)
 		default:

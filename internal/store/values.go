@@ -36,7 +36,8 @@ type ValuePut struct {
 	Value
 	// Owner, if set, is the task as it was claimed. Unless the task is still running under that Worker and Round,
 	// the put does nothing and is listed in [Written.NotOwned]. Otherwise it replaces what is stored.
-	// Without an Owner, a value that is already stored is kept.
+	// Without an Owner, a value that is already stored is kept, and nothing is stored if the task is gone.
+	// Such a put keeps the task from being deleted until the transaction ends: the Delete is ErrConflict.
 	Owner *task.Task
 }
 

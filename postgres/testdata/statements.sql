@@ -138,14 +138,16 @@ bodies as (delete from weir.body where ctid = any (array(
 		select (select ctid from weir.body where seq = u.seq for update skip locked) from unnest($5::int8[]) as u (seq)))
 		returning 1),
 history as (delete from weir.history where seq = any ($6::int8[])),
-vals as (delete from weir.value where ctid = any (array(
-		select v.ctid from unnest($7::int8[]) as t (seq), lateral (select ctid from weir.value where seq = t.seq offset 0) as v))),
 logs as (insert into weir.log_orphan
-		select l.seq from unnest($8::int8[]) as t (seq), lateral (select seq from weir.log where seq = t.seq order by turn, number limit 1) as l
+		select l.seq from unnest($7::int8[]) as t (seq), lateral (select seq from weir.log where seq = t.seq order by turn, number limit 1) as l
 		on conflict do nothing),
 edges as (delete from weir.edge where ctid = any (array(
-		select e.ctid from unnest($9::int8[]) as c (seq), lateral (
-			select ctid from weir.edge where (child, parent) > (c.seq, 0) and child <= c.seq order by child, parent) as e))) select case when (select count(*) from bodies) = $10::int8 then ok else weir.conflict() end from checked;
+		select e.ctid from unnest($8::int8[]) as c (seq), lateral (
+			select ctid from weir.edge where (child, parent) > (c.seq, 0) and child <= c.seq order by child, parent) as e))) select case when (select count(*) from bodies) = $9::int8 then ok else weir.conflict() end from checked;
+
+-- delete
+delete from weir.value where ctid = any (array(
+	select v.ctid from unnest($1::int8[]) as t (seq), lateral (select ctid from weir.value where seq = t.seq offset 0) as v));
 
 -- delete
 delete from weir.key where ctid = any (array(
@@ -714,7 +716,7 @@ delete from weir.log where ctid = any (array(select c.ctid from (select $1::int8
 delete from weir.value where ctid = any (array(select v.ctid from (select $1::int8 as seq, $2::int8 as kind, $3::bytea as name) as d, lateral (select ctid from weir.value where seq = d.seq and kind = d.kind and d.name in ('', name) offset 0) as v));
 
 -- write values
-insert into weir.value select $1::int8 as seq, $2::int8 as kind, $3::bytea as name, $4::bytea as data on conflict do nothing;
+insert into weir.value select * from (select $1::int8 as seq, $2::int8 as kind, $3::bytea as name, $4::bytea as data) as v where (select true from weir.body where seq = v.seq for key share) on conflict do nothing;
 
 -- write values
 with recursive

@@ -13,6 +13,7 @@ var valueChecks = []check{
 	{"OnlyTheOwnerReplaces", valuesAreFenced},
 	{"ShareTheFateOfAUsersTransaction", valuesGoWithUserTxs},
 	{"AreDroppedByKindAndDeletedWithTheirTask", valuesAreDeleted},
+	{"DoNotOutliveTheirTask", valuesNeedTheirTask},
 }
 
 func valueOf(t *task.Task, kind store.ValueKind, name, data string) store.Value {
@@ -100,4 +101,20 @@ func valuesAreDeleted(f *fixture) {
 	equal(f, "after a drop", f.allValues(), all[2:])
 	f.write(store.Write{Delete: []*task.Task{tasks[0], tasks[2]}})
 	equal(f, "after a delete", f.allValues(), all[3:6])
+}
+
+// valuesNeedTheirTask plays a signal that races the erasing of its task.
+func valuesNeedTheirTask(f *fixture) {
+	gone, held := f.add(mail, task.Cancelled), f.add(mail, task.Cancelled)
+	f.write(store.Write{Delete: []*task.Task{gone}})
+	f.write(store.Write{Values: puts(nil, valueOf(gone, store.ValueSignal, "a", "late"))})
+
+	tx, erase := f.begin(), store.Write{Delete: []*task.Task{held}}
+	try(tx.Write(f.ctx, &store.Write{Values: puts(nil, valueOf(held, store.ValueSignal, "a", "uncommitted"))})).or(f)
+	if f.store.ManyWriters() {
+		f.conflicts(erase)
+	}
+	f.ok(tx.Commit())
+	f.write(erase)
+	equal(f, "values", f.allValues(), nil)
 }
