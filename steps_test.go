@@ -643,7 +643,7 @@ func TestAHandlerForManyTasksHasNoEffectKeyOfItsOwn(t *testing.T) {
 }
 
 func TestATaskThatCallsItsDependencyAndThenWaitsEndsAnOutage(t *testing.T) {
-	for name, options := range map[string][]weir.StepOption{"plain step": nil, "step that names it": {weir.StepUses("bank")}, "guarded call": nil} {
+	for name, options := range map[string][]weir.StepOption{"retries": nil, "plain step": nil, "step that names it": {weir.StepUses("bank")}, "guarded call": nil} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			const tasks = 30
@@ -670,7 +670,7 @@ func TestATaskThatCallsItsDependencyAndThenWaitsEndsAnOutage(t *testing.T) {
 			})
 			_, err := note.EnqueueMany(t.Context(), q.Queue, make([]string, tasks), weir.Uses("bank"))
 			check(t, err)
-			if name != "plain step" { // only a retry shows that such a step calls the dependency
+			if name != "retries" { // only first attempts are then left
 				q.DrainAll(weir.MaxWait(10 * time.Second))
 				_, err = q.CancelAll(t.Context(), weir.Filter{})
 				check(t, err)
@@ -682,6 +682,28 @@ func TestATaskThatCallsItsDependencyAndThenWaitsEndsAnOutage(t *testing.T) {
 			equal(t, "calls that worked", calls.Load(), tasks)
 			equal(t, "the dependency is held", dependencyOf(t, q.Queue, "bank").Held, false)
 		})
+	}
+}
+
+func TestAWaitAfterAnotherStepThanTheFailingOneIsNoSuccess(t *testing.T) {
+	t.Parallel()
+	const tasks = 30
+	q := weirtest.New(t)
+	var ran journal
+	record(q, func(ctx context.Context, id string) error {
+		if err := ran.steps(ctx, "prepare"); err != nil || id == "new" {
+			return cmp.Or(err, weir.Sleep(ctx, "nap", 24*time.Hour))
+		}
+		_, err := weir.Step(ctx, "charge", func(context.Context) (int, error) { return 0, weir.Unavailable(errBroken) })
+		return err
+	})
+	for _, id := range []string{"old", "new"} {
+		_, err := note.EnqueueMany(t.Context(), q.Queue, slices.Repeat([]string{id}, tasks), weir.Uses("bank"))
+		check(t, err)
+		q.DrainAll(weir.MaxWait(time.Minute))
+		equal(t, "the dependency is held after the "+id+" tasks", dependencyOf(t, q.Queue, "bank").Held, true)
+		_, err = q.CancelAll(t.Context(), weir.Filter{})
+		check(t, err)
 	}
 }
 

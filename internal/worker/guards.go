@@ -27,7 +27,8 @@ type Guards struct {
 	seen   int64 // every document up to this version has been loaded
 	pauses node.Pauses
 
-	unannounced unannounced
+	unannounced  unannounced
+	failingSteps failingSteps
 
 	refreshing  atomic.Bool
 	refreshedAt atomic.Pointer[time.Time]

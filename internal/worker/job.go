@@ -190,6 +190,7 @@ func (j *Job) conclude(output []byte, err error) (_ guard.Result, first bool) {
 	if blamed != "" && blamed != j.Task.OwnDependency() { // even a timeout was then another's doing
 		result = guard.Result{}
 	}
+	j.noteFailure(result)
 	j.outcome.Worker, j.endedAt = j.Runner, j.Node().Now()
 	return result, true
 }

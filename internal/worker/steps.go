@@ -282,7 +282,7 @@ func (s *Steps) Finish(name string, result []byte, hidden bool) error {
 		return err
 	}
 	s.forgetFailures(name)
-	s.job.noteAnswer(record.Dependency)
+	s.job.noteFinished(&record)
 	return s.leaveDetour(record.Dependency)
 }
 

@@ -14,12 +14,14 @@ import (
 	"github.com/weirqueue/weir/weirtype"
 )
 
-// stepCalls is what an attempt knows of the steps that name a dependency.
+// stepCalls is what an attempt knows of the calls that its steps make.
 type stepCalls struct {
 	// reserved is the ticket of a task that was claimed on a [task.Detour]. It is for the step that the task waited at.
 	reserved *guard.Ticket
 	// stopped has the steps that were refused or have failed, the latest last.
 	stopped []stoppedCall
+	// failedPlain is the latest step that failed and names no dependency, unless it has finished since.
+	failedPlain string
 }
 
 type stoppedCall struct {
@@ -38,23 +40,6 @@ func (j *Job) covers(dependency string) (guard.Ticket, bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.ticket, j.guarded && dependency == j.Task.OwnDependency()
-}
-
-// noteAnswer follows a step or a guarded call that has worked.
-func (j *Job) noteAnswer(dependency string) {
-	if dependency == j.Task.OwnDependency() {
-		j.answered.Store(true)
-	}
-}
-
-// waitsAfterAnswer reports whether an attempt that ends in a wait has shown that the task's dependency works.
-// A retry has, by getting past what failed before. Other attempts may wait before they call it.
-func (j *Job) waitsAfterAnswer() bool {
-	t := j.Task
-	if j.outcome.Kind != task.KindWaiting || t.RunState.Detour != nil {
-		return false
-	}
-	return j.answered.Load() || t.Tries() > 0 && t.RunState.Error != "" && j.outcome.Wait.For != task.WaitForDependency
 }
 
 // try asks for a ticket to call a dependency for the job.
@@ -131,6 +116,9 @@ func (s *Steps) Fail(name string, err error) error {
 	if outcome.Kind != task.KindWaiting && !outcome.NoEffect {
 		s.unsure[name] = outcome.Error
 	}
+	if open != nil && open.Dependency == "" {
+		s.calls.failedPlain = name
+	}
 	s.mu.Unlock()
 	result := guard.ResultOf(err)
 	if open != nil {
@@ -151,6 +139,9 @@ func (s *Steps) forgetFailures(name string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.unsure, name)
+	if s.calls.failedPlain == name {
+		s.calls.failedPlain = ""
+	}
 	s.calls.stopped = slices.DeleteFunc(s.calls.stopped, func(call stoppedCall) bool { return call.Step == name })
 }
 
