@@ -102,7 +102,7 @@ func (q *Queue) enqueue(ctx context.Context, specs enqueue.List, call task.CallO
 // add is the last step of an enqueue, after any middleware.
 func (q *Queue) add(ctx context.Context, specs enqueue.List, call task.CallOptions) (_ []Receipt, err error) {
 	if call.AsChild {
-		if specs.Parent, err = worker.ParentFrom(ctx, q.node.Store); err != nil {
+		if specs.Parent, err = worker.ParentFrom(ctx, q.node.Store, call.Tx != nil); err != nil {
 			return nil, err
 		}
 		specs.Step = worker.StepName(ctx)

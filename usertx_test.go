@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,6 +17,8 @@ import (
 	_ "github.com/ncruces/go-sqlite3/driver"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/testing/pgtest"
 	"github.com/weirqueue/weir/postgres"
 	"github.com/weirqueue/weir/sqlite"
@@ -233,4 +236,59 @@ func TestWeirtestSeesIntoAnOpenTransaction(t *testing.T) {
 		check(t, sqlTx.Rollback())
 		weirtest.RequireNotEnqueued(q, note, "hello")
 	})
+}
+
+// A slowReadStore runs a function before its first read of tasks after that was set.
+type slowReadStore struct {
+	weir.Store
+	before atomic.Pointer[func()]
+}
+
+func (s *slowReadStore) Tasks(ctx context.Context, seqs []int64, detail store.Detail) ([]*task.Task, error) {
+	if before := s.before.Swap(nil); before != nil {
+		(*before)()
+	}
+	return s.Store.Tasks(ctx, seqs, detail)
+}
+
+func TestAResultIsKeptIfItCommitsWhileTheWorkerLooksAtItsTask(t *testing.T) {
+	inEachApp(t, func(t *testing.T, open func(*testing.T) *app) {
+		a := open(t)
+		slow := &slowReadStore{Store: a.store}
+		q := weirtest.On(t, slow)
+		record(q, func(ctx context.Context, _ string) error {
+			done := make(chan error)
+			slow.before.Store(new(func() {
+				tx := a.begin()
+				done <- errors.Join(weir.CompleteWith(ctx, a.wrap(tx), "receipt"), tx.Commit())
+			}))
+			return <-done
+		})
+		add(t, q, "x")
+		q.DrainAll()
+		equal(t, "result", string(q.Task("x").Result), `"receipt"`)
+	})
+}
+
+func TestAnOpenTransactionWithChildrenHoldsUpOnlyTheirParent(t *testing.T) {
+	t.Parallel()
+	a := postgresApp(t)
+	q, tx, returned := weirtest.On(t, a.store, weir.WithWorkers(1)), a.begin(), make(chan struct{})
+	record(q, func(ctx context.Context, id string) (err error) {
+		if id == "parent" {
+			defer close(returned)
+			_, err = note.Enqueue(ctx, q.Queue, "child", weir.ID("child"), weir.AsChild(), weir.InTx(a.wrap(tx)))
+		}
+		return err
+	})
+	add(t, q, "parent")
+	running(t, q)
+	t.Cleanup(func() { _ = tx.Rollback() }) // or a failed test would wait for the parent
+	<-returned
+	add(t, q, "other")
+	reaches(t, q, "other", weir.Succeeded)
+	equal(t, "the parent", q.Task("parent").State, weir.Running)
+	check(t, tx.Commit())
+	reaches(t, q, "parent", weir.Succeeded)
+	equal(t, "the child", q.Task("child").State, weir.Succeeded)
 }

@@ -16,22 +16,26 @@ import (
 
 // asParent is what a job knows of the children that it adds.
 type asParent struct {
-	attempt atomic.Pointer[enqueue.Parent] // nil until it adds one
-	added   atomic.Bool
-	passed  atomic.Bool // a call of AwaitChildren has found nothing to wait for
+	attempt  atomic.Pointer[enqueue.Parent] // nil until it adds one
+	added    atomic.Bool
+	inUserTx atomic.Bool // it has tried to add some in a transaction of its own
+	passed   atomic.Bool // a call of AwaitChildren has found nothing to wait for
 }
 
 // Lend returns a context that ends with ctx, and belongs to j. It is for a request that a remote worker makes.
 func (j *Job) Lend(ctx context.Context) context.Context { return context.WithValue(ctx, jobKey{}, j) }
 
 // ParentFrom returns the attempt that ctx belongs to, so that it can add children to the store s.
-func ParentFrom(ctx context.Context, s store.Store) (*enqueue.Parent, error) {
+func ParentFrom(ctx context.Context, s store.Store, inUserTx bool) (*enqueue.Parent, error) {
 	j, err := soleJob(ctx, "AsChild")
 	if err != nil {
 		return nil, err
 	}
 	if own := j.Node().Store.Location(); own != s.Location() {
 		return nil, task.Invalidf("AsChild", "needs a queue on the parent's store (%s)", own)
+	}
+	if inUserTx {
+		j.asParent.inUserTx.Store(true)
 	}
 	parent := enqueue.NewParent(j.Task, &j.asParent.added)
 	if j.worker.config.ForRemote { // each request stands alone, as it may be sent again, or to another server

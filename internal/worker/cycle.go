@@ -200,6 +200,9 @@ func (d *dispatcher) undo(ctx context.Context, c *commit) error {
 	d.stale, d.needsReload, d.ended = true, true, append(d.ended, c.ended...)
 	switch {
 	case store.Contended(c.err):
+		for _, j := range c.ended {
+			j.contended = true
+		}
 		return d.reread(ctx, d.ended)
 	case errors.Is(c.err, store.ErrEvicted):
 		d.abortForLostLease()

@@ -75,10 +75,11 @@ type Job struct {
 	faulted bool // by its worker's machine
 	endedAt time.Time
 
-	index  int            // in jobs.active
-	group  *planner.Group // the dispatcher's
-	stored *task.Task     // the dispatcher's: the task as the store last showed it
-	next   task.State     // the dispatcher's: the state that its outcome leads to
+	index     int            // in jobs.active
+	group     *planner.Group // the dispatcher's
+	stored    *task.Task     // the dispatcher's: the task as the store last showed it
+	next      task.State     // the dispatcher's: the state that its outcome leads to
+	contended bool           // the dispatcher's: a commit with its outcome has met a conflict
 
 	// Set for a remote worker's job.
 	recorded    chan settlement

@@ -28,7 +28,7 @@ func (d *dispatcher) takeEnded(ctx context.Context) (ended []*Job, err error) {
 		return nil, err
 	}
 	var held []*Job
-	if slices.ContainsFunc(d.ended, (*Job).userTxUnknown) {
+	if slices.ContainsFunc(d.ended, func(j *Job) bool { return j.completionUnknown() || j.asParent.inUserTx.Load() }) {
 		if held, err = d.settleUserTxs(ctx); err != nil {
 			return nil, err
 		}
@@ -46,8 +46,15 @@ func (d *dispatcher) takeEnded(ctx context.Context) (ended []*Job, err error) {
 	}), nil
 }
 
-// userTxUnknown reports whether the handler's own transaction is yet to be seen committed.
-func (j *Job) userTxUnknown() bool { return j.inUserTx.Load() && !j.stored.Flags.Has(task.Completed) }
+// completionUnknown reports whether the transaction in which the handler completed its task is yet to be seen committed.
+func (j *Job) completionUnknown() bool {
+	return j.inUserTx.Load() && !j.stored.Flags.Has(task.Completed)
+}
+
+// mayBeHeld reports whether a transaction of the handler may still be open, and hold the task.
+func (j *Job) mayBeHeld() bool {
+	return j.completionUnknown() || j.contended && j.asParent.inUserTx.Load()
+}
 
 // settleUserTxs settles alone each job whose transaction may still be open, so that it holds up no other.
 func (d *dispatcher) settleUserTxs(ctx context.Context) (held []*Job, err error) {
@@ -56,11 +63,11 @@ func (d *dispatcher) settleUserTxs(ctx context.Context) (held []*Job, err error)
 	}
 	var rest []*Job
 	for _, j := range d.ended {
-		if !j.userTxUnknown() || err != nil {
+		if !j.mayBeHeld() || err != nil {
 			rest = append(rest, j)
 			continue
 		}
-		if j.outcome.Kind == task.KindSucceeded {
+		if j.outcome.Kind == task.KindSucceeded && j.completionUnknown() {
 			j.outcome = task.Outcome{Kind: task.KindFailed, Error: "the transaction that completed the task did not commit"}
 		}
 		var w store.Write
@@ -154,7 +161,8 @@ func (d *dispatcher) reread(ctx context.Context, jobs []*Job) error {
 			}
 			continue
 		}
-		if t.Flags != j.stored.Flags || detail == store.Full {
+		// A handler may have completed its task after the detail was chosen. The next look then reads its result.
+		if detail == store.Full || t.Flags != j.stored.Flags && !t.Flags.Has(task.Completed) {
 			j.stored = new(*j.Task)
 			j.stored.Flags, j.stored.Result = t.Flags, t.Result
 		}
