@@ -889,6 +889,12 @@ select name, beats, dead from weir.session where name <> $1::text order by name;
 -- session
 update weir.session set dead = true where name = $1::text;
 
+-- vacuum rechecks
+select pg_has_role(relowner, 'usage') from pg_class where oid = $1::text::regclass;
+
+-- vacuum rechecks
+vacuum (skip_locked, index_cleanup on) weir.alarm;
+
 -- workers
 select name, report, not dead and seen between clock_timestamp() - $1::text::interval and clock_timestamp() + $1::text::interval
 from weir.session order by name;
