@@ -54,7 +54,8 @@ func (r *reader) Docs(ctx context.Context, q store.DocQuery) ([]store.Doc, error
 	default:
 		addRange(st, q.Prefix, q.After)
 	}
-	addRange(st.add(` offset 0) as d where version > $1 and `, q.Since), q.Prefix, q.After)
+	st.add(` offset 0) as d where version > $1 and `, q.Since)
+	addRange(st, q.Prefix, q.After)
 	docs, err := selectAll(ctx, r, st, func(from row, d *store.Doc) error {
 		var name []byte
 		err := from.Scan(&name, &d.Value, &d.Version)

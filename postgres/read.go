@@ -50,9 +50,9 @@ func boundsOf(prefix, after string) (low, high []byte) {
 }
 
 // addRange adds a condition on name.
-func addRange(st *statement, prefix, after string) *statement {
+func addRange(st *statement, prefix, after string) {
 	low, high := boundsOf(prefix, after)
-	return st.add(`name >= $1 and name < $2`, low, high)
+	st.add(`name >= $1 and name < $2`, low, high)
 }
 
 // History returns each task's stored entries, oldest first.

@@ -133,7 +133,7 @@ func TestAClientHedgesAcrossEndpoints(t *testing.T) {
 	primaryURL, replicaURL := server.URL, other.URL
 	client := &http.Client{Transport: q.Transport("search", nil,
 		weir.Endpoints(primaryURL, replicaURL), weir.Hedge(200*time.Millisecond))}
-	response, err := client.Get(primaryURL) //nolint:noctx // the server is local
+	response, err := client.Get(primaryURL)
 	check(t, err)
 	defer response.Body.Close()
 	testenv.Equal(t, "the status", response.StatusCode, http.StatusNotFound)
