@@ -8,13 +8,8 @@ package dashboard
 
 import (
 	"cmp"
-	"embed"
-	"fmt"
-	"hash/fnv"
 	"html/template"
-	"maps"
 	"net/http"
-	"net/url"
 	"path"
 	"strings"
 
@@ -118,64 +113,4 @@ func mounted(next http.Handler) http.Handler {
 		}
 		next.ServeHTTP(w, r)
 	})
-}
-
-// redirect leaves the address relative. [http.Redirect] would resolve it against a path that has lost its prefix.
-func redirect(w http.ResponseWriter, status int, address string) {
-	w.Header().Set("Location", address)
-	w.WriteHeader(status)
-}
-
-// link is the relative address of a page.
-func link(path string, query url.Values) string {
-	if len(query) == 0 {
-		return "./" + path
-	}
-	return "./" + path + "?" + query.Encode()
-}
-
-// to is the address of a page with a query of keys and values in turn. Empty values are left out.
-func to(path string, pairs ...string) string { return link(path, amend(nil, pairs...)) }
-
-// amend returns a copy of query with pairs of keys and values set, and without empty values.
-func amend(query url.Values, pairs ...string) url.Values {
-	amended := url.Values{}
-	for key := range query {
-		amended.Set(key, query.Get(key))
-	}
-	for i := 0; i < len(pairs); i += 2 {
-		amended.Set(pairs[i], pairs[i+1])
-	}
-	maps.DeleteFunc(amended, func(_ string, values []string) bool { return values[0] == "" })
-	return amended
-}
-
-//go:embed static templates
-var files embed.FS
-
-// assetTypes has the media type of each static file. The system's own table can be wrong.
-var assetTypes = map[string]string{
-	"app.css": "text/css; charset=utf-8", "icon.svg": "image/svg+xml",
-	"app.js": javaScript, "morph.js": javaScript, "live.js": javaScript, "actions.js": javaScript,
-}
-
-const javaScript = "text/javascript; charset=utf-8"
-
-// assetLink holds a digest of the file, so browsers keep it until it changes.
-func assetLink(name string) (string, error) {
-	data, err := files.ReadFile("static/" + name)
-	return to(name, "v", digest(string(data))), err
-}
-
-func serveAsset(w http.ResponseWriter, r *http.Request) {
-	w.Header().Set("Content-Type", assetTypes[r.URL.Path[1:]])
-	w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
-	http.ServeFileFS(w, r, files, "static"+r.URL.Path)
-}
-
-// digest turns any text into an identifier for HTML.
-func digest(text string) string {
-	h := fnv.New64a()
-	h.Write([]byte(text))
-	return fmt.Sprintf("k%x", h.Sum64())
 }
