@@ -1,18 +1,13 @@
 package alert
 
 import (
-	"bytes"
 	"cmp"
-	"context"
-	"encoding/json"
 	"maps"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/activity"
-	"github.com/weirqueue/weir/internal/document"
 	"github.com/weirqueue/weir/internal/duration"
 )
 
@@ -166,65 +161,4 @@ func (st *state) deadLettersDue(rule *Rule, s *snapshot) bool {
 		}
 	}
 	return s.at.Sub(st.SentAt) >= wait || duration.Ahead(st.SentAt, s.at) > 0
-}
-
-// A stateStore holds a [state].
-type stateStore interface {
-	// read returns a copy.
-	read(ctx context.Context) (state, error)
-	// edit applies change atomically.
-	edit(ctx context.Context, change func(*state)) error
-}
-
-// inStore is a state that processes share.
-type inStore struct {
-	store weir.Store
-	name  string
-}
-
-func (k inStore) read(ctx context.Context) (state, error) {
-	return document.Read[state](ctx, k.store, k.name)
-}
-
-func (k inStore) edit(ctx context.Context, change func(*state)) error {
-	return document.Edit(ctx, k.store, k.name, func(st *state) error {
-		change(st)
-		return nil
-	})
-}
-
-// inMemory holds the alerts about the store itself, which may be down.
-type inMemory struct {
-	mu    sync.Mutex
-	state state
-}
-
-func (k *inMemory) read(context.Context) (st state, err error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	err = json.Unmarshal(k.state.encode(), &st)
-	return st, err
-}
-
-func (k *inMemory) edit(_ context.Context, change func(*state)) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	change(&k.state)
-	return nil
-}
-
-func (st *state) encode() []byte {
-	data, _ := json.Marshal(st) // it holds nothing that JSON cannot
-	return data
-}
-
-// editIfChanged tries change on st, which is a copy, and writes only if that
-// made a difference. So an idle store gets no commits.
-func editIfChanged(ctx context.Context, k stateStore, st *state, change func(*state)) error {
-	before := st.encode()
-	change(st)
-	if bytes.Equal(before, st.encode()) {
-		return nil
-	}
-	return k.edit(ctx, change)
 }
