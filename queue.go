@@ -40,7 +40,7 @@ type Queue struct {
 	enqueuer     *enqueue.Enqueuer
 	enqueueChain EnqueueFunc // the middleware, and after it the enqueuer
 
-	callsInTx atomic.Int64 // enqueues with InTx that are passing through the middleware
+	callsInTx atomic.Int64 // enqueues with InTx or AsChild that are passing through the middleware
 	throttles throttles
 
 	slots    atomic.Int64

@@ -99,7 +99,8 @@ func (q *Queue) work(ctx context.Context, config worker.Config) (worked Activity
 	}
 	q.runSchedules(&config)
 	slots := q.applyPressure(&config)
-	if allowed := slots; (&task.Lane{Batch: config.Batch}).Exclusive() {
+	if task.ExclusiveBatch(config.Batch) {
+		allowed := slots
 		slots = func() int { return min(allowed(), int(q.slots.Load())) } // the commands of a map -j 1 may not be safe side by side
 	}
 	w := worker.New(q.node, q.guards, config)

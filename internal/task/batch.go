@@ -8,8 +8,11 @@ import (
 // exclusiveMark starts the name of an exclusive batch, so that any worker can tell from the lane alone.
 const exclusiveMark = "map-"
 
-// Exclusive reports whether only a worker of the lane's own batch may run its tasks.
-func (l *Lane) Exclusive() bool { return strings.HasPrefix(l.Batch, exclusiveMark) }
+// ExclusiveBatch reports whether only a worker of that batch may run its tasks.
+func ExclusiveBatch(batch string) bool { return strings.HasPrefix(batch, exclusiveMark) }
+
+// Exclusive reports whether the lane belongs to an exclusive batch.
+func (l *Lane) Exclusive() bool { return ExclusiveBatch(l.Batch) }
 
 // WorkedBy reports whether the lane is for a worker of a batch or, if batch is empty, of the whole store.
 func (l *Lane) WorkedBy(batch string) bool { return l.Batch == batch || batch == "" && !l.Exclusive() }
