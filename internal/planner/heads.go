@@ -132,7 +132,7 @@ func (p *Planner) Claimed(c *Claim, tasks []*task.Task, heads []store.Head) {
 		}
 		next, _ := g.order()
 		g.contiguous, g.denseFrom = next.seq == tasks[len(tasks)-1].Seq+1, 0
-		if g.contiguous && len(tasks) >= denseRun && next.seq == tasks[0].Seq+int64(len(tasks)) && p.spare == 0 {
+		if g.contiguous && len(tasks) >= denseRun && next.seq == tasks[0].Seq+int64(len(tasks)) && p.spare == 0 && c.Pick == store.PickOldest {
 			g.denseFrom = next.seq
 		}
 	}
