@@ -1,6 +1,7 @@
 package weir_test
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -291,4 +292,36 @@ func TestAnOpenTransactionWithChildrenHoldsUpOnlyTheirParent(t *testing.T) {
 	check(t, tx.Commit())
 	reaches(t, q, "parent", weir.Succeeded)
 	equal(t, "the child", q.Task("child").State, weir.Succeeded)
+}
+
+func TestCompleteWorksBesideStepsWaitsAndChildrenInAFullQueue(t *testing.T) {
+	inEachApp(t, func(t *testing.T, open func(*testing.T) *app) {
+		a := open(t)
+		q := weirtest.On(t, a.store, weir.WithQueue("default", weir.QueueLimits{MaxDepth: 1}))
+		var ran journal
+		var tries atomic.Int64
+		starts := record(q, func(ctx context.Context, id string) error {
+			if id == "child" {
+				return nil
+			}
+			if err := cmp.Or(ran.steps(ctx, "charge"), weir.Sleep(ctx, "nap", time.Hour)); err != nil {
+				return err
+			}
+			_, err := weir.Step(ctx, "book", func(ctx context.Context) (int, error) {
+				tx := a.begin()
+				err := weir.CompleteWith(ctx, a.wrap(tx), "receipt")
+				_, added := note.Enqueue(ctx, q.Queue, "child", weir.AsChild(), weir.InTx(a.wrap(tx)))
+				if tries.Add(1) == 1 {
+					return 0, errors.Join(errBroken, tx.Rollback())
+				}
+				return 0, errors.Join(err, added, tx.Commit())
+			})
+			return cmp.Or(err, weir.Sleep(ctx, "too late", time.Hour))
+		})
+		add(t, q, "parent")
+		equal(t, "succeeded", q.DrainAll().Counts[weir.Succeeded], 2)
+		equal(t, "starts", starts.read(), []string{"parent", "parent", "parent", "child"})
+		equal(t, "charges", len(ran.read()), 1)
+		equal(t, "result", string(q.Task("parent").Result), `"receipt"`)
+	})
 }
