@@ -92,9 +92,9 @@ func TestWaitsThatBeganUnderAClockThatWasAheadLastTheirLength(t *testing.T) {
 
 		s.after(0)
 		s.move(month)
-		periods, err := s.Timeline(t.Context(), 2*time.Hour)
+		periods, err := private.Of(s).Timeline(t.Context(), 2*time.Hour)
 		check(t, err)
-		equal(t, "the timeline repeats the past", slices.ContainsFunc(periods, func(p weir.Period) bool { return p.Arrived != 0 }), false)
+		equal(t, "the timeline repeats the past", slices.ContainsFunc(periods, func(p private.Period) bool { return p.Arrived != 0 }), false)
 		equal(t, "at the time that was named", s.after(0), []string{"dated"})
 	})
 }

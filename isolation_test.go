@@ -11,6 +11,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/bulk"
 	"github.com/weirqueue/weir/internal/node"
+	"github.com/weirqueue/weir/internal/remote"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/testing/teststore"
@@ -92,18 +93,18 @@ func TestRemoteTasksAreNotSuspectedOfKillingTheServer(t *testing.T) {
 		q := weirtest.On(t, s)
 		_, err := note.EnqueueMany(t.Context(), q.Queue, make([]string, 8))
 		check(t, err)
-		remote := weir.NewRemote(q.Queue)
+		broker := remote.New(q.Queue)
 		for range 3 {
-			leases, err := remote.Claim(t.Context(), weir.Claim{Worker: "w", Types: []string{"note"}, Max: 8, Wait: time.Minute, Lease: time.Minute})
+			leases, err := broker.Claim(t.Context(), remote.Claim{Worker: "w", Types: []string{"note"}, Max: 8, Wait: time.Minute, Lease: time.Minute})
 			check(t, err)
 			equal(t, "tasks handed out at once", len(leases), 8)
 			// Another process takes the server for dead.
 			recoverWorker(t, open(), *s.name.Load())
 			for _, l := range leases {
-				remote.Settle(t.Context(), weir.Settlement{Token: l.Token})
+				broker.Settle(t.Context(), remote.Settlement{Token: l.Token})
 			}
 		}
-		check(t, remote.Shutdown(t.Context()))
+		check(t, broker.Shutdown(t.Context()))
 		mentions(t, q.Tasks(weir.Filter{})[0].Error, "after the server stopped")
 	})
 }

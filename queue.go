@@ -68,7 +68,7 @@ func New(s Store, options ...Option) *Queue {
 	q.enqueueChain = chain(q.afterMiddleware, q.config.enqueueMiddleware)
 	q.handle = private.NewHandle(&private.Queue{
 		Node: q.node, Guards: q.guards, Enqueuer: q.enqueuer, Err: q.config.err,
-		WorkerConfig: func() worker.Config { return q.workerConfig() }, Drain: q.drain, Nudge: q.nudge, Unhandle: q.unhandle,
+		WorkerConfig: func() worker.Config { return q.workerConfig() }, Drain: q.drain, Nudge: q.nudge, Idle: q.idle, Unhandle: q.unhandle,
 		Slots: q.Workers, OwnSlots: func() int { return int(q.slots.Load()) },
 	})
 	return q
@@ -81,9 +81,6 @@ func chain[F any, M ~func(F) F](inner F, middleware []M) F {
 	}
 	return inner
 }
-
-// MaxPayload is the size in bytes of the largest payload that q takes. See [WithMaxPayload].
-func (q *Queue) MaxPayload() int { return q.node.Settings.MaxPayload }
 
 // Workers is how many tasks may run at once in this process. An override of "workers"
 // takes the place of the process's own number, unless that is zero. See [Queue.Set].

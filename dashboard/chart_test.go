@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/private"
 )
 
 var noon = time.Date(2027, 1, 1, 12, 0, 0, 0, time.UTC)
@@ -27,7 +28,7 @@ func endsWith(t *testing.T, s *series, want ...float64) {
 }
 
 func TestRatesAndBacklogFollowFromWhatHappened(t *testing.T) {
-	a := activityOf(hour, []weir.Period{
+	a := activityOf(hour, []private.Period{
 		{At: noon.Add(-2 * time.Hour), Activity: weir.Activity{Arrived: 999}},
 		{At: noon.Add(-2 * time.Minute), Activity: weir.Activity{Arrived: 300}},
 		{At: noon.Add(-time.Minute), Activity: weir.Activity{Succeeded: 60, Failed: 30}},

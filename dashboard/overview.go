@@ -6,6 +6,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/private"
 )
 
 type overview struct {
@@ -15,7 +16,7 @@ type overview struct {
 
 func (d *dashboard) overview(v *view) (overview, error) {
 	w := windowOf(v, 6*time.Hour)
-	periods, err := d.q.Timeline(v.ctx, time.Duration(w.Span))
+	periods, err := private.Of(d.q).Timeline(v.ctx, time.Duration(w.Span))
 	if err != nil {
 		return overview{}, err
 	}
@@ -30,7 +31,7 @@ type activity struct {
 	total  weir.Activity
 }
 
-func activityOf(w window, periods []weir.Period) *activity {
+func activityOf(w window, periods []private.Period) *activity {
 	a := &activity{window: w}
 	for _, p := range periods {
 		if i, ok := w.slot(p.At); ok {

@@ -20,7 +20,6 @@ type output struct {
 	stdout, stderr       stream
 	stdoutEnd, stderrEnd tail
 	exactEnd             *tail // of stdout before it was masked; nil if the command has no credentials
-	spool                spool // all of stdout, for [Passthrough]
 }
 
 func (r *runner) capture(job *weir.Job, p *Payload) *output {
@@ -31,9 +30,6 @@ func (r *runner) capture(job *weir.Job, p *Payload) *output {
 		if len(secrets) > 0 {
 			o.exactEnd = &tail{}
 			o.stdout.unmasked = append(o.stdout.unmasked, o.exactEnd)
-		}
-		if r.outlet != nil {
-			o.stdout.unmasked = append(o.stdout.unmasked, &o.spool)
 		}
 		if r.wholeStdout {
 			o.stdout.unmasked = append(o.stdout.unmasked, job.WholeStdout())

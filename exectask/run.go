@@ -25,7 +25,6 @@ type runner struct {
 	exits       ExitStatuses
 	killAfter   time.Duration
 	wholeStdout bool
-	outlet      *outlet // nil without [Passthrough]
 	lastFound   atomic.Pointer[foundProgram]
 }
 
@@ -54,7 +53,6 @@ func (r *runner) run(ctx context.Context, job *weir.Job, p Payload) (json.RawMes
 	cmd.Env = slices.Concat(environment(cmd, r.env, p.Env), taskVariables(ctx, job, parents), socket)
 
 	out := r.capture(job, &p)
-	defer out.spool.close()
 	exits, killAfter := &p.ExitStatuses, cmp.Or(duration.FromMillis(p.KillAfterMs), r.killAfter, defaultKillAfter)
 	if exits.isZero() {
 		exits = &r.exits
@@ -74,10 +72,8 @@ func (r *runner) run(ctx context.Context, job *weir.Job, p Payload) (json.RawMes
 	}
 	if err != nil {
 		err = blameFullDisk(failure(attempt, exits, result, err), cmd.Dir, result.Stderr)
-	} else if (r.wholeStdout || r.outlet != nil) && out.stdout.err != nil {
+	} else if r.wholeStdout && out.stdout.err != nil {
 		err = fmt.Errorf("it ran, but its output could not be stored: %w", out.stdout.err)
-	} else if lost := r.outlet.write(&out.spool); lost != nil {
-		err = weir.Permanent(fmt.Errorf("it ran, but its output could not be passed on: %w", lost))
 	}
 	data, encodeErr := out.encode(result)
 	return data, cmp.Or(err, encodeErr)

@@ -111,7 +111,7 @@ func (a *API) relatives(of func(*weir.Job, context.Context) iter.Seq2[weir.Task,
 		writeStream(w, plainJSON, func(out *stream) error {
 			enc := jsontext.NewEncoder(out, lenientJSON)
 			_ = enc.WriteToken(jsontext.BeginArray) // it is only buffered
-			for t, err := range of(&lease.Job, lease.Context(r.Context())) {
+			for t, err := range of(lease.Job, lease.Context(r.Context())) {
 				if err != nil {
 					return err
 				}

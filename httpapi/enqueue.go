@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/taskfile"
 )
@@ -98,7 +99,7 @@ func statusOfReceipt(receipt weir.Receipt) int {
 
 // decodeTask reads and checks a task, and marks it as untrusted.
 func (a *API) decodeTask(data []byte, from sender) (weir.Spec, error) {
-	spec, err := taskfile.Decode(data, a.queue.MaxPayload())
+	spec, err := taskfile.Decode(data, private.Of(a.queue).Node.Settings.MaxPayload)
 	if err != nil {
 		return spec, decodeProblem(data, err)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/remote"
 )
 
 // DefaultMaxBody is the largest request body in bytes, unless [MaxBody] sets another.
@@ -68,7 +69,7 @@ func MaxBody(bytes int64) Option { return func(a *API) { a.maxBody = bytes } }
 // An API is the HTTP API of a queue.
 type API struct {
 	queue      *weir.Queue
-	remote     *weir.Remote
+	remote     *remote.Broker
 	accessOf   func(*http.Request) Access
 	producerOf func(*http.Request) string
 	allowExec  bool
@@ -90,7 +91,7 @@ type API struct {
 // so an http task cannot reach private addresses unless its handler allows them.
 func New(q *weir.Queue, options ...Option) *API {
 	a := &API{
-		queue: q, remote: weir.NewRemote(q), maxBody: DefaultMaxBody, mux: http.NewServeMux(),
+		queue: q, remote: remote.New(q), maxBody: DefaultMaxBody, mux: http.NewServeMux(),
 		accessOf:  func(*http.Request) Access { return Full },
 		polls:     limit{"long polls", make(chan struct{}, maxWaiting)},
 		claims:    limit{"claims", make(chan struct{}, maxWaiting)},

@@ -9,6 +9,8 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/remote"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -57,9 +59,17 @@ type logLines struct {
 }
 
 // writeTo adds the lines to the lease's log.
-func (l *logLines) writeTo(ctx context.Context, lease *weir.Lease) error {
+func (l *logLines) writeTo(ctx context.Context, lease *remote.Lease) error {
 	if len(l.Lines) == 0 {
 		return nil
+	}
+	to := task.Stdout
+	switch weir.Stream(l.Stream) {
+	case "", weir.Stdout:
+	case weir.Stderr:
+		to = task.Stderr
+	default:
+		return task.Invalidf("stream", `must be "stdout" or "stderr", not %.40q`, l.Stream)
 	}
 	var text strings.Builder
 	for _, line := range l.Lines {
@@ -69,5 +79,5 @@ func (l *logLines) writeTo(ctx context.Context, lease *weir.Lease) error {
 		text.WriteString(strings.TrimSuffix(line, "\n"))
 		text.WriteByte('\n')
 	}
-	return lease.AppendLog(ctx, cmp.Or(weir.Stream(l.Stream), weir.Stdout), text.String())
+	return lease.AppendLog(ctx, to, []byte(mask.Text(text.String())))
 }

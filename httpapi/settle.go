@@ -10,9 +10,12 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/ratelimit"
+	"github.com/weirqueue/weir/internal/remote"
 	"github.com/weirqueue/weir/internal/steprequest"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/worker"
@@ -42,12 +45,12 @@ type settled struct {
 }
 
 // parse turns the outcome into what a Go handler would have returned.
-func (s *settlement) parse() (weir.Settlement, error) {
+func (s *settlement) parse() (remote.Settlement, error) {
 	header := make(http.Header, len(s.Headers))
 	for name, value := range s.Headers {
 		header.Add(name, value)
 	}
-	out := weir.Settlement{Token: s.Token, Result: s.Result, Header: header}
+	out := remote.Settlement{Token: s.Token, Result: s.Result, Quotas: ratelimit.Read(header, time.Now())}
 	switch {
 	case s.Token == "":
 		return out, errNoToken
@@ -120,7 +123,7 @@ func (s *settlement) needsLease() bool {
 }
 
 // prepare does what a Go handler would have done before it returned.
-func (a *API) prepare(ctx context.Context, s *settlement, parsed *weir.Settlement) error {
+func (a *API) prepare(ctx context.Context, s *settlement, parsed *remote.Settlement) error {
 	lease, err := a.renew(ctx, s.Token, s.logLines)
 	if err != nil {
 		return err
@@ -128,7 +131,7 @@ func (a *API) prepare(ctx context.Context, s *settlement, parsed *weir.Settlemen
 	ctx = lease.Context(ctx)
 	switch {
 	case s.Step != "":
-		err, parsed.Header = failStep(ctx, task.StepCall{Step: s.Step, Dependency: s.Dependency}, parsed), nil
+		err, parsed.Quotas = failStep(ctx, task.StepCall{Step: s.Step, Dependency: s.Dependency}, parsed), nil
 	case s.Outcome == "awaiting-children":
 		if err = worker.AwaitChildren(ctx); err == nil || steprequest.EndsAttempt(err) {
 			err = worker.JobFrom(ctx).Steps().ReadUnsure(ctx)
@@ -144,7 +147,7 @@ func (a *API) settle(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	settlements, refusals := make([]weir.Settlement, len(b.items)), make([]error, len(b.items))
+	settlements, refusals := make([]remote.Settlement, len(b.items)), make([]error, len(b.items))
 	sent, toPrepare := make([]*settlement, len(b.items)), make([]string, len(b.items))
 	for i, item := range b.items {
 		if !item.IsValid(task.AnyPayload) {

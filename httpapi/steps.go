@@ -3,12 +3,10 @@ package httpapi
 import (
 	"context"
 	"net/http"
-	"time"
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/weirqueue/weir"
-	"github.com/weirqueue/weir/internal/ratelimit"
+	"github.com/weirqueue/weir/internal/remote"
 	"github.com/weirqueue/weir/internal/steprequest"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/worker"
@@ -87,7 +85,7 @@ func (r finishStepRequest) Do(ctx context.Context, steps *worker.Steps) (done st
 	}
 	call := task.StepCall{Step: r.Name, Dependency: r.Dependency}
 	if parsed.Err == nil {
-		if err := steps.Answered(ctx, call, false, ratelimit.Read(parsed.Header, time.Now())); err != nil {
+		if err := steps.Answered(ctx, call, false, parsed.Quotas); err != nil {
 			return done, err
 		}
 		return r.FinishStep.Do(ctx, steps)
@@ -99,9 +97,9 @@ func (r finishStepRequest) Do(ctx context.Context, steps *worker.Steps) (done st
 }
 
 // failStep ends a step of ctx's attempt with the error and the quotas in s.
-func failStep(ctx context.Context, call task.StepCall, s *weir.Settlement) error {
+func failStep(ctx context.Context, call task.StepCall, s *remote.Settlement) error {
 	steps := worker.JobFrom(ctx).Steps()
-	if err := steps.Answered(ctx, call, true, ratelimit.Read(s.Header, time.Now())); err != nil {
+	if err := steps.Answered(ctx, call, true, s.Quotas); err != nil {
 		return err
 	}
 	return steps.Fail(call.Step, s.Err)
@@ -144,7 +142,7 @@ func routeStep[In interface {
 func (a *API) endAttempt(w http.ResponseWriter, r *http.Request, token string, why error) error {
 	ctx, cancel := context.WithTimeout(r.Context(), transferTime)
 	defer cancel()
-	if err := a.remote.Settle(ctx, weir.Settlement{Token: token, Err: why})[0].Err; err != nil {
+	if err := a.remote.Settle(ctx, remote.Settlement{Token: token, Err: why})[0].Err; err != nil {
 		return err
 	}
 	return write(w, http.StatusOK, plainJSON, &waiting{Ended: true, Reason: why.Error()})

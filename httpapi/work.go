@@ -12,6 +12,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/remote"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -76,7 +77,7 @@ func (a *API) claim(w http.ResponseWriter, r *http.Request) error {
 	}
 	defer leave()
 	extendWriteDeadline(w, duration.FromMillis(c.WaitMs))
-	leases, err := a.remote.Claim(r.Context(), weir.Claim{
+	leases, err := a.remote.Claim(r.Context(), remote.Claim{
 		Worker: c.Worker, Types: c.Types, Queues: c.Queues, Max: c.Max, Wait: duration.FromMillis(c.WaitMs), Lease: duration.FromMillis(c.LeaseMs),
 	})
 	if err != nil {
@@ -99,9 +100,9 @@ type leaseToken struct {
 var errNoToken = &weir.InvalidError{Field: "token", Problem: "is required"}
 
 // renew renews a lease, and adds the lines to its log.
-func (a *API) renew(ctx context.Context, token string, lines logLines) (weir.Lease, error) {
+func (a *API) renew(ctx context.Context, token string, lines logLines) (remote.Lease, error) {
 	if token == "" {
-		return weir.Lease{}, errNoToken
+		return remote.Lease{}, errNoToken
 	}
 	lease, err := a.remote.Heartbeat(ctx, token)
 	if err != nil {

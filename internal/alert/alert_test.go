@@ -21,6 +21,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/lists"
+	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/testing/testenv"
 	"github.com/weirqueue/weir/internal/testing/teststore"
 )
@@ -42,7 +43,7 @@ func play(rule Rule, clock func(second int) time.Time, at func(second int) momen
 	for second := range 1000 {
 		m := at(second)
 		s := snapshot{at: clock(second), troubles: m.troubles}
-		s.periods = []weir.Period{{At: s.at, Activity: weir.Activity{DeadLettered: m.deadLetters}}}
+		s.periods = []private.Period{{At: s.at, Activity: weir.Activity{DeadLettered: m.deadLetters}}}
 		st.update(&rule, &s)
 		st.update(&rule, &s)
 		for _, d := range st.Outbox {

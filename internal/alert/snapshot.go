@@ -10,6 +10,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/mask"
+	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -32,8 +33,8 @@ func readSnapshot(ctx context.Context, q *weir.Queue, span time.Duration) (s sna
 			s.workers = append(s.workers, processName(w.Host, w.PID))
 		}
 	}
-	periods, err := q.Timeline(ctx, span)
-	s.periods = slices.DeleteFunc(periods, func(p weir.Period) bool { return p.DeadLettered == 0 })
+	periods, err := private.Of(q).Timeline(ctx, span)
+	s.periods = slices.DeleteFunc(periods, func(p private.Period) bool { return p.DeadLettered == 0 })
 	return s, err
 }
 

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/activity"
 	"github.com/weirqueue/weir/internal/duration"
+	"github.com/weirqueue/weir/internal/private"
 )
 
 const (
@@ -32,9 +32,9 @@ const (
 type snapshot struct {
 	at          time.Time
 	troubles    []Trouble
-	unconfirmed map[string]bool // by name, those that may keep an alert open but not begin one
-	periods     []weir.Period   // those that have dead letters
-	workers     []string        // the processes that are alive
+	unconfirmed map[string]bool  // by name, those that may keep an alert open but not begin one
+	periods     []private.Period // those that have dead letters
+	workers     []string         // the processes that are alive
 	self        string
 	leaving     bool // this is the process's last poll
 }

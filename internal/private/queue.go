@@ -6,7 +6,9 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"time"
 
+	"github.com/weirqueue/weir/internal/activity"
 	"github.com/weirqueue/weir/internal/enqueue"
 	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/lookup"
@@ -31,6 +33,7 @@ type Queue struct {
 	OwnSlots     func() int            // what Slots would be without an override
 	Unhandle     func(taskType string) // makes the worker claim no more tasks of a type
 	Nudge        func()                // makes the worker, if one runs, see whether it can start more
+	Idle         func() bool           // reports that no Run or Drain is under way
 }
 
 // A Handle is what a weir.Queue embeds. It exports nothing, so it adds nothing to the public API.
@@ -62,6 +65,28 @@ func (q *Queue) PublishSettings(ctx context.Context) error {
 		return q.Err
 	}
 	return q.Node.Publish(ctx)
+}
+
+// Timeline returns the periods of the last span, oldest first and without gaps. Six hours are kept.
+func (q *Queue) Timeline(ctx context.Context, span time.Duration) ([]Period, error) {
+	last := q.Node.Now().Truncate(activity.Period)
+	periods := make([]Period, max(1, min(span, activity.Retention)/activity.Period))
+	for i := range periods {
+		periods[i].At = last.Add(-time.Duration(len(periods)-1-i) * activity.Period)
+	}
+	buckets, err := q.Node.Store.Activity(ctx, periods[0].At)
+	for _, b := range buckets {
+		if !b.At.Before(periods[0].At) && !b.At.After(last) {
+			periods[b.At.Sub(periods[0].At)/activity.Period].Add(b.ActivityCounts)
+		}
+	}
+	return periods, err
+}
+
+// A Period is what happened, in all queues, in the five seconds from At.
+type Period struct {
+	At time.Time
+	weirtype.Activity
 }
 
 // Options are the settings of a weir.Queue that only the command line can choose.

@@ -15,6 +15,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/pace"
+	"github.com/weirqueue/weir/internal/remote"
 	"github.com/weirqueue/weir/internal/testing/teststore"
 	"github.com/weirqueue/weir/internal/worker"
 	"github.com/weirqueue/weir/weirtest"
@@ -38,9 +39,9 @@ func TestAStoreOfFormat2OpensWhole(t *testing.T) {
 			hasFormat2(t, q)
 			progress := q.Task("leased").Progress
 			equal(t, "the progress", fmt.Sprintf("%d/%d %s", progress.Done, progress.Total, progress.Note), "3/7 größe")
-			remote := weir.NewRemote(q.Queue)
-			settled := remote.Settle(t.Context(), weir.Settlement{Token: string(read(t, stored+leaseSuffix))})
-			check(t, cmp.Or(settled[0].Err, remote.Shutdown(t.Context())))
+			broker := remote.New(q.Queue)
+			settled := broker.Settle(t.Context(), remote.Settlement{Token: string(read(t, stored+leaseSuffix))})
+			check(t, cmp.Or(settled[0].Err, broker.Shutdown(t.Context())))
 			equal(t, "the leased task", q.Task("leased").State, weir.Succeeded)
 			carriesOn(t, q)
 			flowsCarryOn(t, q)
@@ -118,8 +119,8 @@ func fillFormat2(t *testing.T, s weir.Store) (token string) {
 
 	_, err = q.Enqueue(ctx, weir.Spec{ID: "leased", Type: "remote"})
 	check(t, err)
-	remote := weir.NewRemote(q.Queue)
-	leases, err := remote.Claim(ctx, weir.Claim{Worker: "far", Types: []string{"remote"}, Wait: time.Minute, Lease: worker.LongestLease})
+	broker := remote.New(q.Queue)
+	leases, err := broker.Claim(ctx, remote.Claim{Worker: "far", Types: []string{"remote"}, Wait: time.Minute, Lease: worker.LongestLease})
 	check(t, err)
 	leases[0].ReportProgress(3, 7, "größe")
 	for q.Task("leased").Progress == nil {
@@ -127,7 +128,7 @@ func fillFormat2(t *testing.T, s weir.Store) (token string) {
 	}
 	atOnce, cancel := context.WithCancel(ctx)
 	cancel()
-	check(t, remote.Shutdown(atOnce))
+	check(t, broker.Shutdown(atOnce))
 	return leases[0].Token
 }
 
