@@ -42,12 +42,12 @@ func TestADependencyIsHealthyOnlyOnceItHasSucceeded(t *testing.T) {
 	})
 }
 
-func TestADepthLimitWithoutAnAgeLimitIsAProblemButNoHazard(t *testing.T) {
+func TestCheckFlagsADepthLimitWithoutAnAgeLimit(t *testing.T) {
 	t.Parallel()
 	for maxAge, want := range map[time.Duration]int{0: 1, time.Hour: 0} {
 		report, err := weirtest.New(t, weir.WithQueue("mail", weir.QueueLimits{MaxDepth: 100, MaxAge: maxAge})).Check(t.Context())
-		if err != nil || len(report.Problems) != want || len(report.Hazards) != 0 {
-			t.Errorf("with a maximum age of %s, the problems are %v and the hazards %v (%v)", maxAge, report.Problems, report.Hazards, err)
+		if err != nil || len(report.Hazards) != want {
+			t.Errorf("with a maximum age of %s, the hazards are %v (%v)", maxAge, report.Hazards, err)
 		}
 	}
 }

@@ -42,14 +42,13 @@ func (f *Facts) longTimeouts() (problems []weirtype.Problem) {
 }
 
 // depthWithoutAge finds the queues that stale work can fill. The default depth limit is only a backstop, and does not count.
-// It is no hazard, because a queue whose tasks must never expire is right to have no age limit.
 func (f *Facts) depthWithoutAge() (problems []weirtype.Problem) {
 	for _, queue := range slices.Sorted(maps.Keys(f.Shared.Queues)) {
 		if limits := f.Shared.Queues[queue]; limits.MaxDepth > 0 && limits.MaxAge == 0 {
 			problems = append(problems, weirtype.Problem{
-				Kind: weirtype.ProblemSettings, Severity: weirtype.SeverityWarning, Subject: queue,
+				Kind: weirtype.ProblemSettings, Severity: weirtype.SeverityWarning, Hazard: true, Subject: queue,
 				Title:  "Queue " + queue + " has a depth limit but no age limit",
-				Detail: fmt.Sprintf("after an outage, %d old tasks can fill it while new ones are refused; if its tasks may expire, set its maxAge", limits.MaxDepth),
+				Detail: fmt.Sprintf("after an outage, %d old tasks can fill it while new ones are refused; set its maxAge, however long", limits.MaxDepth),
 			})
 		}
 	}
