@@ -10,10 +10,10 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/envvar"
 	"github.com/weirqueue/weir/internal/tasksocket"
 )
 
@@ -31,13 +31,8 @@ func environment(cmd *exec.Cmd, sets ...map[string]string) []string {
 // withheld reports whether commands must not inherit a variable. Those are Weir's
 // tokens and, if the worker itself runs as a task, that task's deadline, parents, socket and step.
 func withheld(variable string) bool {
-	const prefix = "WEIR_"
-	name, _, _ := strings.Cut(variable, "=")
-	if len(name) < len(prefix) || !strings.EqualFold(name[:len(prefix)], prefix) { // Windows ignores case
-		return false
-	}
-	name = strings.ToUpper(name)
-	return strings.Contains(name, "TOKEN") || name == "WEIR_DEADLINE" || name == "WEIR_PARENTS" ||
+	name := envvar.OwnName(variable)
+	return envvar.IsToken(variable) || name == "WEIR_DEADLINE" || name == "WEIR_PARENTS" ||
 		name == tasksocket.Variable || name == tasksocket.StepVariable
 }
 

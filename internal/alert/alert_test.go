@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/alertstate"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/private"
@@ -32,7 +33,7 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // A moment is what is wrong in one second.
 type moment struct {
-	troubles    []Trouble
+	troubles    []alertstate.Trouble
 	deadLetters int64
 }
 
@@ -47,7 +48,7 @@ func play(rule Rule, clock func(second int) time.Time, at func(second int) momen
 		st.update(&rule, &s)
 		st.update(&rule, &s)
 		for _, d := range st.Outbox {
-			told = append(told, fmt.Sprint(second, " ", d.Alert.describe()))
+			told = append(told, fmt.Sprint(second, " ", (&Alert{News: d.News}).describe()))
 		}
 		st.Outbox = nil
 	}
@@ -57,11 +58,11 @@ func play(rule Rule, clock func(second int) time.Time, at func(second int) momen
 func steady(second int) time.Time { return time.Unix(1e9+int64(second), 0) }
 
 func TestAlertsAreGrouped(t *testing.T) {
-	mail := []Trouble{{Kind: Outage, Subject: "mail", Reason: "mail is down"}}
-	pressed := Trouble{Kind: Pressure, Subject: "default", Reason: "deep"}
-	critical := Trouble{Kind: Pressure, Subject: "default", Critical: true, Reason: "deeper"}
+	mail := []alertstate.Trouble{{Kind: alertstate.Outage, Subject: "mail", Reason: "mail is down"}}
+	pressed := alertstate.Trouble{Kind: alertstate.Pressure, Subject: "default", Reason: "deep"}
+	critical := alertstate.Trouble{Kind: alertstate.Pressure, Subject: "default", Critical: true, Reason: "deeper"}
 	for name, c := range map[string]struct {
-		on   []Kind
+		on   []alertstate.Kind
 		at   func(second int) moment
 		want []string
 	}{
@@ -73,8 +74,8 @@ func TestAlertsAreGrouped(t *testing.T) {
 		}, []string{"0 Weir: outage of mail: mail is down\nnew dead letters: 1", "605 Weir: outage of mail is over, after about 9m50s\nnew dead letters: 299"}},
 		"steady dead letters": {nil, func(second int) moment { return moment{deadLetters: int64(max(0, min(1, 400-second)))} },
 			[]string{"0 Weir: new dead letters: 1", "300 Weir: new dead letters: 300", "600 Weir: new dead letters: 99"}},
-		"pressure that rises and falls": {[]Kind{Pressure}, func(second int) moment {
-			return moment{map[int][]Trouble{0: {pressed}, 1: {pressed, critical}, 2: {pressed, mail[0]}}[second/100], 1}
+		"pressure that rises and falls": {[]alertstate.Kind{alertstate.Pressure}, func(second int) moment {
+			return moment{map[int][]alertstate.Trouble{0: {pressed}, 1: {pressed, critical}, 2: {pressed, mail[0]}}[second/100], 1}
 		}, []string{
 			"0 Weir: pressure on queue default: deep", "100 Weir: critical pressure on queue default: deeper",
 			"215 Weir: critical pressure on queue default is over, after about 1m40s", "315 Weir: pressure on queue default is over, after about 5m",
@@ -108,7 +109,7 @@ func TestTheLastWorkerToStopTellsOfDeadLettersUnlessTheRuleSetsAPace(t *testing.
 }
 
 func TestAnAlertIsTakenOverFromADeadSenderAndGivenUpInTheEnd(t *testing.T) {
-	st, now := state{Outbox: []delivery{{}}}, steady(0)
+	st, now := state{Outbox: []alertstate.Delivery{{}}}, steady(0)
 	_, first := st.beginTry("dead", now)
 	_, second := st.beginTry("alive", now.Add(timeout))
 	testenv.Equal(t, "who may send", []bool{first, second}, []bool{true, false})
@@ -198,7 +199,7 @@ func TestOutputIsMaskedBeforeItIsCut(t *testing.T) {
 	testenv.Check(t, err)
 	_, err = q.Drain(t.Context())
 	testenv.Check(t, err)
-	a := Alert{At: time.Now().Add(time.Hour), DeadLetters: 1}
+	a := Alert{News: alertstate.News{At: time.Now().Add(time.Hour), DeadLetters: 1}}
 	testenv.Check(t, addDetails(t.Context(), q, &a, time.Time{}))
 	testenv.Equal(t, "it quotes the secret", strings.Contains(a.Failures[0].Output, "hunter2"), false)
 }
@@ -209,7 +210,7 @@ func TestLookSeesWhatAnotherProcessDid(t *testing.T) {
 		failer(t, q)(slices.Repeat([]weir.Spec{{Type: "mail", Dependency: "smtp"}}, 40)...)
 		s, err := readSnapshot(t.Context(), weir.New(open()), time.Minute)
 		testenv.Check(t, err)
-		testenv.Equal(t, "troubles", lists.Map(s.troubles, func(t Trouble) string { return t.name() }), []string{"outage of smtp", "unhandled problem", "pressure on queue default"})
+		testenv.Equal(t, "troubles", lists.Map(s.troubles, func(t alertstate.Trouble) string { return t.Name() }), []string{"outage of smtp", "unhandled problem", "pressure on queue default"})
 	})
 }
 
@@ -262,7 +263,7 @@ func TestCommandGetsTheAlertAsText(t *testing.T) {
 		t.Skip("it needs sh")
 	}
 	dir := t.TempDir()
-	err := Command([]string{"sh", "-c", `{ echo "$WEIR_ALERT"; cat; } > told`}, dir)(t.Context(), Alert{Text: "$(false); 'x'", DeadLetters: 2})
+	err := Command([]string{"sh", "-c", `{ echo "$WEIR_ALERT"; cat; } > told`}, dir)(t.Context(), Alert{Text: "$(false); 'x'", News: alertstate.News{DeadLetters: 2}})
 	told, _ := os.ReadFile(filepath.Join(dir, "told"))
 	if want := "$(false); 'x'\n" + `{"text":"$(false); 'x'","at":"0001-01-01T00:00:00Z","deadLetters":2}` + "\n"; err != nil || string(told) != want {
 		t.Errorf("got %q, %v; want %q", told, err, want)
@@ -282,7 +283,7 @@ func TestAProblemIsAlertedOnOnceItHasLasted(t *testing.T) {
 		s.unconfirmed = seen.unconfirmed(s.troubles, s.at)
 		st.update(&Rule{}, &s)
 		for _, d := range st.Outbox {
-			told = append(told, fmt.Sprint(second, " ", d.Alert.describe()))
+			told = append(told, fmt.Sprint(second, " ", (&Alert{News: d.News}).describe()))
 		}
 		st.Outbox = nil
 	}

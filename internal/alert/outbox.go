@@ -3,6 +3,7 @@ package alert
 import (
 	"time"
 
+	"github.com/weirqueue/weir/internal/alertstate"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -12,15 +13,6 @@ const (
 	tryLease     = 2 * timeout
 	longestPause = time.Minute
 )
-
-// A delivery is an alert that has yet to reach its receiver.
-type delivery struct {
-	Alert     Alert     `json:"alert"`          // without the details of its dead letters
-	Since     time.Time `json:"since,omitzero"` // its dead letters did not end before this
-	Tries     int       `json:"tries,omitzero"`
-	NotBefore time.Time `json:"notBefore,omitzero"`
-	TryID     string    `json:"claim,omitzero"` // set while a try is under way
-}
 
 // wait is how long the oldest alert must wait before a try. Alerts go in order.
 func (st *state) wait(now time.Time) (wait time.Duration, waiting bool) {
@@ -35,9 +27,9 @@ func (st *state) wait(now time.Time) (wait time.Duration, waiting bool) {
 }
 
 // beginTry reserves the oldest alert for one try, if it is due.
-func (st *state) beginTry(id string, now time.Time) (delivery, bool) {
+func (st *state) beginTry(id string, now time.Time) (alertstate.Delivery, bool) {
 	if wait, waiting := st.wait(now); !waiting || wait > 0 {
-		return delivery{}, false
+		return alertstate.Delivery{}, false
 	}
 	d := &st.Outbox[0]
 	d.Tries, d.TryID, d.NotBefore = d.Tries+1, id, now.Add(tryLease)
@@ -55,5 +47,5 @@ func (st *state) endTry(id string, sent bool, now time.Time) {
 		return
 	}
 	pause := task.Backoff{Base: time.Second, Cap: longestPause}
-	d.TryID, d.NotBefore = "", now.Add(task.BackoffDelay(pause, d.Tries, d.Alert.At.UnixNano()))
+	d.TryID, d.NotBefore = "", now.Add(task.BackoffDelay(pause, d.Tries, d.News.At.UnixNano()))
 }

@@ -11,8 +11,9 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strings"
 	"time"
+
+	"github.com/weirqueue/weir/internal/envvar"
 )
 
 // A Sender delivers an alert.
@@ -29,15 +30,9 @@ func Command(argv []string, dir string) Sender {
 	return func(ctx context.Context, a Alert) error {
 		cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 		cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = dir, a.json(), os.Stderr, time.Second
-		cmd.Env = append(slices.DeleteFunc(cmd.Environ(), isToken), "WEIR_ALERT="+a.Text)
+		cmd.Env = append(slices.DeleteFunc(cmd.Environ(), envvar.IsToken), "WEIR_ALERT="+a.Text)
 		return cmd.Run()
 	}
-}
-
-// isToken picks the tokens of Weir's own API, which no command may inherit.
-func isToken(variable string) bool {
-	name, _, _ := strings.Cut(strings.ToUpper(variable), "=")
-	return strings.HasPrefix(name, "WEIR_") && strings.Contains(name, "TOKEN")
 }
 
 // Webhook posts the alert as JSON. It follows no redirect, which would turn the POST into a GET.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/alertstate"
 	"github.com/weirqueue/weir/internal/mask"
 	"github.com/weirqueue/weir/internal/private"
 	"github.com/weirqueue/weir/internal/task"
@@ -39,19 +40,19 @@ func readSnapshot(ctx context.Context, q *weir.Queue, span time.Duration) (s sna
 }
 
 // troublesOf says what alerts make of a problem. Dead letters are counted apart, as each new one matters.
-func troublesOf(p weir.Problem) []Trouble {
+func troublesOf(p weir.Problem) []alertstate.Trouble {
 	grave := p.Severity == weir.SeverityError
 	switch {
 	case p.Kind == weir.ProblemDependency && grave:
-		return []Trouble{{Kind: Outage, Subject: p.Subject, Reason: p.Detail}}
+		return []alertstate.Trouble{{Kind: alertstate.Outage, Subject: p.Subject, Reason: p.Detail}}
 	case p.Kind == weir.ProblemPressure:
-		troubles := []Trouble{{Kind: Pressure, Subject: p.Subject, Reason: p.Detail}}
+		troubles := []alertstate.Trouble{{Kind: alertstate.Pressure, Subject: p.Subject, Reason: p.Detail}}
 		if grave { // it is under pressure too, so easing off is not a new alert
-			troubles = append(troubles, Trouble{Kind: Pressure, Subject: p.Subject, Critical: true, Reason: p.Detail})
+			troubles = append(troubles, alertstate.Trouble{Kind: alertstate.Pressure, Subject: p.Subject, Critical: true, Reason: p.Detail})
 		}
 		return troubles
 	case grave || p.Hazard:
-		return []Trouble{{Kind: Problem, Problem: p.Kind, Subject: p.Subject, Reason: p.String()}}
+		return []alertstate.Trouble{{Kind: alertstate.Problem, Problem: p.Kind, Subject: p.Subject, Reason: p.String()}}
 	}
 	return nil
 }
@@ -61,10 +62,10 @@ type firstSeen map[string]time.Time
 
 // unconfirmed notes the troubles, and names the problems that are too new for an alert.
 // They come and go while workers start and stop, as "No worker is running" does.
-func (seen *firstSeen) unconfirmed(troubles []Trouble, now time.Time) map[string]bool {
+func (seen *firstSeen) unconfirmed(troubles []alertstate.Trouble, now time.Time) map[string]bool {
 	current, names := firstSeen{}, map[string]bool{}
 	for _, t := range troubles {
-		if name := t.name(); t.Kind == Problem {
+		if name := t.Name(); t.Kind == alertstate.Problem {
 			current[name] = cmp.Or((*seen)[name], now)
 			names[name] = now.Sub(current[name]) < confirmDelay
 		}

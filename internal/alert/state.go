@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir/internal/activity"
+	"github.com/weirqueue/weir/internal/alertstate"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/private"
 )
@@ -31,7 +32,7 @@ const (
 // A snapshot is what one poll of the store found.
 type snapshot struct {
 	at          time.Time
-	troubles    []Trouble
+	troubles    []alertstate.Trouble
 	unconfirmed map[string]bool  // by name, those that may keep an alert open but not begin one
 	periods     []private.Period // those that have dead letters
 	workers     []string         // the processes that are alive
@@ -39,26 +40,8 @@ type snapshot struct {
 	leaving     bool // this is the process's last poll
 }
 
-// A state is what one rule has seen and sent. The processes that have the rule
-// share it through the store. It changes only when something happens, and does no I/O.
-type state struct {
-	Open map[string]openTrouble `json:"open,omitempty"`
-
-	// Dead letters are counted in the timeline, since the number in the store also falls, with replays.
-	CountFrom   time.Time       `json:"countFrom,omitzero"`
-	Counted     map[int64]int64 `json:"counted,omitempty"` // by the Unix time of the period
-	Unsent      int64           `json:"untold,omitzero"`
-	UnsentSince time.Time       `json:"untoldSince,omitzero"`
-	SentAt      time.Time       `json:"toldAt,omitzero"`
-
-	Outbox   []delivery `json:"outbox,omitempty"`
-	Watchers []string   `json:"watchers,omitempty"` // the live workers that have the rule, the oldest first
-}
-
-type openTrouble struct {
-	Trouble
-	AbsentSince time.Time `json:"calmSince,omitzero"`
-}
+// A state has the rules for changing what is stored. It changes only when something happens, and does no I/O.
+type state alertstate.State
 
 // update applies a snapshot, and adds an alert to the outbox if one is due.
 // It returns how many old alerts were dropped to make room.
@@ -67,36 +50,36 @@ func (st *state) update(rule *Rule, s *snapshot) (dropped int) {
 	if slices.Contains(s.workers, s.self) && !slices.Contains(st.Watchers, s.self) {
 		st.Watchers = append(st.Watchers, s.self)
 	}
-	a := Alert{At: s.at}
+	a := alertstate.News{At: s.at}
 	a.Began, a.Ended = st.followTroubles(rule, s)
-	if rule.wants(DeadLetters) {
+	if rule.wants(alertstate.DeadLetters) {
 		st.count(s)
 	}
 	if len(a.Began)+len(a.Ended) == 0 && !st.deadLettersDue(rule, s) {
 		return 0
 	}
 	a.DeadLetters = st.Unsent
-	st.Outbox = append(st.Outbox, delivery{Alert: a, Since: st.UnsentSince})
+	st.Outbox = append(st.Outbox, alertstate.Delivery{News: a, Since: st.UnsentSince})
 	st.Unsent, st.UnsentSince, st.SentAt = 0, time.Time{}, s.at
 	dropped = max(0, len(st.Outbox)-maxOutbox)
 	st.Outbox = st.Outbox[dropped:]
 	return dropped
 }
 
-func (st *state) followTroubles(rule *Rule, s *snapshot) (began, ended []Trouble) {
+func (st *state) followTroubles(rule *Rule, s *snapshot) (began, ended []alertstate.Trouble) {
 	was := st.Open
-	st.Open = map[string]openTrouble{}
+	st.Open = map[string]alertstate.OpenTrouble{}
 	for _, trouble := range s.troubles {
-		open, known := was[trouble.name()]
-		_, repeated := st.Open[trouble.name()]
-		if !rule.wants(trouble.Kind) || repeated || !known && s.unconfirmed[trouble.name()] {
+		open, known := was[trouble.Name()]
+		_, repeated := st.Open[trouble.Name()]
+		if !rule.wants(trouble.Kind) || repeated || !known && s.unconfirmed[trouble.Name()] {
 			continue
 		}
 		if !known {
 			trouble.Since = s.at
 			open.Trouble, began = trouble, append(began, trouble)
 		}
-		st.Open[trouble.name()] = openTrouble{Trouble: open.Trouble}
+		st.Open[trouble.Name()] = alertstate.OpenTrouble{Trouble: open.Trouble}
 	}
 	for _, name := range slices.Sorted(maps.Keys(was)) {
 		if _, goesOn := st.Open[name]; goesOn {
@@ -156,7 +139,7 @@ func (st *state) deadLettersDue(rule *Rule, s *snapshot) bool {
 	}
 	wait := cmp.Or(rule.Every, defaultEvery)
 	for _, open := range st.Open {
-		if open.Kind == Outage {
+		if open.Kind == alertstate.Outage {
 			wait = max(wait, everyInOutage)
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/weirqueue/weir"
+	"github.com/weirqueue/weir/internal/alertstate"
 	"github.com/weirqueue/weir/internal/document"
 	"github.com/weirqueue/weir/internal/mask"
 	"github.com/weirqueue/weir/internal/pace"
@@ -26,13 +27,13 @@ const (
 // A Rule says which alerts to send, and where.
 type Rule struct {
 	Name  string
-	ID    string        // the same in every process that has this rule
-	On    []Kind        // none for all
-	Every time.Duration // the least time between alerts of dead letters; zero means defaultEvery
+	ID    string            // the same in every process that has this rule
+	On    []alertstate.Kind // none for all
+	Every time.Duration     // the least time between alerts of dead letters; zero means defaultEvery
 	Send  Sender
 }
 
-func (r *Rule) wants(kind Kind) bool { return len(r.On) == 0 || slices.Contains(r.On, kind) }
+func (r *Rule) wants(kind alertstate.Kind) bool { return len(r.On) == 0 || slices.Contains(r.On, kind) }
 
 // A Watcher is one process's part in sending alerts.
 type Watcher struct {
@@ -122,7 +123,7 @@ func (w *Watcher) check(ctx context.Context, leaving bool) {
 	for i := range w.rules {
 		r, s := &w.rules[i], snapshot{at: w.store.Now().UTC()}
 		if err != nil && !r.standby {
-			s.troubles = []Trouble{{Kind: Outage, Subject: "the store", Reason: mask.Text(err.Error())}}
+			s.troubles = []alertstate.Trouble{{Kind: alertstate.Outage, Subject: "the store", Reason: mask.Text(err.Error())}}
 		}
 		_ = r.local.edit(ctx, func(st *state) { st.update(&r.Rule, &s) }) // memory does not fail
 		pace.Signal(r.local.wake)
@@ -189,7 +190,7 @@ func (w *Watcher) sendAll(ctx context.Context, c *outbox, minTries int) {
 
 // sendOldest makes one try, unless another process is making one. It returns only errors of the state's store.
 func (w *Watcher) sendOldest(ctx context.Context, c *outbox) error {
-	var d delivery
+	var d alertstate.Delivery
 	var begun bool
 	id := rand.Text()
 	if err := c.edit(ctx, func(st *state) { d, begun = st.beginTry(id, w.store.Now()) }); err != nil || !begun {
@@ -197,7 +198,7 @@ func (w *Watcher) sendOldest(ctx context.Context, c *outbox) error {
 	}
 	sending, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	a := d.Alert
+	a := Alert{News: d.News}
 	if a.DeadLetters > 0 {
 		if err := addDetails(sending, w.queue, &a, d.Since); err != nil {
 			w.log.WarnContext(ctx, "sending an alert without its details", "alert", c.rule.Name, "error", err)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/weirqueue/weir/httptask"
 	"github.com/weirqueue/weir/internal/alert"
+	"github.com/weirqueue/weir/internal/alertstate"
 	"github.com/weirqueue/weir/internal/lists"
 	"github.com/weirqueue/weir/internal/suggest"
 	"github.com/weirqueue/weir/internal/task"
@@ -24,7 +25,7 @@ type Alert struct {
 }
 
 func (f *File) readAlerts() error {
-	kinds := lists.Convert[string](alert.Kinds())
+	kinds := lists.Convert[string](alertstate.Kinds())
 	return each("alerts", f.Alerts, func(k key, _ string, a Alert) error {
 		switch {
 		case (a.Command == nil) == (a.URL == ""):
@@ -44,7 +45,7 @@ func (f *File) readAlerts() error {
 // AlertRules returns the file's alerts, with their secrets read from the environment.
 func (f *File) AlertRules() (rules []alert.Rule, err error) {
 	err = each("alerts", f.Alerts, func(k key, name string, a Alert) (err error) {
-		rule := alert.Rule{Name: name, ID: a.id(name), On: lists.Convert[alert.Kind](a.On), Every: a.Every}
+		rule := alert.Rule{Name: name, ID: a.id(name), On: lists.Convert[alertstate.Kind](a.On), Every: a.Every}
 		if a.Command != nil {
 			rule.Send = alert.Command(a.Command, f.dir)
 		} else {

@@ -1,4 +1,4 @@
-// Package envvar fills environment variables into text.
+// Package envvar fills environment variables into text, and knows which ones are Weir's own.
 package envvar
 
 import (

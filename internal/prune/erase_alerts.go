@@ -2,19 +2,20 @@ package prune
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/weirqueue/weir/internal/alertstate"
 	"github.com/weirqueue/weir/internal/document"
 	"github.com/weirqueue/weir/internal/lookup"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/weirtype"
 )
 
-// An object is part of an alert rule's state. It has no type here, so that a rewrite keeps every field.
-type object = map[string]any
+// What stands in place of an erased subject.
+const erasedTask, erasedDependency = "an erased task", "an erased dependency"
 
 // forgetAlerts takes the customer out of the troubles that alert rules have open, or have yet to send.
 // The troubles stay, so that whoever was told of one is also told of its end.
@@ -24,80 +25,57 @@ func (p *pruner) forgetAlerts(ctx context.Context, tx store.Tx, e *Erasure) erro
 		return err
 	}
 	for _, doc := range docs {
-		state, err := document.Decode[object](doc)
+		state, err := document.Decode[alertstate.State](doc)
+		editTroubles(&state, func(t *alertstate.Trouble) { err = errors.Join(err, p.forgetTrouble(ctx, tx, e, t)) })
 		if err != nil {
 			return err
 		}
-		for _, trouble := range troublesIn(state) {
-			if err := p.forgetTrouble(ctx, tx, e, trouble); err != nil {
-				return err
-			}
-		}
-		if open, ok := state["open"].(object); ok {
-			state["open"] = withoutErasedNames(open)
-		}
-		data, _ := json.Marshal(state) // it was read from JSON
-		if err := document.Put(ctx, tx, doc.Name, data); err != nil {
+		if err := document.Save(ctx, tx, doc.Name, state); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// troublesIn returns every object within a value that has a subject.
-func troublesIn(value any) (troubles []object) {
-	switch v := value.(type) {
-	case []any:
-		for _, item := range v {
-			troubles = append(troubles, troublesIn(item)...)
-		}
-	case object:
-		if _, ok := v["subject"].(string); ok {
-			return []object{v}
-		}
-		for _, field := range v {
-			troubles = append(troubles, troublesIn(field)...)
+func editTroubles(state *alertstate.State, edit func(*alertstate.Trouble)) {
+	for _, d := range state.Outbox {
+		for _, troubles := range [][]alertstate.Trouble{d.News.Began, d.News.Ended} {
+			for i := range troubles {
+				edit(&troubles[i])
+			}
 		}
 	}
-	return troubles
+	open := map[string]alertstate.OpenTrouble{}
+	for name, t := range state.Open {
+		subject := t.Subject
+		edit(&t.Trouble)
+		if t.Subject != subject { // the name holds the subject, and the time tells erased ones apart
+			name = fmt.Sprint(t.Name(), " ", t.Since.UnixMicro())
+		}
+		open[name] = t
+	}
+	state.Open = open
 }
 
-// What stands in place of an erased subject.
-const erasedTask, erasedDependency = "an erased task", "an erased dependency"
-
-func (p *pruner) forgetTrouble(ctx context.Context, tx store.Tx, e *Erasure, trouble object) error {
-	subject, _ := trouble["subject"].(string)
-	reason, _ := trouble["reason"].(string)
-	kind, _ := trouble["problem"].(string)
-	theirs := slices.ContainsFunc([]string{e.Tenant, e.Tag}, func(name string) bool { return name != "" && strings.Contains(reason, name) })
-	switch problem := weirtype.ProblemKind(kind); {
-	case problem == weirtype.ProblemStranded || problem == weirtype.ProblemStuck:
-		found, err := lookup.ByID(ctx, tx, []string{subject}, store.Brief)
+func (p *pruner) forgetTrouble(ctx context.Context, tx store.Tx, e *Erasure, t *alertstate.Trouble) error {
+	theirs := slices.ContainsFunc([]string{e.Tenant, e.Tag}, func(name string) bool { return name != "" && strings.Contains(t.Reason, name) })
+	switch {
+	case t.Problem == weirtype.ProblemStranded || t.Problem == weirtype.ProblemStuck:
+		found, err := lookup.ByID(ctx, tx, []string{t.Subject}, store.Brief)
 		if err != nil {
 			return err
 		}
 		if found[0] == nil {
-			trouble["subject"], theirs = erasedTask, true
+			t.Subject, theirs = erasedTask, true
 		}
-	case p.dependencies[subject] && (trouble["kind"] == "outage" || problem == weirtype.ProblemDependency):
-		trouble["subject"], theirs = erasedDependency, true
+	case p.dependencies[t.Subject] && (t.Kind == alertstate.Outage || t.Problem == weirtype.ProblemDependency):
+		t.Subject, theirs = erasedDependency, true
 	}
-	if theirs && kind == "" {
-		trouble["reason"] = "its details were erased"
-	} else if theirs { // the alert of a problem says nothing but its reason
-		trouble["reason"] = fmt.Sprintf("a %s problem, whose details were erased", kind)
+	switch {
+	case theirs && t.Kind == alertstate.Problem: // the alert of a problem says nothing but its reason
+		t.Reason = fmt.Sprintf("a %s problem, whose details were erased", t.Problem)
+	case theirs:
+		t.Reason = "its details were erased"
 	}
 	return nil
-}
-
-// withoutErasedNames renames the open troubles whose subject was erased, since a name holds the subject.
-func withoutErasedNames(open object) object {
-	renamed := object{}
-	for name, value := range open {
-		if trouble, _ := value.(object); trouble["subject"] == erasedTask || trouble["subject"] == erasedDependency {
-			name = fmt.Sprint(trouble["subject"], " ", trouble["problem"], " ", trouble["since"])
-		}
-		renamed[name] = value
-	}
-	return renamed
 }
