@@ -25,8 +25,9 @@ func (a *app) replayCommand() *cobra.Command {
 		},
 	}
 	cmd := &cobra.Command{
-		Use:   "replay-failures [ID...]",
-		Short: "Queue dead letters again, with all their retries",
+		Use:        "replay-failures [ID...]",
+		SuggestFor: []string{"retry", "requeue"},
+		Short:      "Queue dead letters again, with all their retries",
 		Long: `Queue dead letters again: all of them, or those that ids and flags select. Each gets all its retries back, and keeps its history. A cancelled task is queued again if its id or --state names it.
 
 Each keeps its effect key, which it sends to services as the Idempotency-Key. So a service that did the work for an earlier attempt does not do it twice. If a service keeps answering that key with its old error, use --new-key.
