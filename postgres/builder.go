@@ -77,6 +77,11 @@ func (wb *writeBuilder) effects() effects {
 		e.deltas++
 	}
 	e.droppedRechecks = len(wb.w.DropRechecks)
+	for i := range wb.w.Changes {
+		if wb.w.Changes[i].Task.State == task.Running {
+			e.leftRunning++
+		}
+	}
 	return e
 }
 

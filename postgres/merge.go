@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/weirqueue/weir/internal/lists"
-	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
 
@@ -43,19 +42,27 @@ func (s *scan) merge(ctx context.Context) (seqs []int64, next int64, err error) 
 
 // ranges lists those that the counts say have tasks, unless they are too many.
 func (s *scan) ranges(ctx context.Context) (ranges []seqRange, complete bool, err error) {
-	lanes, err := s.LaneCounts(ctx, store.LaneQuery{Lane: s.q.Lane})
-	var queued []int64
-	for _, lane := range lanes {
-		for _, state := range task.States() {
-			switch {
-			case lane.Counts[state] == 0 || !s.wants(state) || state == task.Running:
-			case state == task.Queued:
-				queued = append(queued, lane.Lane.ID())
-			default:
-				ranges = append(ranges, seqRange{lane: lane.Lane.ID(), state: int64(state)})
-			}
+	var states, queued []int64
+	for _, state := range task.States() {
+		if s.wants(state) && state != task.Running {
+			states = append(states, int64(state))
 		}
 	}
+	// The array is in the order of the states' numbers. A lane whose active tasks are all running has no range in ready.
+	const count = `(array[active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled])[state + 1]`
+	err = s.run(ctx, query(`
+		select lane, state from unnest($1) as state, (select * from weir.count union all select * from weir.count_delta) as t
+		where `+count+` <> 0 and lane_name like $2 group by lane, state having sum(`+count+`) > 0`, states, laneLike(s.q.Lane)).
+		each(func(from row) error {
+			var r seqRange
+			err := from.Scan(&r.lane, &r.state)
+			if r.state == int64(task.Queued) {
+				queued = append(queued, r.lane)
+			} else {
+				ranges = append(ranges, r)
+			}
+			return err
+		}))
 	if err != nil || queued == nil {
 		return ranges, true, err
 	}

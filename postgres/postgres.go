@@ -50,7 +50,7 @@ type Store struct {
 	userTxs   openUserTxs
 	qualified sync.Map // each statement's SQL for this schema, by its text
 
-	droppedRechecks atomic.Int64 // since the last vacuum
+	dead deadRows
 
 	notifier, folder, vacuumer, frozenEnder, userTxPoller backgroundLoop
 	closing                                               context.Context // ends when Close is called
@@ -154,7 +154,7 @@ func (s *Store) startLoops(ctx context.Context) {
 		return loop
 	}
 	s.notifier, s.folder, s.frozenEnder = start(s.notify), start(s.fold), start(s.endFrozen)
-	s.vacuumer, s.userTxPoller = start(s.vacuumRechecks), start(s.pollUserTxs)
+	s.vacuumer, s.userTxPoller = start(s.vacuum), start(s.pollUserTxs)
 	s.close = sync.OnceFunc(func() {
 		// A producer that exits at once still wakes the workers, unless the database is away.
 		beginClose()

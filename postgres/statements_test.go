@@ -199,7 +199,7 @@ func upkeepCalls(t *testing.T, s *Store) map[string]call {
 		},
 		"scrub":               func(ctx context.Context) error { return second(s.Scrub(ctx)) },
 		"notify":              loop(s.notify),
-		"vacuum rechecks":     loop(s.vacuumRechecks),
+		"vacuum":              func(ctx context.Context) error { s.vacuumTable(ctx, "alarm"); return nil },
 		"end frozen sessions": loop(s.endFrozen),
 		"hazards":             func(ctx context.Context) error { return second(s.Hazards(ctx)) },
 		"workers":             func(ctx context.Context) error { return second(s.Workers(ctx)) },

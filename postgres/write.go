@@ -76,11 +76,13 @@ type effects struct {
 	wake            bool
 	deltas          int // rows that will need folding, roughly
 	droppedRechecks int
+	leftRunning     int
 }
 
 func (e *effects) add(other effects) {
 	e.wake, e.deltas = e.wake || other.wake, e.deltas+other.deltas
 	e.droppedRechecks += other.droppedRechecks
+	e.leftRunning += other.leftRunning
 }
 
 func (s *Store) committed(e effects) {
@@ -92,7 +94,7 @@ func (s *Store) committed(e effects) {
 	if rand.N(min(max(fewestToFold, int(s.lanes.Load())), mostToFold)) < e.deltas {
 		s.folder.request()
 	}
-	s.noteDroppedRechecks(e.droppedRechecks)
+	s.noteDeadRows(e)
 }
 
 // ManyWriters is true: each write has a server process to itself.

@@ -336,13 +336,8 @@ limit 1) as s
 where t.lane_name like $3::bytea and s.state = any ($4::int8[]) and s.ended < $5::int8 order by t.seq limit $6::int8;
 
 -- scan cancelled
-with recursive
-counts as (
-select lane, -n as queued, 0 as scheduled, 0 as blocked, n as running, 0 as retrying,
-	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.body where seq = r.seq)
-from (select lane, min(seq) as seq, count(*) as n from weir.running group by lane) as r
-	union all select lane, active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled, lane_name
-	from (select * from weir.count union all select * from weir.count_delta) as t) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts where lane_name like $1::bytea group by lane, lane_name;
+select lane, state from unnest($1::int8[]) as state, (select * from weir.count union all select * from weir.count_delta) as t
+where (array[active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled])[state + 1] <> 0 and lane_name like $2::bytea group by lane, state having sum((array[active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled])[state + 1]) > 0;
 
 -- scan cancelled
 select r.seq, s.place from unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[]) with ordinality as s (lane, state, tier, rank, place), lateral (
@@ -375,12 +370,12 @@ where t.lane_name like $3::bytea and s.state = any ($4::int8[]) and s.ended < $5
 
 -- scan queued
 with recursive
-counts as (
-select lane, -n as queued, 0 as scheduled, 0 as blocked, n as running, 0 as retrying,
-	0 as succeeded, 0 as dead_lettered, 0 as cancelled, (select lane_name from weir.body where seq = r.seq)
-from (select lane, min(seq) as seq, count(*) as n from weir.running group by lane) as r
-	union all select lane, active, scheduled, blocked, 0, retrying, succeeded, dead_lettered, cancelled, lane_name
-	from (select * from weir.count union all select * from weir.count_delta) as t) select lane_name, sum(queued)::int8, sum(scheduled)::int8, sum(blocked)::int8, sum(running)::int8, sum(retrying)::int8, sum(succeeded)::int8, sum(dead_lettered)::int8, sum(cancelled)::int8, 0 from counts group by lane, lane_name;
+level (lane, tier, rank, seq) as (
+	select unnest($1::int8[]), -1::int8, 0::int8, 0::int8
+	union all
+	select r.* from level l, lateral (
+		select lane, tier, rank, seq from weir.ready where lane = l.lane and (tier, rank) > (l.tier, l.rank)
+		order by tier, rank, seq limit 1) as r) select lane, tier, rank, count(*) over () from (select * from level where tier >= 0 limit $2::int8) as l order by seq limit $3::int8;
 
 -- scan running
 select seq from weir.running where $1::text in ('', worker) and lane in (
@@ -614,15 +609,6 @@ select v.seq, v.kind, v.name, null::bytea from (select $1::int8 as seq, $2::int8
 
 -- scan by blocker
 select seq from weir.waiting where blocker <> 0 and blocker = $1::int8 and seq > $2::int8 order by seq limit $3::int8;
-
--- scan by state
-with recursive
-level (lane, tier, rank, seq) as (
-	select unnest($1::int8[]), -1::int8, 0::int8, 0::int8
-	union all
-	select r.* from level l, lateral (
-		select lane, tier, rank, seq from weir.ready where lane = l.lane and (tier, rank) > (l.tier, l.rank)
-		order by tier, rank, seq limit 1) as r) select lane, tier, rank, count(*) over () from (select * from level where tier >= 0 limit $2::int8) as l order by seq limit $3::int8;
 
 -- scan newest
 select r.seq, s.place from unnest($1::int8[], $2::int8[], $3::int8[], $4::int8[]) with ordinality as s (lane, state, tier, rank, place), lateral (
@@ -889,10 +875,10 @@ select name, beats, dead from weir.session where name <> $1::text order by name;
 -- session
 update weir.session set dead = true where name = $1::text;
 
--- vacuum rechecks
+-- vacuum
 select pg_has_role(relowner, 'usage') from pg_class where oid = $1::text::regclass;
 
--- vacuum rechecks
+-- vacuum
 vacuum (skip_locked, index_cleanup on) weir.alarm;
 
 -- workers
