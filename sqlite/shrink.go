@@ -30,19 +30,22 @@ func (x *txn) pageCounts() pageCounts {
 	}
 }
 
+// nearlyEmpty reports whether a rebuild is much quicker than moving pages, and hardly holds up other writers.
+func (p pageCounts) nearlyEmpty() bool { return p.total-p.free <= min(4096, p.total/16) }
+
 // Shrink gives free space back to the file system, if a quarter of the file is free.
 //
-// A file that was not made for that is rebuilt once, when half of it is free. It is
-// left alone if it has an application's tables, whose rowids a rebuild could change.
+// When half of it is free, the file is rebuilt if it was not made for that, or if it is nearly
+// empty. It is not rebuilt if it has an application's tables, whose rowids could change.
 func (s *Store) Shrink(ctx context.Context) error {
 	pages, err := resultOf(ctx, s.read, (*txn).pageCounts)
 	switch {
 	case err != nil || pages.free < leastPagesToShrink:
 		return err
+	case !pages.userTables && pages.free >= pages.total/2 && (!pages.incremental || pages.nearlyEmpty()):
+		err = s.withWriter(ctx, func(w *writer) error { return w.rebuild(ctx) })
 	case pages.incremental && pages.free >= pages.total/4:
 		err = s.dropFreePages(ctx, pages.free)
-	case !pages.incremental && !pages.userTables && pages.free >= pages.total/2:
-		err = s.withWriter(ctx, func(w *writer) error { return w.rebuild(ctx) })
 	default:
 		return nil
 	}

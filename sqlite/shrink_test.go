@@ -29,6 +29,7 @@ func TestShrinkGivesBackTheSpaceOfDeletedTasks(t *testing.T) {
 	}{
 		"new":                        {deleted: 900, shrinks: true},
 		"new, with a user's table":   {after: `CREATE TABLE orders (n)`, deleted: 900, shrinks: true},
+		"new, nearly all deleted":    {deleted: 950, shrinks: true},
 		"new, little deleted":        {deleted: 150},
 		"format 1":                   {before: format1, deleted: 900, shrinks: true},
 		"format 1, in a user's file": {before: format1 + `CREATE TABLE orders (n)`, deleted: 900},
