@@ -25,7 +25,7 @@ func WithAuthor(ctx context.Context, author string) context.Context {
 }
 
 // Audit returns the audit log, the newest entry first. It records overrides, edits, cancels, replays,
-// prunes, erasures, pauses and marks. It keeps the last 200 entries of each action.
+// prunes, erasures, pauses, marks and removed schedules. It keeps the last 200 entries of each action.
 // [Queue.Cancel] and [Queue.Replay] are recorded only under [WithAuthor].
 func (q *Queue) Audit(ctx context.Context) ([]AuditEntry, error) {
 	return audit.List(ctx, q.node.Store)

@@ -227,7 +227,7 @@ func (q *Queue) ResumeSchedule(ctx context.Context, name string) error {
 
 // RemoveSchedule deletes a schedule and its history. Its tasks go on.
 func (q *Queue) RemoveSchedule(ctx context.Context, name string) error {
-	return scheduler.Remove(ctx, q.node.Store, name)
+	return scheduler.Remove(ctx, q.node, name)
 }
 
 // runSchedules has a worker run the schedules. A drain runs only the ticks that

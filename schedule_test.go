@@ -240,5 +240,8 @@ func TestAScheduleIsMaskedWhenShownAndWholeWhenRun(t *testing.T) {
 		if err := q.PauseSchedule(t.Context(), "job"); !errors.Is(err, weir.ErrNotFound) {
 			t.Errorf("after removing it: %v", err)
 		}
+		if log := auditLines(t, q); !slices.Contains(log, "remove-schedule job 0") {
+			t.Errorf("the audit log lacks the removal: %q", log)
+		}
 	})
 }

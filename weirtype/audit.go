@@ -31,6 +31,7 @@ const (
 	AuditResume         AuditAction = "resume"
 	AuditPauseSchedule  AuditAction = "pause-schedule"
 	AuditResumeSchedule AuditAction = "resume-schedule"
+	AuditRemoveSchedule AuditAction = "remove-schedule"
 	AuditMarkDown       AuditAction = "mark-down"
 	AuditMarkUp         AuditAction = "mark-up"
 )

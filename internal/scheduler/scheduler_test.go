@@ -44,7 +44,7 @@ func TestRemovingAScheduleLeavesItsTasks(t *testing.T) {
 		nodetest.Check(t, err)
 		receipts, _, err := scheduler.Run(t.Context(), p.Enqueuer, "hourly")
 		nodetest.Check(t, err)
-		nodetest.Check(t, scheduler.Remove(t.Context(), p.Store, "hourly"))
+		nodetest.Check(t, scheduler.Remove(t.Context(), p.Node, "hourly"))
 		_, err = scheduler.Get(t.Context(), p.Store, "hourly")
 		nodetest.Equal(t, "not found", errors.Is(err, lookup.ErrNotFound), true)
 		p.Want(task.Queued, receipts[0].ID)

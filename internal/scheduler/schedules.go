@@ -170,9 +170,12 @@ func SetPaused(ctx context.Context, node *node.Node, name string, paused bool) e
 }
 
 // Remove deletes a schedule, and leaves its tasks.
-func Remove(ctx context.Context, s store.Store, name string) error {
-	return s.Atomically(ctx, store.LockDocs, func(tx store.Tx) error {
+func Remove(ctx context.Context, node *node.Node, name string) error {
+	return node.Store.Atomically(ctx, store.LockDocs, func(tx store.Tx) error {
 		if _, was, err := readSchedule(ctx, tx, name); was == nil { // one that cannot be decoded can still go
+			return err
+		}
+		if err := audit.New(ctx, node.Now(), weirtype.AuditRemoveSchedule, name).Record(ctx, tx); err != nil {
 			return err
 		}
 		return document.Put(ctx, tx, document.SchedulePrefix+name, nil)
