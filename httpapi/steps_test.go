@@ -120,14 +120,17 @@ func (d direct) RoundTrip(r *http.Request) (*http.Response, error) {
 	return w.Result(), nil
 }
 
+func mountDirect(t *testing.T, q *weirtest.Queue) *site {
+	api := httpapi.New(q.Queue)
+	t.Cleanup(func() { check(t, api.Shutdown(t.Context())) })
+	return &site{Queue: q, t: t, api: api, url: "http://weir.invalid", client: &http.Client{Transport: direct{api}}}
+}
+
 // A worker sends a request again for as long as it gets 503, and its heartbeats keep the task running.
 func TestAStepThatEndsLongAfterItsTimeoutIsStored(t *testing.T) {
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
-		q := weirtest.On(t, teststore.SQLite(t)())
-		api := httpapi.New(q.Queue)
-		t.Cleanup(func() { check(t, api.Shutdown(t.Context())) })
-		s := &site{Queue: q, t: t, api: api, url: "http://weir.invalid", client: &http.Client{Transport: direct{api}}}
+		s := mountDirect(t, weirtest.On(t, teststore.SQLite(t)()))
 		s.add("x", `,"timeoutMs":1000`)
 		l := s.claimOne("")
 		s.ask(200, l, "steps/begin", `,"name":"slow"`)

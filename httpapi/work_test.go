@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/weirqueue/weir"
@@ -105,6 +106,18 @@ func TestLapsedLeaseFollowsTheCrashPolicy(t *testing.T) {
 	s.add("a", "")
 	s.claimOne(`,"leaseMs":1000`)
 	s.expect(200, "GET /v1/tasks/a?waitMs=60000", "").mentions(t, `"state":"dead-lettered"`, "sent no heartbeat for 1s (py-1)")
+}
+
+func TestALeaseThatLapsesAfterTheTimeoutIsStillACrash(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		s := mountDirect(t, weirtest.New(t, weir.WithCrashPolicy(func(weir.Task) weir.CrashAction { return weir.CrashDeadLetter })))
+		s.add("a", `,"timeoutMs":5000`)
+		s.claimOne("")
+		time.Sleep(11 * time.Second)
+		got := s.Task("a")
+		equal(t, "the task", fmt.Sprint(got.State, " ", got.Worker, s.outcomes("a")), "dead-lettered py-1[crashed]")
+	})
 }
 
 func TestLapsedLeaseFollowsTheFlagOfAnotherWorker(t *testing.T) {

@@ -150,7 +150,11 @@ func (l *Lease) lapse(living []settings.Worker) {
 	} else {
 		outcome.Next, outcome.Error = task.GiveUp, outcome.Error+", and the crash policy does not let this server run it again"
 	}
-	j.Finish(nil, &OutcomeError{Outcome: outcome})
+	if first, _ := j.close(); first { // Finish would call it a timeout once that has passed, and so skip the policy
+		outcome.Worker = j.Runner
+		j.outcome, j.endedAt = outcome, j.Node().Now()
+		j.handIn(j.endSteps(guard.Result{}))
+	}
 }
 
 // Stopped says why the attempt should stop, or returns nil. Unlike Err, it builds no context.
