@@ -139,7 +139,7 @@ func (a *API) prepare(ctx context.Context, s *settlement, parsed *remote.Settlem
 			parsed.Err, err = err, nil
 		}
 	}
-	return err
+	return lease.Refusal(err)
 }
 
 func (a *API) settle(w http.ResponseWriter, r *http.Request) error {

@@ -132,7 +132,7 @@ func routeStep[In interface {
 			}
 			return a.endAttempt(w, r, in.token(), err)
 		} else if err != nil {
-			return err
+			return lease.Refusal(err)
 		}
 		return write(w, http.StatusOK, plainJSON, &out)
 	})

@@ -107,7 +107,25 @@ func (l *Lease) TimeLeft() time.Duration {
 
 // Stopped says why the worker should stop and settle: the attempt has timed out,
 // or was cancelled or interrupted. Otherwise it is nil.
-func (l *Lease) Stopped() error { return l.attempt.Stopped() }
+func (l *Lease) Stopped() error {
+	if why := l.attempt.Stopped(); !l.wasLeft(why) {
+		return why
+	}
+	return nil
+}
+
+// Refusal returns what to tell the worker when one of its requests has failed with err.
+func (l *Lease) Refusal(err error) error {
+	if l.wasLeft(err) {
+		return worker.ErrStopped
+	}
+	return err
+}
+
+// wasLeft reports whether err may mean only that this server has left the lease to others.
+func (l *Lease) wasLeft(err error) bool {
+	return errors.Is(err, weir.ErrNotOwner) && l.runner.LeftLeases()
+}
 
 // Claim starts up to c.Max tasks and returns them, or nothing after c.Wait. No
 // task is claimed ahead of a waiting call. An attempt whose lease lapses counts

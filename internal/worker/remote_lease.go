@@ -83,6 +83,9 @@ func (r *Remote) renewOwn(token string) *Job {
 	return l.Job
 }
 
+// LeftLeases reports whether a stop has ended the jobs of this server while their attempts go on.
+func (r *Remote) LeftLeases() bool { return r.worker.leftLeases.Load() }
+
 // endLost lets go of the jobs that have ended elsewhere, and tells the guards how their calls went.
 func (r *Remote) endLost(ctx context.Context, leases []*Lease) {
 	notes, err := readNotes(ctx, r.worker.node, tasksOf(leases), noteEnded)

@@ -1,0 +1,59 @@
+package httpapi_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+
+	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/testing/teststore"
+	"github.com/weirqueue/weir/weirtest"
+)
+
+// A hookedStore calls a function before the next read of values or logs.
+type hookedStore struct {
+	store.Store
+	hook atomic.Pointer[func()]
+}
+
+func (s *hookedStore) callHook() {
+	if hook := s.hook.Swap(nil); hook != nil {
+		(*hook)()
+	}
+}
+
+func (s *hookedStore) Values(ctx context.Context, query store.ValueQuery) ([]store.Value, error) {
+	s.callHook()
+	return s.Store.Values(ctx, query)
+}
+
+func (s *hookedStore) Logs(ctx context.Context, query store.LogQuery) ([]store.LogChunk, error) {
+	s.callHook()
+	return s.Store.Logs(ctx, query)
+}
+
+func TestARequestThatIsUnderWayAtAStopKeepsItsLease(t *testing.T) {
+	for _, c := range []struct {
+		path, fields string
+		status       int
+		answer       string
+	}{
+		{"heartbeat", `,"lines":["one"]`, 200, `"stop":false`},
+		{"steps/begin", `,"name":"a"`, 503, "stopping"},
+		{"steps/finish", `,"name":"a"`, 503, "stopping"},
+		{"settle", `,"outcome":"failed","step":"a","lines":["one"]`, 503, "stopping"},
+	} {
+		t.Run(c.path, func(t *testing.T) {
+			teststore.Each(t, func(t *testing.T, open teststore.Opener) {
+				hooked := &hookedStore{Store: open()}
+				a, b := mount(t, weirtest.On(t, hooked)), mount(t, weirtest.On(t, open()))
+				a.add("x", "")
+				l := a.claimOne(`,"leaseMs":600000`)
+				hooked.hook.Store(new(a.stopNow))
+				a.ask(c.status, l, c.path, c.fields).mentions(t, c.answer)
+				b.expect(200, "POST /v1/work/settle", l.ends("succeeded", ""))
+				equal(t, "history", b.outcomes("x"), []string{"succeeded"})
+			})
+		})
+	}
+}
