@@ -109,7 +109,7 @@ func TestALeaseOutlivesItsServer(t *testing.T) {
 		a.expect(200, "POST /v1/work/settle", quick.ends("succeeded", "")).mentions(t, "succeeded")
 		hurry()
 		check(t, <-stopped)
-		a.expect(503, "POST /v1/work/heartbeat", slow.hold())
+		a.expect(503, "POST /v1/work/settle", slow.ends("succeeded", ""))
 
 		again := b.claimOne("")
 		equal(t, "what ran again", fmt.Sprint(again.ID, b.outcomes(again.ID)), "abandoned[crashed]")

@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/testing/teststore"
@@ -56,4 +58,32 @@ func TestARequestThatIsUnderWayAtAStopKeepsItsLease(t *testing.T) {
 			})
 		})
 	}
+}
+
+// A server waits only for the leases that it gave, but goes on listening while its own handlers finish.
+func TestAServerThatHasStoppedStillTakesHeartbeats(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		open := teststore.SQLite(t)
+		start := func() *site { return mountDirect(t, weirtest.On(t, open())) }
+		first := start()
+		first.add("x", "")
+		l := first.claimOne("")
+		first.stopNow()
+
+		second := start()
+		second.expect(200, "POST /v1/work/heartbeat", l.hold())
+		time.Sleep(time.Second)
+		check(t, second.api.Shutdown(t.Context()))
+		for range 4 {
+			time.Sleep(5 * time.Second)
+			second.expect(200, "POST /v1/work/heartbeat", l.logs("stdout", "alive")).mentions(t, `"stop":false`)
+		}
+		second.ask(503, l, "steps/begin", `,"name":"a"`)
+
+		third := start()
+		equal(t, "claimed again", len(third.claim(`,"waitMs":1000`)), 0)
+		third.expect(200, "POST /v1/work/settle", l.ends("succeeded", ""))
+		equal(t, "history", third.outcomes("x"), []string{"succeeded"})
+	})
 }

@@ -104,7 +104,7 @@ func (a *API) renew(ctx context.Context, token string, lines logLines) (remote.L
 	if token == "" {
 		return remote.Lease{}, errNoToken
 	}
-	lease, err := a.remote.Heartbeat(ctx, token)
+	lease, err := a.remote.Renew(ctx, token)
 	if err != nil {
 		return lease, err
 	}
@@ -164,7 +164,10 @@ func (a *API) heartbeat(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (a *API) renewOne(ctx context.Context, b *heartbeat) (renewal, error) {
-	lease, err := a.renew(ctx, b.Token, b.logLines)
+	lease, err := a.remote.Heartbeat(ctx, b.Token)
+	if err == nil {
+		err = b.writeTo(ctx, &lease)
+	}
 	if err != nil {
 		return renewal{}, err
 	}

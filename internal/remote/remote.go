@@ -162,11 +162,7 @@ func (b *Broker) start() (*worker.Remote, error) {
 		return nil, worker.ErrStopped
 	}
 	if b.runner == nil {
-		q := b.queue
-		config := q.WorkerConfig()
-		config.Interrupt = b.overdue.Done()
-		config.ForRemote, config.Chores = true, q.LimitChores()
-		runner := worker.NewRemote(worker.New(q.Node, q.Guards, config), q.Idle)
+		runner := b.newRunner()
 		b.runner, b.err = runner, nil
 		b.running.Go(func() {
 			runner.Run(b.working, func(err error) {
@@ -177,6 +173,14 @@ func (b *Broker) start() (*worker.Remote, error) {
 		})
 	}
 	return b.runner, nil
+}
+
+func (b *Broker) newRunner() *worker.Remote {
+	q := b.queue
+	config := q.WorkerConfig()
+	config.Interrupt = b.overdue.Done()
+	config.ForRemote, config.Chores = true, q.LimitChores()
+	return worker.NewRemote(worker.New(q.Node, q.Guards, config), q.Idle)
 }
 
 // current is [Broker.start] for a lease that exists, which is served until the runner has stopped.
@@ -190,12 +194,26 @@ func (b *Broker) current() (*worker.Remote, error) {
 	return b.start()
 }
 
-// Heartbeat renews a lease and returns it. If it has ended, the error is [weir.ErrNotOwner].
-func (b *Broker) Heartbeat(ctx context.Context, token string) (Lease, error) {
+// Renew renews a lease and returns it, for a request of its attempt. If it has ended, the error is [weir.ErrNotOwner].
+func (b *Broker) Renew(ctx context.Context, token string) (Lease, error) {
 	runner, err := b.current()
 	if err != nil {
 		return Lease{}, err
 	}
+	return renew(ctx, runner, token)
+}
+
+// Heartbeat is [Broker.Renew] for a request that only reports. That needs nothing but
+// the store, so it also works after Shutdown, when there may be no other server yet.
+func (b *Broker) Heartbeat(ctx context.Context, token string) (Lease, error) {
+	runner, err := b.current()
+	if err != nil {
+		runner = b.newRunner() // it is never run
+	}
+	return renew(ctx, runner, token)
+}
+
+func renew(ctx context.Context, runner *worker.Remote, token string) (Lease, error) {
 	job, err := runner.Renew(ctx, token)
 	if err != nil {
 		return Lease{}, err
