@@ -2,6 +2,8 @@ package httpapi_test
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -85,5 +87,45 @@ func TestAServerThatHasStoppedStillTakesHeartbeats(t *testing.T) {
 		equal(t, "claimed again", len(third.claim(`,"waitMs":1000`)), 0)
 		third.expect(200, "POST /v1/work/settle", l.ends("succeeded", ""))
 		equal(t, "history", third.outcomes("x"), []string{"succeeded"})
+	})
+}
+
+// An unsteadyStore can fail its next claim, and be slow to settle.
+type unsteadyStore struct {
+	store.Store
+	failClaim, slow atomic.Bool
+}
+
+func (s *unsteadyStore) Write(ctx context.Context, w *store.Write) (store.Written, error) {
+	if len(w.Claims) > 0 && s.failClaim.Swap(false) {
+		return store.Written{}, errors.New("connection reset")
+	}
+	if len(w.Changes) > 0 && s.slow.Load() {
+		time.Sleep(120 * time.Millisecond)
+	}
+	return s.Store.Write(ctx, w)
+}
+
+// After a claim that may have committed, a server gives back the running tasks that it does not know.
+func TestAStopAfterAFailedClaimKeepsTheLeases(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		unsteady := &unsteadyStore{Store: teststore.SQLite(t)()}
+		s := mountDirect(t, weirtest.On(t, unsteady))
+		unsteady.failClaim.Store(true)
+		for _, id := range []string{"x", "y", "z"} {
+			s.add(id, "")
+		}
+		_, y, z := s.claimOne(""), s.claimOne(""), s.claimOne("")
+
+		unsteady.slow.Store(true) // so that a commit follows the stop
+		var settling sync.WaitGroup
+		for _, body := range []string{y.ends("succeeded", ""), z.ends("succeeded", "")} {
+			settling.Go(func() { _, _ = s.try(t.Context(), "POST /v1/work/settle", body) })
+			time.Sleep(10 * time.Millisecond)
+		}
+		s.stopNow()
+		settling.Wait()
+		equal(t, "x", s.Task("x").State.String(), "running")
 	})
 }

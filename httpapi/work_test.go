@@ -120,6 +120,18 @@ func TestALeaseThatLapsesAfterTheTimeoutIsStillACrash(t *testing.T) {
 	})
 }
 
+func TestACancelledTaskWhoseLeaseLapsesEndsCancelled(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		s := mountDirect(t, weirtest.New(t))
+		s.add("a", "")
+		s.claimOne("")
+		s.expect(200, "POST /v1/tasks/a/cancel", "")
+		time.Sleep(11 * time.Second)
+		equal(t, "the task", fmt.Sprint(s.Task("a").State, s.outcomes("a")), "cancelled [crashed]")
+	})
+}
+
 func TestLapsedLeaseFollowsTheFlagOfAnotherWorker(t *testing.T) {
 	t.Parallel()
 	s := mount(t, weirtest.New(t))

@@ -217,9 +217,10 @@ func (d *dispatcher) flagStuck(ctx context.Context, running []*Job) error {
 }
 
 // releaseUnknown gives back the tasks that a claim took although it seemed to fail.
+// Once a stop has left leases behind, it cannot tell their tasks from those, and does nothing.
 func (d *dispatcher) releaseUnknown(ctx context.Context) error {
 	name := d.session.name.Load()
-	if d.commitUnknownUntil.IsZero() || name == nil {
+	if d.commitUnknownUntil.IsZero() || name == nil || d.leftLeases.Load() {
 		return nil
 	}
 	type attempt struct{ seq, round int64 }
