@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/weirqueue/weir/internal/store"
+	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/testing/testenv"
 )
 
@@ -292,5 +293,33 @@ func TestTheLogNeverStartsAgainDuringAnothersCheckpoint(t *testing.T) {
 		}))
 	}) {
 		t.Error("the log did not start again when that was safe")
+	}
+}
+
+func TestARebuildDoesNotStartTheLogAgainDuringAnothersCheckpoint(t *testing.T) {
+	t.Parallel()
+	s := open(t, newPath(t))
+	w := insertion(200, 12_000)
+	for _, inserted := range w.Insert {
+		inserted.State = task.Succeeded
+	}
+	_, err := s.Write(t.Context(), w)
+	check(t, err)
+	_, err = s.Write(t.Context(), &store.Write{Delete: w.Insert})
+	check(t, err)
+	execute(t, userDB(t, ncruces, s.path), `PRAGMA wal_checkpoint`)
+	checkpointer, err := os.OpenFile(s.path+indexSuffix, os.O_RDWR, 0)
+	check(t, err)
+	defer checkpointer.Close()
+	_, err = tryLock(checkpointer, exclusiveLock, checkpointLockByte)
+	check(t, err)
+
+	_, before, _ := readIndex(s.index)
+	check(t, s.Shrink(t.Context()))
+	if _, after, _ := readIndex(s.index); after.salt != before.salt {
+		t.Error("the log started again after a checkpoint had begun")
+	}
+	if pages, err := resultOf(t.Context(), s.read, (*txn).pageCounts); err != nil || pages.free > 0 {
+		t.Errorf("the pages are %+v, %v", pages, err)
 	}
 }

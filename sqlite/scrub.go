@@ -22,7 +22,7 @@ func (s *Store) Scrub(ctx context.Context) (left string, err error) {
 		return fmt.Sprintf("The bytes of deleted rows stay in %s until you run VACUUM and then PRAGMA wal_checkpoint(TRUNCATE). "+
 			"Weir does not do that to a file with your own tables, because it can change their rowids.", s.path), nil
 	}
-	if err := s.withWriter(ctx, func(w *writer) error { return w.rebuild(ctx) }); err != nil {
+	if err := s.rebuild(ctx); err != nil {
 		return "", err
 	}
 	const longestWait = 10 * time.Second

@@ -43,7 +43,7 @@ func (s *Store) Shrink(ctx context.Context) error {
 	case err != nil || pages.free < leastPagesToShrink:
 		return err
 	case !pages.userTables && pages.free >= pages.total/2 && (!pages.incremental || pages.nearlyEmpty()):
-		err = s.withWriter(ctx, func(w *writer) error { return w.rebuild(ctx) })
+		err = s.rebuild(ctx)
 	case pages.incremental && pages.free >= pages.total/4:
 		err = s.dropFreePages(ctx, pages.free)
 	default:
@@ -68,9 +68,16 @@ func (s *Store) dropFreePages(ctx context.Context, pages int64) error {
 }
 
 // rebuild copies what is in use through a temporary file, which may be too large for memory.
-func (w *writer) rebuild(ctx context.Context) error {
-	w.SetInterrupt(ctx)
-	err := w.Exec(`PRAGMA temp_store = FILE; PRAGMA auto_vacuum = INCREMENTAL; VACUUM`)
-	w.SetInterrupt(context.Background())
-	return errors.Join(err, w.Exec(writerSettings))
+func (s *Store) rebuild(ctx context.Context) error {
+	return s.withWriter(ctx, func(w *writer) error {
+		release, err := s.lockRestart(ctx) // VACUUM cannot run in a transaction, so guardRestart cannot serve
+		if err != nil {
+			return err
+		}
+		defer release()
+		w.SetInterrupt(ctx)
+		err = w.Exec(`PRAGMA temp_store = FILE; PRAGMA auto_vacuum = INCREMENTAL; VACUUM`)
+		w.SetInterrupt(context.Background())
+		return errors.Join(err, w.Exec(writerSettings))
+	})
 }

@@ -39,22 +39,32 @@ func (s *Store) guardRestart(ctx context.Context, x *txn) (release func()) {
 	}
 	frames, state, err := readIndex(s.index)
 	x.fail(err)
-	for tries := 0; x.err == nil && state.copied == frames; tries++ {
+	if x.err != nil || state.copied != frames {
+		return func() {}
+	}
+	release, err = s.lockRestart(ctx)
+	x.fail(err)
+	return release
+}
+
+// lockRestart takes the lock for [Store.guardRestart]. The caller must have the writer. Release is never nil.
+func (s *Store) lockRestart(ctx context.Context) (release func(), err error) {
+	for tries := 0; hasRangeLocks; tries++ {
 		for _, lock := range [...]byteRange{checkpointLockByte, lastReaderByte} {
-			locked, err := tryLock(s.index, sharedLock, lock)
-			x.fail(err)
-			if locked {
+			if locked, err := tryLock(s.index, sharedLock, lock); err != nil {
+				return func() {}, err
+			} else if locked {
 				return func() {
 					_, _ = tryLock(s.index, unlocked, lock)
 					_ = s.files.content.check() // or it would take the restart for a sign of a checkpoint
-				}
+				}, nil
 			}
 		}
 		if !s.retry(ctx, tries) { // a checkpoint holds a reader's lock only for a moment
-			x.fail(cmp.Or(ctx.Err(), store.ErrClosed))
+			return func() {}, cmp.Or(ctx.Err(), store.ErrClosed)
 		}
 	}
-	return func() {}
+	return func() {}, nil
 }
 
 // An overwriteWatch notices when a file is copied over the database, which leaves the inode the same.
