@@ -323,3 +323,25 @@ func TestARebuildDoesNotStartTheLogAgainDuringAnothersCheckpoint(t *testing.T) {
 		t.Errorf("the pages are %+v, %v", pages, err)
 	}
 }
+
+func TestStoresThatCloseSideBySideLeaveNothingOpen(t *testing.T) {
+	t.Parallel()
+	path := closedStore(t, 1)
+	for range 20 {
+		var stores [4]*Store
+		for i := range stores {
+			stores[i] = open(t, path)
+			wantCount(t, stores[i], 1)
+		}
+		var closers errgroup.Group
+		for _, s := range stores {
+			closers.Go(s.Close)
+		}
+		check(t, closers.Wait())
+	}
+	info, err := os.Stat(path)
+	check(t, err)
+	if left, err := descriptorsOn(info); err != nil || len(left) > 0 {
+		t.Fatalf("%d descriptors are still open: %v", len(left), err)
+	}
+}
