@@ -2,6 +2,7 @@ package dashboard_test
 
 import (
 	"fmt"
+	"io"
 	"slices"
 	"time"
 
@@ -213,4 +214,24 @@ func staleDataIsMarked(b tab) {
 	b.shows("The server is not answering.")
 	b.holds(`scrollY > 0 && byId("live").innerText === "Stale" && getComputedStyle(byId("main")).opacity < 1`)
 	b.holds(inView("stale"))
+}
+
+func aSlowActionIsMarked(b tab) {
+	// An import holds the write lock until its file ends. It reads the second line only once it has the lock.
+	file, writer := io.Pipe()
+	defer writer.Close()
+	go func() { _, _ = b.Import(b.ctx, file) }()
+	for _, line := range []string{`{"format":"weir-export","version":2,"id":"slow"}`, ""} {
+		_, err := fmt.Fprintln(writer, line)
+		check(b.t, err)
+	}
+	b.open("queues")
+	b.clickAt(b.pointAt("Pause"), time.Now())
+	b.holds(`live.latest++, live.shownAt = new Date(Date.now() - oldAfter), showState(), root.ariaBusy && root.dataset.state === "Waiting"`)
+	b.shows("It waits until your action is done.")
+
+	check(b.t, writer.Close())
+	b.settle()
+	b.leave()
+	b.holds(`root.dataset.state === "Live"`)
 }

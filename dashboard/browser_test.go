@@ -105,6 +105,7 @@ func TestInABrowser(t *testing.T) {
 		"nothing moves under the mouse":                               nothingMovesUnderTheMouse,
 		"the focus and the scrolling survive an action":               focusSurvivesAnAction,
 		"stale data is marked, and a notice goes":                     staleDataIsMarked,
+		"a page that waits for an action is not called live":          aSlowActionIsMarked,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t, weirtest.New(t))

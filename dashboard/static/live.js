@@ -34,8 +34,10 @@ const isFrozen = () => byId("live").ariaPressed !== "true";
 
 // showState makes sure that a still page is never taken for a live one, wherever it is scrolled to.
 function showState() {
-  const state = isFrozen() ? "Frozen" : live.failure ? "Stale" : live.held || readerIsBusy() ? "Waiting" : "Live";
-  const why = { Frozen: "The refresh is switched off.", Stale: live.failure, Waiting: "It waits while you point at or select something." }[state];
+  const slowAction = root.ariaBusy && new Date() - live.shownAt > slowAfter;
+  const state = isFrozen() ? "Frozen" : live.failure ? "Stale" : slowAction || live.held || readerIsBusy() ? "Waiting" : "Live";
+  const waits = slowAction ? "It waits until your action is done." : "It waits while you point at or select something.";
+  const why = { Frozen: "The refresh is switched off.", Stale: live.failure, Waiting: waits }[state];
   const text = `This page is from ${live.shownAt.toLocaleTimeString()}. ${why}`;
   if (byId("live").textContent !== state) byId("live").textContent = state;
   root.dataset.state = state;
