@@ -141,7 +141,7 @@ func (e *export) edges(ctx context.Context) error {
 }
 
 // movedKeys are the kinds of key that have records of their own. That of an id goes with its task.
-var movedKeys = []string{task.BatchKeyPrefix, task.ChildKeyPrefix, task.IdempotencyKeyPrefix, task.OrderingKeyPrefix, task.UniqueKeyPrefix}
+var movedKeys = []string{task.BatchKeyPrefix, task.ChildKeyPrefix, task.CascadeKeyPrefix, task.IdempotencyKeyPrefix, task.OrderingKeyPrefix, task.UniqueKeyPrefix}
 
 func (e *export) keys(ctx context.Context) error {
 	for _, prefix := range movedKeys {

@@ -2,12 +2,17 @@ package transfer_test
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/weirqueue/weir/internal/archive"
+	"github.com/weirqueue/weir/internal/bulk"
+	"github.com/weirqueue/weir/internal/enqueue"
 	"github.com/weirqueue/weir/internal/node"
+	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/testing/nodetest"
 	"github.com/weirqueue/weir/internal/testing/teststore"
@@ -56,5 +61,51 @@ func TestAFileThatWasCutShortAddsNothing(t *testing.T) {
 			t.Fatalf("got %v", err)
 		}
 		nodetest.Equal(t, "the file's task", p.Task("a"), nil)
+	})
+}
+
+func exported(t *testing.T, from *nodetest.Process) *bytes.Buffer {
+	t.Helper()
+	var file bytes.Buffer
+	_, err := transfer.Export(t.Context(), from.Node, &file)
+	nodetest.Check(t, err)
+	return &file
+}
+
+// watchedStore calls committed after each transaction.
+type watchedStore struct {
+	store.Store
+	committed func()
+}
+
+func (s watchedStore) Atomically(ctx context.Context, lock store.Lock, fn func(store.Tx) error) error {
+	defer s.committed()
+	return s.Store.Atomically(ctx, lock, fn)
+}
+
+func TestACancelThatWasUnderWayReachesTheChildren(t *testing.T) {
+	nodetest.Each(t, node.Settings{}, func(t *testing.T, to *nodetest.Process) {
+		from := nodetest.New(t, teststore.SQLite(t), node.Settings{})
+		from.Enqueue(task.Spec{ID: "parent"})
+		children := enqueue.ListOf([]task.Spec{{ID: "child", Type: "note"}})
+		children.Parent = enqueue.NewParent(from.Claim("parent"), new(atomic.Bool))
+		_, err := from.Add(t.Context(), children, task.CallOptions{})
+		nodetest.Check(t, err)
+		from.Settle(from.Task("parent"), task.Outcome{Kind: task.KindSucceeded})
+
+		var file *bytes.Buffer
+		canceller := node.New(watchedStore{from.Store, func() {
+			if file == nil && from.Task("parent").State == task.Cancelled {
+				file = exported(t, from)
+			}
+		}}, from.Settings)
+		_, err = bulk.Cancel(t.Context(), canceller, from.Select(task.Blocked))
+		nodetest.Check(t, err)
+
+		to.Enqueue(task.Spec{Queue: "other"}) // so that the seqs differ
+		_, err = transfer.Import(t.Context(), to.Node, file)
+		nodetest.Check(t, err)
+		nodetest.Check(t, bulk.FinishCascades(t.Context(), to.Node, 0))
+		to.Want(task.Cancelled, "parent", "child")
 	})
 }
