@@ -109,3 +109,18 @@ func TestACancelThatWasUnderWayReachesTheChildren(t *testing.T) {
 		to.Want(task.Cancelled, "parent", "child")
 	})
 }
+
+func TestAUniqueKeyGoesToTheTaskThatHasYetToStart(t *testing.T) {
+	nodetest.Each(t, node.Settings{}, func(t *testing.T, to *nodetest.Process) {
+		from := nodetest.New(t, teststore.SQLite(t), node.Settings{})
+		to.Enqueue(task.Spec{ID: "own, done", UniqueKey: "a"}, task.Spec{ID: "own", UniqueKey: "b"})
+		to.Succeed("own, done")
+		from.Enqueue(task.Spec{ID: "moved, done", UniqueKey: "b"}, task.Spec{ID: "moved", UniqueKey: "a"})
+		from.Succeed("moved, done")
+		_, err := transfer.Import(t.Context(), to.Node, exported(t, from))
+		nodetest.Check(t, err)
+		for key, holder := range map[string]string{"a": "moved", "b": "own"} {
+			nodetest.Equal(t, "the holder of "+key, to.Enqueue(task.Spec{UniqueKey: key})[0].ID, holder)
+		}
+	})
+}
