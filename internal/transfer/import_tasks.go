@@ -3,7 +3,6 @@ package transfer
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 
 	"github.com/weirqueue/weir/internal/archive"
@@ -16,7 +15,8 @@ import (
 )
 
 // gone stands for a task that was pruned before the export. No task ever has this seq.
-const gone = math.MaxInt64
+// It is in later exports, so it must be a number that other tools do not round.
+const gone = 1<<53 - 1
 
 // A move is where one of the file's tasks is in this store.
 type move struct{ from, to int64 }

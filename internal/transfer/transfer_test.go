@@ -3,6 +3,7 @@ package transfer_test
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"strings"
 	"sync/atomic"
@@ -12,6 +13,7 @@ import (
 	"github.com/weirqueue/weir/internal/bulk"
 	"github.com/weirqueue/weir/internal/enqueue"
 	"github.com/weirqueue/weir/internal/node"
+	"github.com/weirqueue/weir/internal/prune"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/internal/testing/nodetest"
@@ -122,5 +124,27 @@ func TestAUniqueKeyGoesToTheTaskThatHasYetToStart(t *testing.T) {
 		for key, holder := range map[string]string{"a": "moved", "b": "own"} {
 			nodetest.Equal(t, "the holder of "+key, to.Enqueue(task.Spec{UniqueKey: key})[0].ID, holder)
 		}
+	})
+}
+
+func TestASecondMoveSurvivesAToolThatRoundsNumbers(t *testing.T) {
+	nodetest.Each(t, node.Settings{}, func(t *testing.T, via *nodetest.Process) {
+		from, to := nodetest.New(t, teststore.SQLite(t), node.Settings{}), nodetest.New(t, teststore.SQLite(t), node.Settings{})
+		pruned := from.Enqueue(task.Spec{IdempotencyKey: "k"})[0].ID
+		from.Succeed(pruned)
+		_, err := prune.Tasks(t.Context(), from.Node, from.Select(task.Succeeded), prune.Options{})
+		nodetest.Check(t, err)
+		_, err = transfer.Import(t.Context(), via.Node, exported(t, from))
+		nodetest.Check(t, err)
+
+		var saved bytes.Buffer
+		for line := range bytes.Lines(exported(t, via).Bytes()) {
+			var record any // its numbers are floats, as in JavaScript
+			nodetest.Check(t, json.Unmarshal(line, &record))
+			nodetest.Check(t, json.NewEncoder(&saved).Encode(record))
+		}
+		_, err = transfer.Import(t.Context(), to.Node, &saved)
+		nodetest.Check(t, err)
+		nodetest.Equal(t, "the key's holder", to.Enqueue(task.Spec{IdempotencyKey: "k"})[0].ID, pruned)
 	})
 }
