@@ -213,9 +213,7 @@ func (b *writeBuilder) stillHolds(key wantedKey, h heldKey) bool {
 	case idempotencyKey, mergedKey:
 		return h.expires.IsZero() || h.expires.After(b.now)
 	case uniqueKey:
-		// A task that has started may already have read what the new one is about. A replay keeps its steps.
-		started := h.task.State == task.Running || !h.task.RunState.FirstStart.IsZero() || h.task.RunState.Replays > 0
-		return !h.task.State.Finished() && !started && !h.mayStart
+		return h.task.YetToStart() && !h.mayStart // one that has started may already have read what the new one is about
 	default:
 		return !h.pruned
 	}

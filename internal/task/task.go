@@ -138,6 +138,11 @@ func (t *Task) Named() bool { return t.Name != "" && !t.Extras.GeneratedID }
 // Tries is how many attempts have failed, whether or not they were counted.
 func (s *Status) Tries() int { return s.Attempts + s.RunState.Excused }
 
+// YetToStart reports whether the task has neither started nor ended. A replayed task has started, as it keeps its steps.
+func (s *Status) YetToStart() bool {
+	return !s.State.Finished() && s.State != Running && s.RunState.FirstStart.IsZero() && s.RunState.Replays == 0
+}
+
 // Tier is where the task queues when it has status s.
 func (t *Task) Tier(s *Status) Tier {
 	if s.RunState.Crashes >= 2 || s.RunState.Crashes == 1 && s.Attempts >= t.MaxRetries {

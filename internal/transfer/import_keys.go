@@ -58,7 +58,8 @@ func (im *importer) takesOver(ctx context.Context, r *archive.Record, seq int64,
 		return true, nil
 	case strings.HasPrefix(own.Name, task.UniqueKeyPrefix):
 		holders, err := lookup.BySeq(ctx, im.tx, []int64{own.Seq}, store.Brief)
-		return !yetToStart(holders[own.Seq]), err
+		holder := holders[own.Seq]
+		return holder == nil || !holder.YetToStart(), err
 	case !isLine:
 		return r.Key.Expires.After(own.Expires), nil
 	}
@@ -71,9 +72,4 @@ func (im *importer) takesOver(ctx context.Context, r *archive.Record, seq int64,
 		err = refuseLine(r.Line, "this store also has unfinished tasks with the ordering key %q, and Weir cannot know which come first: finish or cancel them", orderingKey)
 	}
 	return false, err
-}
-
-// yetToStart reports whether an enqueue with t's unique key would be a duplicate of t, which may be nil.
-func yetToStart(t *task.Task) bool {
-	return t != nil && !t.State.Finished() && t.State != task.Running && t.RunState.FirstStart.IsZero() && t.RunState.Replays == 0
 }
