@@ -150,11 +150,15 @@ func (b *writeBuilder) addChildren(req *request, p *Parent) error {
 		return fmt.Errorf("the task was cancelled, so it can add no children: %w", context.Canceled)
 	}
 	w, inserts := &b.write, len(b.write.Insert)
-	err := b.addRequest(req)
-	if len(w.Insert) > inserts && !slices.ContainsFunc(w.Changes, func(c task.Change) bool { return c.Task == stored }) {
+	if err := b.addRequest(req); err != nil {
+		return err
+	}
+	// An import can bring the children of a parent that was here before it had any.
+	unknown := !stored.HasChildren() && slices.ContainsFunc(req.tasks, func(child *PreparedTask) bool { return child.Holder.IsChildOf(stored) })
+	if (len(w.Insert) > inserts || unknown) && !slices.ContainsFunc(w.Changes, func(c task.Change) bool { return c.Task == stored }) {
 		w.Changes = append(w.Changes, task.Flag(stored, task.AddedChildren))
 	}
-	return err
+	return nil
 }
 
 // checkAncestors refuses a child that would wait for a task which waits for it: an ancestor, or a task that one blocks.

@@ -74,6 +74,16 @@ func exported(t *testing.T, from *nodetest.Process) *bytes.Buffer {
 	return &file
 }
 
+// runParent plays an attempt of the task "parent" that adds the task "child" and succeeds.
+func runParent(t *testing.T, p *nodetest.Process) {
+	t.Helper()
+	children := enqueue.ListOf([]task.Spec{{ID: "child", Type: "note"}})
+	children.Parent = enqueue.NewParent(p.Claim("parent"), new(atomic.Bool))
+	_, err := p.Add(t.Context(), children, task.CallOptions{})
+	nodetest.Check(t, err)
+	p.Settle(p.Task("parent"), task.Outcome{Kind: task.KindSucceeded})
+}
+
 // watchedStore calls committed after each transaction.
 type watchedStore struct {
 	store.Store
@@ -89,11 +99,7 @@ func TestACancelThatWasUnderWayReachesTheChildren(t *testing.T) {
 	nodetest.Each(t, node.Settings{}, func(t *testing.T, to *nodetest.Process) {
 		from := nodetest.New(t, teststore.SQLite(t), node.Settings{})
 		from.Enqueue(task.Spec{ID: "parent"})
-		children := enqueue.ListOf([]task.Spec{{ID: "child", Type: "note"}})
-		children.Parent = enqueue.NewParent(from.Claim("parent"), new(atomic.Bool))
-		_, err := from.Add(t.Context(), children, task.CallOptions{})
-		nodetest.Check(t, err)
-		from.Settle(from.Task("parent"), task.Outcome{Kind: task.KindSucceeded})
+		runParent(t, from)
 
 		var file *bytes.Buffer
 		canceller := node.New(watchedStore{from.Store, func() {
@@ -101,7 +107,7 @@ func TestACancelThatWasUnderWayReachesTheChildren(t *testing.T) {
 				file = exported(t, from)
 			}
 		}}, from.Settings)
-		_, err = bulk.Cancel(t.Context(), canceller, from.Select(task.Blocked))
+		_, err := bulk.Cancel(t.Context(), canceller, from.Select(task.Blocked))
 		nodetest.Check(t, err)
 
 		to.Enqueue(task.Spec{Queue: "other"}) // so that the seqs differ
@@ -146,5 +152,19 @@ func TestASecondMoveSurvivesAToolThatRoundsNumbers(t *testing.T) {
 		_, err = transfer.Import(t.Context(), to.Node, &saved)
 		nodetest.Check(t, err)
 		nodetest.Equal(t, "the key's holder", to.Enqueue(task.Spec{IdempotencyKey: "k"})[0].ID, pruned)
+	})
+}
+
+func TestAParentWaitsForAChildThatALaterImportBrought(t *testing.T) {
+	nodetest.Each(t, node.Settings{}, func(t *testing.T, to *nodetest.Process) {
+		from := nodetest.New(t, teststore.SQLite(t), node.Settings{})
+		from.Enqueue(task.Spec{ID: "parent"})
+		for _, p := range []*nodetest.Process{from, to} {
+			_, err := transfer.Import(t.Context(), to.Node, exported(t, from))
+			nodetest.Check(t, err)
+			runParent(t, p)
+		}
+		to.Want(task.Blocked, "parent")
+		to.Want(task.Queued, "child")
 	})
 }
