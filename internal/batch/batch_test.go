@@ -1,6 +1,7 @@
 package batch_test
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"errors"
@@ -17,6 +18,7 @@ import (
 	"github.com/weirqueue/weir/internal/testing/nodetest"
 	"github.com/weirqueue/weir/internal/testing/testenv"
 	"github.com/weirqueue/weir/internal/testing/teststore"
+	"github.com/weirqueue/weir/internal/transfer"
 )
 
 func TestMain(m *testing.M) { teststore.Main(m) }
@@ -150,5 +152,24 @@ func TestADeliveryInOrderPassesATaskThatAnotherProcessCancelled(t *testing.T) {
 		nodetest.Check(t, err)
 		nodetest.Check(t, finish(counts))
 		nodetest.Equal(t, "deliveries", delivered.Load(), 1)
+	})
+}
+
+func TestAnImportedBatchIsResumedIfItsOutputWasStillBeingDelivered(t *testing.T) {
+	nodetest.Each(t, node.Settings{}, func(t *testing.T, to *nodetest.Process) {
+		from := nodetest.New(t, teststore.SQLite(t), node.Settings{})
+		o := batch.Options{Delivery: &batch.Delivery{SkipDelivered: true, Deliver: func(context.Context, *task.Task, bool) error { return nil }}}
+		first, err := open(t, from, o, "a")
+		nodetest.Check(t, err)
+		from.Succeed("a")
+		var file bytes.Buffer
+		_, err = transfer.Export(t.Context(), from.Node, &file)
+		nodetest.Check(t, err)
+		_, err = transfer.Import(t.Context(), to.Node, &file)
+		nodetest.Check(t, err)
+
+		second, err := open(t, to, o, "a")
+		nodetest.Check(t, err)
+		nodetest.Equal(t, "id", second.ID, first.ID)
 	})
 }

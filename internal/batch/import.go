@@ -24,7 +24,8 @@ func ImportDoc(stored store.Doc, moved func(first, last int64) []int64) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	doc.Opener = process{} // it works the other store
+	// Its processes work the other store, so what they had left to do is for a run that resumes it here.
+	doc.KeptOpen, doc.Opener, doc.Deliverer = doc.mayHaveMore(), process{}, process{}
 	if doc.Delivered != nil {
 		delivered := seqSet{}
 		for _, r := range *doc.Delivered {
