@@ -10,7 +10,7 @@ import (
 // openConns holds each open connection by its descriptor, and so keeps the garbage collector from closing it.
 var openConns sync.Map
 
-// openConnsInFlux is read-locked while connections close. They have left openConns, and so would look like another library's.
+// openConnsInFlux is read-locked while connections open or close. They are not in openConns then, and so would look like another library's.
 var openConnsInFlux sync.RWMutex
 
 // release closes connections to one file, in order. Closing any descriptor makes Unix drop the

@@ -36,6 +36,8 @@ func fileURI(path string) string {
 // connect opens a file that exists. While another connection has it locked,
 // SQLite asks retry whether to try again.
 func connect(path string, retry func(ctx context.Context, tries int) bool) (*conn, error) {
+	openConnsInFlux.RLock()
+	defer openConnsInFlux.RUnlock()
 	db, err := sqlite3.OpenFlags(fileURI(path)+"&vfs="+gatheringVFS, sqlite3.OPEN_READWRITE|sqlite3.OPEN_URI)
 	if err != nil {
 		return nil, err

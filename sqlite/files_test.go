@@ -3,6 +3,7 @@
 package sqlite
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -324,24 +325,45 @@ func TestARebuildDoesNotStartTheLogAgainDuringAnothersCheckpoint(t *testing.T) {
 	}
 }
 
-func TestStoresThatCloseSideBySideLeaveNothingOpen(t *testing.T) {
+func TestStoresThatOpenAndCloseSideBySideLeaveNothingOpen(t *testing.T) {
 	t.Parallel()
 	path := closedStore(t, 1)
-	for range 20 {
-		var stores [4]*Store
-		for i := range stores {
-			stores[i] = open(t, path)
-			wantCount(t, stores[i], 1)
-		}
-		var closers errgroup.Group
-		for _, s := range stores {
-			closers.Go(s.Close)
-		}
-		check(t, closers.Wait())
+	var users errgroup.Group
+	for range 4 {
+		users.Go(func() error {
+			for range 25 {
+				s, err := Open(t.Context(), path)
+				if err != nil {
+					return err
+				}
+				_, err = s.Docs(t.Context(), store.DocQuery{})
+				if err = errors.Join(err, s.Close()); err != nil {
+					return err
+				}
+			}
+			return nil
+		})
 	}
+	check(t, users.Wait())
 	info, err := os.Stat(path)
 	check(t, err)
 	if left, err := descriptorsOn(info); err != nil || len(left) > 0 {
 		t.Fatalf("%d descriptors are still open: %v", len(left), err)
+	}
+}
+
+func TestAnUpgradeDoesNotStartTheLogAgainDuringAnothersCheckpoint(t *testing.T) {
+	t.Parallel()
+	path := newPath(t)
+	execute(t, userDB(t, ncruces, path), `PRAGMA journal_mode = WAL;`+migrations[0]+`UPDATE weir_meta SET format = 1; PRAGMA wal_checkpoint`)
+	checkpointer, err := os.OpenFile(path+indexSuffix, os.O_RDWR, 0)
+	check(t, err)
+	defer checkpointer.Close()
+	_, err = tryLock(checkpointer, exclusiveLock, checkpointLockByte)
+	check(t, err)
+
+	_, before, _ := readIndex(checkpointer)
+	if _, after, _ := readIndex(open(t, path).index); after.salt != before.salt {
+		t.Error("the log started again after a checkpoint had begun")
 	}
 }

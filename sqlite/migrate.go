@@ -53,7 +53,7 @@ func (s *Store) format(x *txn) int {
 
 // create sets up a new store unless another process gets there first, and returns the store's format.
 func (s *Store) create(ctx context.Context, c *conn) (format int, err error) {
-	x := c.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) {
+	x := s.commit(ctx, c, func(x *txn) {
 		format = s.format(x)
 		if format == 0 && x.err == nil {
 			x.fail(c.Exec(SchemaSQL()))
@@ -70,7 +70,7 @@ var stepComment = regexp.MustCompile(`(?m)^-- (\d+%: .*)`)
 func (s *Store) upgrade(ctx context.Context, c *conn, from int, report func(weirtype.Upgrade)) error {
 	progress := store.StartUpgrade(ctx, weirtype.Upgrade{Store: s.path, From: from, To: len(migrations)}, report)
 	defer progress.Close()
-	err := c.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) {
+	err := s.commit(ctx, c, func(x *txn) {
 		format := s.format(x)
 		if x.err != nil || format == len(migrations) {
 			return

@@ -122,21 +122,18 @@ func (s *Store) setUp(ctx context.Context, c *conn, o options) error {
 	if err := s.useWAL(ctx, c, pages == 0); err != nil {
 		return err
 	}
-	var err error
-	if format == 0 {
+	if err := c.findWAL(); err != nil {
+		return err
+	}
+	s.index = c.wal.index
+	err := errors.Join(s.files.adopt(s.path, c), c.wal.syncRecovered())
+	if err == nil && format == 0 {
 		format, err = s.create(ctx, c)
 	}
 	if err == nil && format < len(migrations) {
 		err = s.upgrade(ctx, c, format, o.onUpgrade)
 	}
-	if err != nil {
-		return err
-	}
-	if err := c.findWAL(); err != nil {
-		return err
-	}
-	s.index = c.wal.index
-	return errors.Join(s.files.adopt(s.path, c), c.wal.syncRecovered())
+	return err
 }
 
 // useWAL turns on write-ahead logging. When several do so at once, SQLite

@@ -67,7 +67,7 @@ func (s *Store) withWriter(ctx context.Context, fn func(*writer) error) error {
 // write is the runner that holds the write lock.
 func (s *Store) write(ctx context.Context, fn func(*txn)) error {
 	return s.withWriter(ctx, func(w *writer) error {
-		x := s.commit(ctx, w, fn)
+		x := s.commit(ctx, w.conn, fn)
 		if x.err != nil {
 			s.rescueWAL(w)
 			return cmp.Or(s.files.check(), x.err) // an overwritten file may first show as a damaged one
@@ -83,10 +83,10 @@ func (s *Store) write(ctx context.Context, fn func(*txn)) error {
 	})
 }
 
-func (s *Store) commit(ctx context.Context, w *writer, fn func(*txn)) *txn {
+func (s *Store) commit(ctx context.Context, c *conn, fn func(*txn)) *txn {
 	release := func() {}
 	defer func() { release() }()
-	return w.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) {
+	return c.transact(ctx, `BEGIN IMMEDIATE`, func(x *txn) {
 		release = s.guardRestart(ctx, x)
 		fn(x)
 		x.fail(s.files.check()) // last, as the transaction may have been long
