@@ -47,6 +47,10 @@ func (c *connection) reusable() bool {
 // cut makes a call that is under way fail. Any goroutine may call it.
 func (c *connection) cut() { _ = c.PgConn().Conn().Close() }
 
+// cancelWithin is how long pgx gets to cancel a call that was given up. A pooler drops
+// the cancel once its client has gone, and the server process would go on waiting.
+const cancelWithin = 2 * time.Second
+
 func (c *connection) close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
 	defer cancel()
@@ -54,7 +58,7 @@ func (c *connection) close() error {
 		c.beforeClose(c.Conn)
 	}
 	if c.IsClosed() { // or pgx waits for a silent server to say goodbye
-		c.cut()
+		defer time.AfterFunc(cancelWithin, c.cut).Stop()
 	}
 	err := c.Close(ctx)
 	select {

@@ -74,3 +74,28 @@ func TestWaitForAConnectionEndsWithTheServersReason(t *testing.T) {
 		t.Fatalf("got %v, want too many connections", err)
 	}
 }
+
+// A server process that waits, for a lock or a standby, does not notice that its client has gone.
+func TestAbandonedCallsLeaveNothingOnTheServer(t *testing.T) {
+	t.Parallel()
+	admin := pgtest.Dedicated(t).URL()
+	observer := dial(t, admin)
+	sleepers := func() (n int) {
+		check(t, observer.QueryRow(t.Context(), "select count(*) from pg_stat_activity where wait_event = 'PgSleep'").Scan(&n))
+		return n
+	}
+	for _, address := range []string{admin, pgtest.Bouncer(t, admin)} {
+		s := connect(t, address)
+		for range 5 {
+			ctx, cancel := context.WithCancel(t.Context())
+			ended := make(chan error, 1)
+			go func() { ended <- s.read(ctx, query("select pg_sleep(3600)")) }()
+			eventually(t, "the call waits", func() bool { return sleepers() == 1 })
+			cancel()
+			if err := <-ended; !errors.Is(err, context.Canceled) {
+				t.Fatalf("got %v, want context.Canceled", err)
+			}
+			eventually(t, "the server has stopped waiting", func() bool { return sleepers() == 0 })
+		}
+	}
+}
