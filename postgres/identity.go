@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/jackc/pgx/v5"
 )
 
 // An identity tells a database from any other, even from a copy of it.
@@ -28,9 +30,12 @@ func (s *Store) checkDatabase(ctx context.Context, theirs *identity, send sender
 	if err := send(ctx, theirs.read()); err != nil {
 		return err
 	}
-	if ours == nil || *ours != *theirs { // perhaps the server has restarted
+	if ours == nil || *ours != *theirs { // perhaps the server has restarted, or is no longer the primary
 		ours = new(identity)
-		if err := s.read(ctx, ours.read()); err != nil {
+		err := s.borrow(ctx, forWork, func(conn *pgx.Conn) (bool, error) {
+			return true, s.commit(ctx, conn, requireWritable(), ours.read())
+		})
+		if err != nil {
 			return err
 		}
 		s.identity.Store(ours)

@@ -284,3 +284,17 @@ func TestSnapshotOfAStandbyHidesNoTask(t *testing.T) {
 		t.Fatalf("the heads are %v, want the task %d", heads, first.Seq)
 	}
 }
+
+func TestUsersTransactionFindsThePrimaryAmongSeveralHosts(t *testing.T) {
+	t.Parallel()
+	primary, standby := pgtest.Replicated(t)
+	observer := connect(t, primary.URL())
+	awaitReplica(t, standby)
+	both := must(url.Parse(standby.URL()))(t)
+	both.Host += "," + must(url.Parse(primary.URL()))(t).Host
+	s := connect(t, both.String())
+	tx := beginPgx(t, s, primary.URL())
+	must(job.Enqueue(t.Context(), newQueue(s), 1, weir.InTx(tx.UserTx)))(t)
+	check(t, tx.Commit())
+	wantQueued(t, observer, 1)
+}
