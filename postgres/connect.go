@@ -72,6 +72,7 @@ func (c *connection) close() error {
 // them there is no such thing, and so nothing may outlast a transaction.
 type backend struct {
 	pid, started int64
+	role         int64                                   // that logged in
 	plans        int                                     // how many statements have been prepared
 	prepared     map[string]*pgconn.StatementDescription // by SQL
 }
@@ -137,8 +138,9 @@ func (s *Store) initSession(ctx context.Context, c *connection) error {
 	b := &backend{prepared: map[string]*pgconn.StatementDescription{}}
 	var primary int64
 	err := s.send(ctx, c.Conn, query("begin"), noStatementTimeout(), query(`
-		select pg_backend_pid(), coalesce((select `+microsOf("backend_start")+` from pg_stat_get_activity(pg_backend_pid())), 0), `+primarySQL).
-		into(&b.pid, &b.started, &primary), query("commit"))
+		select pg_backend_pid(), coalesce(`+microsOf("backend_start")+`, 0), coalesce(usesysid::int8, 0), `+primarySQL+`
+		from (select) as one left join pg_stat_get_activity(pg_backend_pid()) on true`).
+		into(&b.pid, &b.started, &b.role, &primary), query("commit"))
 	if err != nil || b.pid != int64(c.PgConn().PID()) {
 		return err
 	}

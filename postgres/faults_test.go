@@ -164,3 +164,33 @@ func TestHazardsNameAnOldTransaction(t *testing.T) {
 		t.Fatal("the transaction is named after its end")
 	}
 }
+
+// After a restart or a failover, the process id of a lost connection may be someone else's.
+func TestLostCommitSparesAnotherRolesProcess(t *testing.T) {
+	t.Parallel()
+	for _, grant := range []string{"", "grant pg_signal_backend to app"} {
+		admin := pgtest.Dedicated(t).URL()
+		app := asApp(t, admin, "create role other login password 'secret'; "+grant)
+		s, other := connect(t, app), dial(t, strings.Replace(app, "//app:", "//other:", 1))
+		lost := aBackendOf(t, s)
+		lost.pid = int64(other.PgConn().PID())
+		if _, final, err := s.findMarker(t.Context(), &lost, commitMarker{nonce: 1, tasks: 1}); !final || err != nil {
+			t.Errorf("%q: got final = %v and %v, want a final answer", grant, final, err)
+		}
+		if err := other.Ping(t.Context()); err != nil {
+			t.Errorf("%q: the other role's connection: %v", grant, err)
+		}
+		// Rotated credentials can give one store's connections different roles.
+		alive := aBackendOf(t, connect(t, admin))
+		if _, final, err := s.findMarker(t.Context(), &alive, commitMarker{nonce: 1, tasks: 1}); final && err == nil {
+			t.Errorf("%q: a process that could still commit is taken to have gone", grant)
+		}
+	}
+}
+
+func aBackendOf(t *testing.T, s *Store) backend {
+	c := must(s.acquire(t.Context(), forWork))(t)
+	defer s.release(t.Context(), c, forWork)
+	b, _ := backendOf(c.Conn)
+	return *b
+}

@@ -66,10 +66,10 @@ func (m commitMarker) find(seqs *[]int64) *statement {
 func (s *Store) findMarker(ctx context.Context, b *backend, m commitMarker) (seqs []int64, final bool, err error) {
 	var alive int64
 	statements := []*statement{requireWritable()}
-	if b != nil {
+	if b != nil { // another process may have its id by now, and one of another role does not show its start
 		statements = append(statements, query(`
 			select count(pg_terminate_backend(pid)) from pg_stat_get_activity($1::int4)
-			where coalesce(`+microsOf("backend_start")+` = $2, true)`, b.pid, b.started).into(&alive))
+			where coalesce(`+microsOf("backend_start")+` = $2, usesysid::int8 = $3)`, b.pid, b.started, b.role).into(&alive))
 	}
 	if m.nonce != 0 {
 		statements = append(statements, m.find(&seqs))
