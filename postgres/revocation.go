@@ -10,10 +10,25 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 )
 
 // revocations are lists of certificates that are no longer to be trusted.
 type revocations []*x509.RevocationList
+
+// defaultRevocations is the file that libpq reads if none is named, or "" if it is not there.
+func defaultRevocations() string {
+	home, err := os.UserHomeDir()
+	path := filepath.Join(home, ".postgresql", "root.crl")
+	if runtime.GOOS == "windows" {
+		home, err = os.UserConfigDir()
+		path = filepath.Join(home, "postgresql", "root.crl")
+	}
+	if _, missing := os.Stat(path); err != nil || missing != nil {
+		return ""
+	}
+	return path
+}
 
 // readRevocations reads sslcrl and sslcrldir, either of which may be empty. Like libpq, it ignores one that does not exist.
 func readRevocations(file, dir string) (revocations, error) {

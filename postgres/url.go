@@ -139,7 +139,12 @@ func restrictTLS(hosts []*pgconn.FallbackConfig, given map[string]string) error 
 	if !knowsOldest || !knowsNewest {
 		return errors.New("ssl_min_protocol_version and ssl_max_protocol_version must be TLSv1, TLSv1.1, TLSv1.2 or TLSv1.3")
 	}
-	revoked, err := readRevocations(given["sslcrl"], given["sslcrldir"])
+	file, dir := given["sslcrl"], given["sslcrldir"]
+	verifies := slices.ContainsFunc(hosts, func(h *pgconn.FallbackConfig) bool { return h.TLSConfig != nil && h.TLSConfig.RootCAs != nil })
+	if verifies && file == "" && dir == "" {
+		file = defaultRevocations()
+	}
+	revoked, err := readRevocations(file, dir)
 	for _, h := range hosts {
 		if h.TLSConfig != nil {
 			h.TLSConfig.MinVersion, h.TLSConfig.MaxVersion, h.TLSConfig.VerifyConnection = oldest, newest, revoked.check

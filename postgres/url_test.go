@@ -52,7 +52,6 @@ func TestURLsThatPsqlTakes(t *testing.T) {
 }
 
 func TestTLSParametersAreObeyed(t *testing.T) {
-	t.Parallel()
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 	template := &x509.Certificate{
 		SerialNumber: big.NewInt(7), Subject: pkix.Name{CommonName: "db"}, DNSNames: []string{"db.invalid"}, NotAfter: time.Now().Add(time.Hour),
@@ -83,5 +82,14 @@ func TestTLSParametersAreObeyed(t *testing.T) {
 		if _, err := Connect(t.Context(), verified+"&"+parameters); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error about %s", parameters, err, want)
 		}
+	}
+
+	home := t.TempDir()
+	t.Setenv("HOME", home)
+	check(t, os.Mkdir(filepath.Join(home, ".postgresql"), 0o700))
+	check(t, os.Rename(revoking(7), filepath.Join(home, ".postgresql", "root.crl")))
+	connect(t, verified+"&sslcrl="+revoking(8))
+	if _, err := Connect(t.Context(), verified); err == nil || !strings.Contains(err.Error(), "revoked") {
+		t.Errorf("with the default list: got %v, want that the certificate is revoked", err)
 	}
 }
