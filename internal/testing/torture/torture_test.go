@@ -71,7 +71,8 @@ func TestTheLogIsSyncedBeforeATaskIsAcknowledged(t *testing.T) {
 		t.Fatal(err)
 	}
 	cmd := exec.Command("strace", "-f", "-y", "-qq", "-z", "-e", "signal=none", "-e", "trace=write,pwrite64,fsync,fdatasync", self)
-	cmd.Env = append(os.Environ(), partVariable+"="+producer, dbVariable+"="+filepath.Join(t.TempDir(), "weir.db"))
+	// A resender makes one commit at a time. A producer's signal could be written while it logs an earlier commit's tasks.
+	cmd.Env = append(os.Environ(), partVariable+"="+resender, dbVariable+"="+filepath.Join(t.TempDir(), "weir.db"))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	trace, err := cmd.StderrPipe()
 	if err == nil {
