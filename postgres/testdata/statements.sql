@@ -718,7 +718,8 @@ begin;
 set local statement_timeout = 0;
 
 -- connect
-select pg_backend_pid(), coalesce((select (extract(epoch from backend_start) * 1000000)::int8 from pg_stat_get_activity(pg_backend_pid())), 0), case when current_setting('transaction_read_only') = 'on' then 0 else (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8 end;
+select pg_backend_pid(), coalesce((extract(epoch from backend_start) * 1000000)::int8, 0), coalesce(usesysid::int8, 0), case when current_setting('transaction_read_only') = 'on' then 0 else (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8 end
+from (select) as one left join pg_stat_get_activity(pg_backend_pid()) on true;
 
 -- connect
 set statement_timeout = 0;
@@ -843,7 +844,7 @@ ended as (select xid from unnest($1::int8[]) as xid where pg_visible_in_snapshot
 
 -- resolve a lost commit
 select count(pg_terminate_backend(pid)) from pg_stat_get_activity($1::int8::int4)
-	where coalesce((extract(epoch from backend_start) * 1000000)::int8 = $2::int8, true);
+	where coalesce((extract(epoch from backend_start) * 1000000)::int8 = $2::int8, usesysid::int8 = $3::int8);
 
 -- resolve a lost commit
 select t.seq from (select seq, xmin from weir.body where seq > $1::int8 and nonce = $2::int8 order by seq desc limit 1) as marker,
