@@ -23,6 +23,7 @@ func TestTheLastStateOfADependencyIsAlwaysShown(t *testing.T) {
 		}
 		log.Info("dependency down", "reason", "an outage")
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		lines := strings.Split(strings.TrimSpace(out.String()), "\n")
 		testenv.Equal(t, "lines", len(lines), burst+1)
 		testenv.Mentions(t, lines[len(lines)-1], "an outage (and 35 more like it)")
@@ -41,6 +42,7 @@ func TestOneDependencyDoesNotHideTheLastStateOfAnother(t *testing.T) {
 			log.Info("dependency down", "dependency", i, "reason", "a host is away")
 		}
 		time.Sleep(time.Minute)
+		synctest.Wait()
 		testenv.Mentions(t, out.String(), "api is away")
 		testenv.Equal(t, "the hosts flood the log", strings.Count(out.String(), "\n") > 30, false)
 	})
