@@ -26,10 +26,11 @@ func StartUpgrade(ctx context.Context, upgrade weirtype.Upgrade, report func(wei
 	if report == nil {
 		report = logUpgrade
 	}
+	waiting := upgrade
+	waiting.Activity = "waiting for another process to upgrade or unlock it"
 	return &UpgradeReporter{upgrade: upgrade, report: report, Close: pace.Background(ctx, func(ctx context.Context) {
 		if pace.Sleep(ctx, time.Second) == nil {
-			upgrade.Activity = "waiting for another process to upgrade or unlock it"
-			report(upgrade)
+			report(waiting)
 		}
 	})}
 }
