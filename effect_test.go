@@ -42,7 +42,7 @@ func TestAHandlerMustSayThatItHadNoEffect(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			q, pay, runs := weirtest.New(t), weir.Define[int]("pay", weir.RetryOnlyIfNoEffect()), 0
-			check(t, q.MarkDown(t.Context(), "mail", "", time.Second))
+			check(t, q.MarkDown(t.Context(), "mail", "", time.Hour))
 			pay.Handle(q.Queue, func(ctx context.Context, _ int) (err error) {
 				switch runs++; {
 				case runs > 1:
