@@ -12,6 +12,7 @@ import (
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/private"
+	"github.com/weirqueue/weir/internal/testing/testenv"
 	"github.com/weirqueue/weir/internal/testing/teststore"
 	"github.com/weirqueue/weir/weirtest"
 )
@@ -57,7 +58,7 @@ func TestOnlyTheStoredRetentionPrunes(t *testing.T) {
 		record(app, nil)
 		weirtest.Run(app, note, "kept")
 
-		log := &journal{}
+		log := &testenv.Output{}
 		q := weirtest.On(t, open(), weir.WithLogger(slog.New(slog.NewTextHandler(log, nil))))
 		q.Advance(30 * duration.Day)
 		record(q, nil)
@@ -65,14 +66,9 @@ func TestOnlyTheStoredRetentionPrunes(t *testing.T) {
 		// The second task is 61 days old, and would go with the first under the default.
 		q.Advance(61 * duration.Day)
 		running(t, q)
-		eventually(t, "it logged a prune", func() bool { return strings.Contains(strings.Join(log.read(), ""), "pruned") })
-		mentions(t, strings.Join(log.read(), ""), "tasks=1 setting=retention.succeeded value=90d source=app")
+		eventually(t, "it logged a prune", func() bool { return strings.Contains(log.String(), "pruned") })
+		mentions(t, log.String(), "tasks=1 setting=retention.succeeded value=90d source=app")
 	})
-}
-
-func (j *journal) Write(line []byte) (int, error) {
-	j.write(string(line))
-	return len(line), nil
 }
 
 func TestARunningWorkerTakesTheSettingsOfTheNewestStart(t *testing.T) {

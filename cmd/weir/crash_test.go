@@ -195,7 +195,7 @@ func TestManyProcessesSetUpOneNewStore(t *testing.T) {
 		}
 		for _, p := range all {
 			p.exits(0)
-			if p.stderr.Len() > 0 {
+			if p.stderr.String() != "" {
 				t.Errorf("add complained: %s", &p.stderr)
 			}
 		}

@@ -3,7 +3,6 @@
 package main
 
 import (
-	"bytes"
 	"encoding/json"
 	"os"
 	"os/exec"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/weirqueue/weir"
 	"github.com/weirqueue/weir/exectask"
+	"github.com/weirqueue/weir/internal/testing/testenv"
 )
 
 // A site is a folder and a store, in which a test runs real weir processes.
@@ -31,7 +31,7 @@ func newSite(t *testing.T, b backend) *site {
 type process struct {
 	*exec.Cmd
 	t              *testing.T
-	stdout, stderr bytes.Buffer // to be read once it has ended
+	stdout, stderr testenv.Output
 	ended          chan struct{}
 }
 

@@ -3,7 +3,6 @@
 package server_test
 
 import (
-	"bytes"
 	"encoding/json"
 	"net"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -26,30 +24,17 @@ import (
 type process struct {
 	*exec.Cmd
 	t      *testing.T
-	mu     sync.Mutex
-	output bytes.Buffer
-}
-
-func (p *process) Write(data []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.output.Write(data)
-}
-
-func (p *process) printed() string {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.output.String()
+	output testenv.Output
 }
 
 func start(t *testing.T, dir string, env []string, program string, args ...string) *process {
 	p := &process{Cmd: exec.CommandContext(t.Context(), program, args...), t: t}
-	p.Dir, p.Env, p.Stdout, p.Stderr, p.WaitDelay = dir, append(os.Environ(), env...), p, p, time.Second
+	p.Dir, p.Env, p.Stdout, p.Stderr, p.WaitDelay = dir, append(os.Environ(), env...), &p.output, &p.output, time.Second
 	check(t, p.Start())
 	t.Cleanup(func() {
 		_ = p.Wait()
 		if t.Failed() {
-			t.Logf("%s printed:\n%s", program, p.printed())
+			t.Logf("%s printed:\n%s", program, p.output.String())
 		}
 	})
 	return p
@@ -60,7 +45,7 @@ func (p *process) says(pattern string) string {
 	p.t.Helper()
 	var match []string
 	eventually(p.t, "it printed "+pattern, func() bool {
-		match = regexp.MustCompile(pattern).FindStringSubmatch(p.printed())
+		match = regexp.MustCompile(pattern).FindStringSubmatch(p.output.String())
 		return match != nil
 	})
 	return match[len(match)-1]
@@ -179,8 +164,8 @@ func followRequests(t *testing.T, page string) {
 	for _, example := range examples {
 		p := start(t, "", []string{"WEIR_TOKEN=full"}, "sh", "-c", strings.ReplaceAll(example[1], "http://127.0.0.1:7411", c.url))
 		check(t, p.Wait())
-		if want := "^" + strings.ReplaceAll(regexp.QuoteMeta(example[2]), "…", ".*") + "\n$"; !regexp.MustCompile(want).MatchString(p.printed()) {
-			t.Errorf("%s\nprinted %s\nand not %s", example[1], p.printed(), example[2])
+		if want := "^" + strings.ReplaceAll(regexp.QuoteMeta(example[2]), "…", ".*") + "\n$"; !regexp.MustCompile(want).MatchString(p.output.String()) {
+			t.Errorf("%s\nprinted %s\nand not %s", example[1], p.output.String(), example[2])
 		}
 	}
 }

@@ -32,7 +32,7 @@ func TestTokensRotateWithoutARestart(t *testing.T) {
 	check(t, os.Remove(file))
 	p.says("its old tokens stay in force")
 	c.expect(200, "GET /v1/tasks", "second", "")
-	if strings.Contains(p.printed(), "login?token=") {
+	if strings.Contains(p.output.String(), "login?token=") {
 		t.Error("a token was generated, although the file has some")
 	}
 }
