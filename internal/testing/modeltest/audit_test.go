@@ -70,6 +70,15 @@ func (a *audit) awaitEnd(ctx context.Context) error {
 				left = append(left, fmt.Sprint(name, " is ", state))
 			}
 		}
+		// A task that its transaction completed is listed as succeeded at once. If its
+		// worker was then killed, it gets its line of history only when it is recovered.
+		counts, err := lookup.Count(ctx, a.store, task.Lane{})
+		if err != nil {
+			return err
+		}
+		if running := counts[task.Running]; running > 0 {
+			left = append(left, fmt.Sprint(running, " are running in the store"))
+		}
 		if len(left) == 0 {
 			return nil
 		}
