@@ -144,8 +144,10 @@ func (r *resolver) resolveLines(ctx context.Context, waiters []*waiter) error {
 }
 
 // nextAhead walks up a line, past those that have left it, to the first task that has yet to succeed.
+//
+// In a damaged store, those that have left can form a circle. It leads to no task, and must not hold the lock for ever.
 func (r *resolver) nextAhead(ctx context.Context, seq int64) (int64, error) {
-	for seq != 0 {
+	for passed := 0; seq != 0 && passed <= len(r.tasks); passed++ {
 		if err := r.load(ctx, []int64{seq}); err != nil {
 			return 0, err
 		}
@@ -154,11 +156,11 @@ func (r *resolver) nextAhead(ctx context.Context, seq int64) (int64, error) {
 			return 0, nil
 		}
 		if !t.OutOfLine() {
-			break
+			return seq, nil
 		}
 		seq = t.RunState.Behind
 	}
-	return seq, nil
+	return 0, nil
 }
 
 // FirstUnfinished returns the first task that still holds up a line, starting at seq and walking ahead, or zero.

@@ -142,7 +142,7 @@ func (im *importer) joinLines(ctx context.Context) error {
 	return nil
 }
 
-// checkLines refuses a line that is a circle, round which a worker would walk for ever.
+// checkLines refuses a line that is a circle, whose tasks would wait for each other for ever.
 func checkLines(links []link) error {
 	reachedFrom := make([]int, len(links)) // the first walk to get there, from 1
 	for start := range links {

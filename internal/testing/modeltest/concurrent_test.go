@@ -57,12 +57,12 @@ func (uncounted) LaneCounts(context.Context, store.LaneQuery) ([]store.LaneCount
 	return nil, nil
 }
 
-// revived queues the tasks that were to be cancelled.
+// revived queues the tasks that were to be cancelled. It leaves those that wait for others, so as to break only one promise.
 type revived struct{ store.Tx }
 
 func (r revived) Write(ctx context.Context, w *store.Write) (store.Written, error) {
 	for i := range w.Changes {
-		if c := &w.Changes[i]; c.Entry != nil && c.Entry.Outcome == task.KindCancelled {
+		if c := &w.Changes[i]; c.Entry != nil && c.Entry.Outcome == task.KindCancelled && !c.Task.IsChained() {
 			c.To.State = task.Queued
 		}
 	}
