@@ -193,7 +193,7 @@ func (q *Queue) queues(ctx context.Context, scene *explain.Scene, lanes []store.
 			s.TimeToEmptyMs = new(left.Milliseconds())
 		}
 		if s.Counts[Queued] > 0 {
-			age, err := pressure.OldestAge(ctx, q.node, name)
+			age, err := pressure.OldestAge(ctx, q.node.Store, name, q.node.Now())
 			if err != nil {
 				return nil, err
 			}

@@ -39,16 +39,19 @@ func (s *Store) Now() time.Time {
 	return last.at(now).Truncate(time.Microsecond)
 }
 
-// synchronize runs statements, and on the way reads the database's clock and latest seq.
+// synchronize runs statements, and on the way reads the database's clock, latest seq and identity.
 func (s *Store) synchronize(ctx context.Context, why purpose, statements ...*statement) error {
 	var now, seq int64
+	var id identity
 	sent := time.Now()
 	err := s.readOn(ctx, why, append(statements, query(`
-		select `+microsOf("clock_timestamp()")+`, coalesce((select seq from weir.body order by seq desc limit 1), 0)`).
-		into(&now, &seq))...)
+		select `+microsOf("clock_timestamp()")+`, coalesce((select seq from weir.body order by seq desc limit 1), 0),
+			`+primarySQL+`, current_database()::text`).
+		into(&now, &seq, &id.server, &id.database))...)
 	if err == nil {
 		s.clock.observe(sent, fromMicros(now), time.Now())
 		s.lastSeq.Store(seq)
+		s.identity.Store(&id)
 	}
 	return err
 }

@@ -141,8 +141,12 @@ func (s *Store) initSession(ctx context.Context, c *connection) error {
 		select pg_backend_pid(), coalesce(`+microsOf("backend_start")+`, 0), coalesce(usesysid::int8, 0), `+primarySQL+`
 		from (select) as one left join pg_stat_get_activity(pg_backend_pid()) on true`).
 		into(&b.pid, &b.started, &b.role, &primary), query("commit"))
-	if err != nil || b.pid != int64(c.PgConn().PID()) {
+	if err != nil {
 		return err
+	}
+	if b.pid != int64(c.PgConn().PID()) {
+		s.behindPooler.Store(true)
+		return nil
 	}
 	err = s.send(ctx, c.Conn, query("set statement_timeout = 0"), configure(false), query(`
 		select set_config(name, 'lz4', false) from pg_settings -- much the quicker for large payloads

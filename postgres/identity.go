@@ -24,13 +24,13 @@ func (id *identity) read() *statement {
 // theirs is what is known of it, and is read again with send unless it is the store's.
 func (s *Store) checkDatabase(ctx context.Context, theirs *identity, send sender) error {
 	ours := s.identity.Load()
-	if ours != nil && *ours == *theirs {
+	if *ours == *theirs {
 		return nil
 	}
 	if err := send(ctx, theirs.read()); err != nil {
 		return err
 	}
-	if ours == nil || *ours != *theirs { // perhaps the server has restarted, or is no longer the primary
+	if *ours != *theirs { // perhaps the server has restarted, or is no longer the primary
 		ours = new(identity)
 		err := s.borrow(ctx, forWork, func(conn *pgx.Conn) (bool, error) {
 			return true, s.commit(ctx, conn, requireWritable(), ours.read())

@@ -100,6 +100,45 @@ func TestWorkersShareTasksThroughPgBouncer(t *testing.T) {
 	}
 }
 
+func TestATransactionNeedsNoSecondConnectionOfPgBouncer(t *testing.T) {
+	t.Parallel()
+	for name, begin := range drivers {
+		if name == "RepeatableRead" {
+			continue
+		}
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			url := pgtest.BouncerWithPool(t, pgtest.URL(t), 1)
+			ctx, operator := t.Context(), weir.New(connect(t, url), weir.WithQueue("default", weir.QueueLimits{MaxDepth: 4}))
+			must(job.Enqueue(ctx, operator, 0, weir.ID("first"), weir.UniqueKey("k")))(t)
+
+			s := connect(t, url)
+			q := weir.New(s, weir.WithPressure("default", weir.PressurePolicy{
+				Pressure: weir.LevelPolicy{Depth: 100, ErrorRate: 0.5, OldestAge: time.Hour},
+			}))
+			tx := begin(t, s, url)
+			enqueue := func(option weir.TaskOption) (weir.Receipt, error) {
+				return job.Enqueue(ctx, q, 1, option, weir.InTx(tx.UserTx))
+			}
+			own, again := must(enqueue(weir.UniqueKey("k")))(t), must(enqueue(weir.UniqueKey("k")))(t)
+			if own.Duplicate || again.ID != own.ID {
+				t.Errorf("got %+v and %+v, want one new task", own, again)
+			}
+			must(enqueue(weir.After("first")))(t)
+			must(enqueue(weir.IdempotencyKey("i")))(t)
+			check(t, q.Signal(ctx, "first", "go", nil, weir.InTx(tx.UserTx)))
+			_, err := enqueue(weir.ID("fifth"))
+			if _, full := errors.AsType[*weir.FullError](err); !full {
+				t.Errorf("got %v, want the limit that the other process stored", err)
+			}
+			check(t, tx.Commit())
+			if counts := must(q.Counts(ctx))(t); counts.Total() != 4 {
+				t.Errorf("got %v, want 4 tasks", counts)
+			}
+		})
+	}
+}
+
 func TestDatabaseClockDecides(t *testing.T) {
 	t.Parallel()
 	// The server's clock is put five minutes ahead by a function that hides the built-in one.
@@ -118,17 +157,20 @@ func TestDatabaseClockDecides(t *testing.T) {
 	}
 }
 
-// eachDriver runs test with each kind of transaction that a user may have.
+// drivers begin each kind of transaction that a user may have.
+var drivers = map[string]func(testing.TB, *Store, string) storetest.UserTx{
+	"Pgx": beginPgx,
+	"RepeatableRead": func(t testing.TB, s *Store, url string) storetest.UserTx {
+		return beginPgxAt(t, s, url, pgx.RepeatableRead)
+	},
+	"SQLWithPgx": func(t testing.TB, s *Store, url string) storetest.UserTx { return beginSQL(t, s, "pgx", url) },
+	"SQLWithPq":  func(t testing.TB, s *Store, url string) storetest.UserTx { return beginSQL(t, s, "postgres", url) },
+}
+
+// eachDriver runs test with each of the drivers.
 func eachDriver(t *testing.T, test func(t *testing.T, s *Store, begin func() storetest.UserTx)) {
 	t.Parallel()
-	for name, begin := range map[string]func(testing.TB, *Store, string) storetest.UserTx{
-		"Pgx": beginPgx,
-		"RepeatableRead": func(t testing.TB, s *Store, url string) storetest.UserTx {
-			return beginPgxAt(t, s, url, pgx.RepeatableRead)
-		},
-		"SQLWithPgx": func(t testing.TB, s *Store, url string) storetest.UserTx { return beginSQL(t, s, "pgx", url) },
-		"SQLWithPq":  func(t testing.TB, s *Store, url string) storetest.UserTx { return beginSQL(t, s, "postgres", url) },
-	} {
+	for name, begin := range drivers {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			url := pgtest.URL(t)

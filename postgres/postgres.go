@@ -41,7 +41,8 @@ type Store struct {
 
 	needsPrimary atomic.Bool // a server has refused a write
 	escapesText  atomic.Bool
-	identity     atomic.Pointer[identity] // nil until a user's transaction needs it
+	behindPooler atomic.Bool
+	identity     atomic.Pointer[identity] // as the clock was last read; its server is zero if that was a standby
 
 	clock     clock
 	lanes     atomic.Int64 // roughly how many there were at the last fold

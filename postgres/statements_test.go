@@ -126,7 +126,7 @@ func rareCalls(t *testing.T, s *Store, url string) map[string]call {
 			return second(s.Write(ctx, &store.Write{Duplicates: []store.Key{{Name: fmt.Sprint(nonce), Nonce: nonce}}}))
 		},
 		"enqueue in a user's transaction": func(ctx context.Context) error {
-			return errors.Join(second(user.Write(ctx, &store.Write{Insert: large, Activity: arrived})), user.Commit())
+			return errors.Join(second(user.Mark(ctx)), second(user.Write(ctx, &store.Write{Insert: large, Activity: arrived})), user.Commit())
 		},
 		"claim from many tracks": func(ctx context.Context) error {
 			w := claiming(100)

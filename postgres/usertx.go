@@ -107,6 +107,10 @@ type userTx struct {
 	// Above READ COMMITTED, a key can be held by a task that the snapshot does
 	// not show. Once that has happened, reads also look at what is committed.
 	stale bool
+
+	// These are read when one is first needed.
+	mark          int64
+	readCommitted bool
 }
 
 func (s *Store) newUserTx(driverTx any, identityOf func(context.Context) (*identity, error), send sender) store.UserTx {
@@ -130,6 +134,38 @@ func (s *Store) newUserTx(driverTx any, identityOf func(context.Context) (*ident
 		return u.send(ctx, statements...)
 	}}
 	return store.NewUserTx(s.Location(), u, driverTx)
+}
+
+// Mark mixes the transaction's id with the server's, as a copy of the database may give out the same ids again.
+func (u *userTx) Mark(ctx context.Context) (int64, error) {
+	err := u.describe(ctx)
+	return u.mark, err
+}
+
+func (u *userTx) describe(ctx context.Context) error {
+	if u.mark != 0 {
+		return nil
+	}
+	return u.reader.run(ctx, query(`
+		select pg_current_xact_id()::text::int8 # `+serverSQL+`, current_setting('transaction_isolation') like 'read %'`).
+		withOnePlan().into(&u.mark, &u.readCommitted))
+}
+
+// Latest avoids a second connection behind a pooler, where users' transactions may hold them all, and each would wait for ever.
+// Above READ COMMITTED it cannot: the snapshot is old, and reading the counts would make concurrent enqueues fail to serialize.
+func (u *userTx) Latest() store.QueueReader {
+	if !u.store.behindPooler.Load() {
+		return u.store
+	}
+	return &reader{run: func(ctx context.Context, statements ...*statement) error {
+		switch err := u.describe(ctx); {
+		case err != nil:
+			return err
+		case u.readCommitted:
+			return u.reader.run(ctx, statements...)
+		}
+		return u.store.read(ctx, statements...)
+	}}
 }
 
 func (u *userTx) Scan(ctx context.Context, q store.Query) (store.Page, error) {

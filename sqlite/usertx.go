@@ -25,15 +25,22 @@ import (
 func (s *Store) Tx(tx *sql.Tx) weirtype.Tx {
 	s.shared.Store(true)
 	u := &userTx{store: s, tx: tx}
-	return store.NewUserTx(s.Location(), access{u.read, u.write}, tx)
+	u.access = access{u.read, u.write}
+	return store.NewUserTx(s.Location(), u, tx)
 }
 
 // A userTx runs the store's statements in a user's transaction.
 type userTx struct {
+	access
 	store  *Store
 	tx     *sql.Tx
 	locked bool
 }
+
+func (u *userTx) Latest() store.QueueReader { return u.store }
+
+// Mark is zero, as the transaction holds the write lock from its first read.
+func (u *userTx) Mark(context.Context) (int64, error) { return 0, nil }
 
 // read takes the write lock too: a write follows, and would fail if anyone committed in between.
 func (u *userTx) read(ctx context.Context, fn func(*txn)) error {

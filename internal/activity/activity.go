@@ -74,7 +74,7 @@ func (r Rates) TimeToEmpty(depth int64) (time.Duration, bool) {
 }
 
 // ReadRates returns the rates of each queue that was active in the last minute, or has ever refused a task.
-func ReadRates(ctx context.Context, tx store.Tx, now time.Time) (map[string]Rates, error) {
+func ReadRates(ctx context.Context, tx store.QueueReader, now time.Time) (map[string]Rates, error) {
 	buckets, err := tx.Activity(ctx, now.Add(-time.Minute).Truncate(Period))
 	byQueue := map[string][]store.ActivityBucket{}
 	for _, f := range buckets {

@@ -82,7 +82,7 @@ func (all capacities) tight() bool {
 }
 
 // capacities finds the room in the requests' queues. If exact, it counts the tight ones afresh.
-func (e *Enqueuer) capacities(ctx context.Context, tx store.Tx, requests []*request, exact bool) (_ capacities, err error) {
+func (e *Enqueuer) capacities(ctx context.Context, tx store.QueueReader, requests []*request, exact bool) (_ capacities, err error) {
 	found := capacities{}
 	for _, req := range requests {
 		for _, p := range req.tasks {
@@ -107,7 +107,7 @@ func (e *Enqueuer) capacities(ctx context.Context, tx store.Tx, requests []*requ
 	return found, nil
 }
 
-func (e *Enqueuer) capacity(ctx context.Context, tx store.Tx, queue string, exact bool) (*capacity, error) {
+func (e *Enqueuer) capacity(ctx context.Context, tx store.QueueReader, queue string, exact bool) (*capacity, error) {
 	limit := cmp.Or(e.Shared().Queues[queue].MaxDepth, defaultMaxDepth)
 	known := e.depths.get(queue)
 	if time.Since(known.countedAt) > recountEvery && e.depths.tooManySingles() {
@@ -132,7 +132,7 @@ func (e *Enqueuer) capacity(ctx context.Context, tx store.Tx, queue string, exac
 }
 
 // timeToDrain is how long the queue takes to finish so many tasks, at its rate of the last minute.
-func (e *Enqueuer) timeToDrain(ctx context.Context, tx store.Tx, queue string, tasks int64) (time.Duration, error) {
+func (e *Enqueuer) timeToDrain(ctx context.Context, tx store.QueueReader, queue string, tasks int64) (time.Duration, error) {
 	known, now := e.depths.rates.Load(), e.Now()
 	if known == nil || now.Sub(known.at).Abs() > time.Second { // refusing must stay cheap
 		byQueue, err := activity.ReadRates(ctx, tx, now)

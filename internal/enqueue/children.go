@@ -101,7 +101,7 @@ func (b *writeBuilder) noteMerged(p *PreparedTask, holder *task.Task) {
 }
 
 // addChildren is add for the children of specs.Parent.
-func (e *Enqueuer) addChildren(ctx context.Context, userTx store.BaseTx, tasks []*PreparedTask, specs List, call task.CallOptions) error {
+func (e *Enqueuer) addChildren(ctx context.Context, userTx store.UserTx, tasks []*PreparedTask, specs List, call task.CallOptions) error {
 	if err := specs.Parent.checkAncestors(ctx, cmp.Or[store.BaseTx](userTx, e.Store), tasks); err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func (d *depths) tooManySingles() bool {
 	return d.singleCounts > mostSingleCounts
 }
 
-func (d *depths) countAll(ctx context.Context, tx store.Tx) error {
+func (d *depths) countAll(ctx context.Context, tx store.QueueReader) error {
 	lanes, err := tx.LaneCounts(ctx, store.LaneQuery{})
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func ListOf(specs []task.Spec) List {
 
 // Add adds the tasks, all or none. A refusal is a [*weirtype.ItemError].
 func (e *Enqueuer) Add(ctx context.Context, specs List, call task.CallOptions) (_ []weirtype.Receipt, err error) {
-	var userTx store.BaseTx
+	var userTx store.UserTx
 	if call.Tx != nil {
 		if userTx, err = store.CheckUserTx(e.Store, call.Tx); err != nil {
 			return nil, err
@@ -83,7 +83,7 @@ func (e *Enqueuer) Add(ctx context.Context, specs List, call task.CallOptions) (
 }
 
 // add commits the tasks or, if userTx is not nil, writes them there.
-func (e *Enqueuer) add(ctx context.Context, userTx store.BaseTx, tasks []*PreparedTask) error {
+func (e *Enqueuer) add(ctx context.Context, userTx store.UserTx, tasks []*PreparedTask) error {
 	const mostInOneWrite = 4 * maxWriteTasks // a longer list is written in parts, to bound memory
 	switch {
 	case userTx != nil:

@@ -25,7 +25,7 @@ const (
 type Stream struct {
 	e         *Enqueuer
 	tx        store.BaseTx
-	counter   store.Tx            // counts the queues' depths, which a user's transaction cannot
+	counter   store.QueueReader   // counts the queues' depths
 	onAdded   func(*PreparedTask) // may be nil
 	conflicts int                 // how many more it may retry
 
@@ -106,14 +106,15 @@ func (e *Enqueuer) addInOwnTx(ctx context.Context, tasks []*PreparedTask) error 
 
 // addInUserTx takes no lock, so the tasks in open transactions can take a queue
 // past its limit. After an error the user must roll back.
-func (e *Enqueuer) addInUserTx(ctx context.Context, tx store.BaseTx, tasks []*PreparedTask) error {
-	if err := e.pressure.RefreshInUserTx(ctx, pressure.MeasureEvery); err != nil {
+func (e *Enqueuer) addInUserTx(ctx context.Context, tx store.UserTx, tasks []*PreparedTask) error {
+	latest := tx.Latest()
+	if err := e.pressure.RefreshInUserTx(ctx, latest, pressure.MeasureEvery); err != nil {
 		return err
 	}
 	if err := checkPredecessors(ctx, tx, tasks); err != nil {
 		return err
 	}
-	s := Stream{e: e, tx: tx, counter: e.Store, conflicts: store.UserTxTries}
+	s := Stream{e: e, tx: tx, counter: latest, conflicts: store.UserTxTries}
 	err := s.AddAll(ctx, tasks)
 	if _, full := errors.AsType[*weirtype.FullError](err); full {
 		go func() { // on SQLite no other write can begin until the user's ends

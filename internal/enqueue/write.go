@@ -3,7 +3,7 @@ package enqueue
 import (
 	"context"
 	"errors"
-	"strings"
+	"slices"
 	"time"
 
 	"github.com/weirqueue/weir/internal/activity"
@@ -25,7 +25,6 @@ type heldKey struct {
 	task        *task.Task
 	pruned      bool
 	keyIsStored bool
-	mayStart    bool // a worker can start it before the enqueue commits
 	digest      int64
 	expires     time.Time
 }
@@ -39,6 +38,7 @@ type writeBuilder struct {
 	stored  map[string]heldKey
 	added   map[string]heldKey
 	parents map[int64]*task.Task // as they are stored
+	mark    int64                // of the user's transaction, if workers can start tasks before that commits
 	write   store.Write
 }
 
@@ -48,11 +48,8 @@ func (e *Enqueuer) write(ctx context.Context, tx store.BaseTx, requests []*reque
 	if err := b.readKeysHeld(ctx, tx, requests); err != nil {
 		return err
 	}
-	// On a store with one writer, no task starts until a user's transaction has ended.
-	if _, users := tx.(store.UserTx); users && e.Store.ManyWriters() {
-		if err := b.markCommitted(ctx); err != nil {
-			return err
-		}
+	if err := b.readMark(ctx, tx, requests); err != nil {
+		return err
 	}
 	if err := b.readParents(ctx, tx, requests); err != nil {
 		return err
@@ -125,19 +122,12 @@ func (b *writeBuilder) readKeysHeld(ctx context.Context, tx store.BaseTx, reques
 	return nil
 }
 
-// markCommitted marks the holders of unique keys that workers can see. The
-// others were added by the user's own transaction.
-func (b *writeBuilder) markCommitted(ctx context.Context) error {
-	var seqs []int64
-	for name, h := range b.stored {
-		if strings.HasPrefix(name, task.UniqueKeyPrefix) {
-			seqs = append(seqs, h.task.Seq)
-		}
-	}
-	committed, err := lookup.BySeq(ctx, b.e.Store, seqs, store.Brief)
-	for name, h := range b.stored {
-		h.mayStart = committed[h.task.Seq] != nil
-		b.stored[name] = h
+// readMark finds the mark of a user's transaction, if the requests have a unique key to store it under.
+func (b *writeBuilder) readMark(ctx context.Context, tx store.BaseTx, requests []*request) (err error) {
+	userTx, users := tx.(store.UserTx)
+	hasUniqueKey := func(p *PreparedTask) bool { return p.Task.Extras.UniqueKey != "" }
+	if users && slices.ContainsFunc(requests, func(req *request) bool { return slices.ContainsFunc(req.tasks, hasUniqueKey) }) {
+		b.mark, err = userTx.Mark(ctx)
 	}
 	return err
 }
@@ -201,11 +191,14 @@ func (b *writeBuilder) addTask(p *PreparedTask) error {
 
 func (b *writeBuilder) putKey(key wantedKey, holder *task.Task) {
 	put := store.KeyPut{Name: key.name, Task: holder, Digest: key.digest, Expires: key.expires}
+	if key.kind == uniqueKey {
+		put.Digest = b.mark
+	}
 	if old, held := b.stored[key.name]; held {
 		put.Replaces = old.task.Nonce
 	}
 	b.write.Keys = append(b.write.Keys, put)
-	b.added[key.name] = heldKey{task: holder, digest: key.digest}
+	b.added[key.name] = heldKey{task: holder, digest: put.Digest}
 }
 
 func (b *writeBuilder) stillHolds(key wantedKey, h heldKey) bool {
@@ -213,7 +206,8 @@ func (b *writeBuilder) stillHolds(key wantedKey, h heldKey) bool {
 	case idempotencyKey, mergedKey:
 		return h.expires.IsZero() || h.expires.After(b.now)
 	case uniqueKey:
-		return h.task.YetToStart() && !h.mayStart // one that has started may already have read what the new one is about
+		// One that starts before the commit may miss what the new one is about. Only those of the same transaction cannot.
+		return h.task.YetToStart() && (b.mark == 0 || h.digest == b.mark)
 	default:
 		return !h.pruned
 	}

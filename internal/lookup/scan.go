@@ -115,7 +115,7 @@ func FitPage(ctx context.Context, tx store.Tx, seqs []int64, detail store.Detail
 }
 
 // Count adds up the lanes that match a pattern.
-func Count(ctx context.Context, tx store.Tx, pattern task.Lane) (task.Counts, error) {
+func Count(ctx context.Context, tx store.QueueReader, pattern task.Lane) (task.Counts, error) {
 	lanes, err := tx.LaneCounts(ctx, store.LaneQuery{Lane: pattern, Summed: true})
 	return store.Total(lanes), err
 }

@@ -72,11 +72,14 @@ func (n *Node) Superseded() bool {
 }
 
 // LoadShared reads the shared settings, if they have changed.
-func (n *Node) LoadShared(ctx context.Context) error {
+func (n *Node) LoadShared(ctx context.Context) error { return n.LoadSharedFrom(ctx, n.Store) }
+
+// LoadSharedFrom is [Node.LoadShared] for a caller that must read the store in another way.
+func (n *Node) LoadSharedFrom(ctx context.Context, from store.QueueReader) error {
 	n.shared.mu.Lock()
 	since := n.shared.loaded
 	n.shared.mu.Unlock()
-	docs, err := n.Store.Docs(ctx, store.DocQuery{Names: []string{document.Overrides, document.Settings}, Since: since})
+	docs, err := from.Docs(ctx, store.DocQuery{Names: []string{document.Overrides, document.Settings}, Since: since})
 	if err != nil {
 		return err
 	}

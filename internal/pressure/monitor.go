@@ -12,6 +12,7 @@ import (
 	"github.com/weirqueue/weir/internal/event"
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/node"
+	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 	"github.com/weirqueue/weir/weirtype"
 )
@@ -76,7 +77,9 @@ func (m *Monitor) RefreshAfter(ctx context.Context, age time.Duration) error {
 	}
 	var err error
 	if !m.newerThan(age) {
-		err = m.load(ctx, m.node.FollowShared, true)
+		if err = m.node.FollowShared(ctx); err == nil {
+			err = m.load(ctx, m.node.Store, true)
+		}
 	}
 	<-m.turn
 	m.FlushObserved(ctx)
@@ -86,21 +89,21 @@ func (m *Monitor) RefreshAfter(ctx context.Context, age time.Duration) error {
 
 // RefreshInUserTx is RefreshAfter for a caller inside a user's transaction.
 // It writes nothing, waits for no one, and calls the callbacks on another goroutine.
-func (m *Monitor) RefreshInUserTx(ctx context.Context, age time.Duration) error {
+func (m *Monitor) RefreshInUserTx(ctx context.Context, from store.QueueReader, age time.Duration) error {
 	if m.newerThan(age) {
 		return nil
 	}
-	err := m.load(ctx, m.node.LoadShared, false)
+	if err := m.node.LoadSharedFrom(ctx, from); err != nil {
+		return err
+	}
+	err := m.load(ctx, from, false)
 	background := event.InBackground(context.WithoutCancel(ctx))
 	m.node.Events.Outbox.Deliver(background, 1, func(int) { m.announceLevels(background) })
 	return err
 }
 
-func (m *Monitor) load(ctx context.Context, loadSettings func(context.Context) error, save bool) error {
-	if err := loadSettings(ctx); err != nil {
-		return err
-	}
-	queues, err := m.read(ctx, save)
+func (m *Monitor) load(ctx context.Context, from store.QueueReader, save bool) error {
+	queues, err := m.read(ctx, from, save)
 	if err == nil {
 		m.update(&snapshot{at: m.node.Store.Now(), queues: queues})
 	}

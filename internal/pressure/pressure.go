@@ -16,7 +16,6 @@ import (
 	"github.com/weirqueue/weir/internal/duration"
 	"github.com/weirqueue/weir/internal/guard"
 	"github.com/weirqueue/weir/internal/lookup"
-	"github.com/weirqueue/weir/internal/node"
 	"github.com/weirqueue/weir/internal/store"
 	"github.com/weirqueue/weir/internal/task"
 )
@@ -32,12 +31,12 @@ const (
 // All returns the state of each queue that has one. It measures those
 // that this process has a policy for, and changes nothing.
 func (m *Monitor) All(ctx context.Context) (map[string]guard.Pressure, error) {
-	return m.read(ctx, false)
+	return m.read(ctx, m.node.Store, false)
 }
 
 // read shares what it measures with other processes if save is set.
-func (m *Monitor) read(ctx context.Context, save bool) (map[string]guard.Pressure, error) {
-	docs, err := m.node.Store.Docs(ctx, store.DocQuery{Prefix: document.PressurePrefix})
+func (m *Monitor) read(ctx context.Context, from store.QueueReader, save bool) (map[string]guard.Pressure, error) {
+	docs, err := from.Docs(ctx, store.DocQuery{Prefix: document.PressurePrefix})
 	if err != nil {
 		return nil, err
 	}
@@ -54,16 +53,16 @@ func (m *Monitor) read(ctx context.Context, save bool) (map[string]guard.Pressur
 	for queue, policy := range m.node.Settings.Pressure {
 		if policy.Mode == guard.Off {
 			delete(all, queue)
-		} else if all[queue], err = m.step(ctx, queue, stored[queue], save); err != nil {
+		} else if all[queue], err = m.step(ctx, from, queue, stored[queue], save); err != nil {
 			return nil, err
 		}
 	}
 	return all, nil
 }
 
-func (m *Monitor) step(ctx context.Context, queue string, stored guard.Pressure, save bool) (guard.Pressure, error) {
+func (m *Monitor) step(ctx context.Context, from store.QueueReader, queue string, stored guard.Pressure, save bool) (guard.Pressure, error) {
 	policy := m.node.Settings.Pressure[queue]
-	measured, err := m.measure(ctx, queue, policy)
+	measured, err := m.measure(ctx, from, queue, policy)
 	if err != nil {
 		return stored, err
 	}
@@ -82,17 +81,17 @@ func (m *Monitor) step(ctx context.Context, queue string, stored guard.Pressure,
 }
 
 // measure takes only the readings that the policy has a threshold for.
-func (m *Monitor) measure(ctx context.Context, queue string, policy *guard.PressurePolicy) (map[string]float64, error) {
+func (m *Monitor) measure(ctx context.Context, from store.QueueReader, queue string, policy *guard.PressurePolicy) (map[string]float64, error) {
 	readings := map[string]float64{}
 	if guard.HasThreshold(policy, guard.ReadingDepth) {
-		counts, err := lookup.Count(ctx, m.node.Store, task.Lane{Queue: queue})
+		counts, err := lookup.Count(ctx, from, task.Lane{Queue: queue})
 		if err != nil {
 			return nil, err
 		}
 		readings[guard.ReadingDepth] = float64(counts.Unfinished())
 	}
 	if guard.HasThreshold(policy, guard.ReadingErrorRate) {
-		rates, err := activity.ReadRates(ctx, m.node.Store, m.node.Now())
+		rates, err := activity.ReadRates(ctx, from, m.node.Now())
 		if err != nil {
 			return nil, err
 		}
@@ -101,7 +100,7 @@ func (m *Monitor) measure(ctx context.Context, queue string, policy *guard.Press
 		}
 	}
 	if guard.HasThreshold(policy, guard.ReadingOldestAge) {
-		age, err := OldestAge(ctx, m.node, queue)
+		age, err := OldestAge(ctx, from, queue, m.node.Now())
 		if err != nil {
 			return nil, err
 		}
@@ -145,11 +144,10 @@ func (m *Monitor) checkReading(queue, name string, value float64) error {
 //
 // A task that was enqueued early may have come due only now, as after a sleep. So it reads on to the
 // first task that was enqueued after the oldest due time so far, but no further than mostAgesRead.
-func OldestAge(ctx context.Context, node *node.Node, queue string) (time.Duration, error) {
+func OldestAge(ctx context.Context, from store.QueueReader, queue string, now time.Time) (time.Duration, error) {
 	const mostAgesRead, pageSize = 1024, 64
-	now := node.Now()
 	oldest, read := now, 0
-	for page, err := range lookup.Pages(ctx, node.Store, store.Query{States: []task.State{task.Queued}, Lane: task.Lane{Queue: queue}, Limit: pageSize}) {
+	for page, err := range lookup.Pages(ctx, from, store.Query{States: []task.State{task.Queued}, Lane: task.Lane{Queue: queue}, Limit: pageSize}) {
 		if err != nil {
 			return 0, err
 		}

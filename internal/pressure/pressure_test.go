@@ -55,7 +55,7 @@ func TestTasksThatJustCameDueDoNotHideABacklog(t *testing.T) {
 		p.MoveClock(time.Hour + time.Minute)
 		_, err := p.Store.Write(t.Context(), &store.Write{Promote: p.Now()})
 		nodetest.Check(t, err)
-		age, err := pressure.OldestAge(t.Context(), p.Node, task.DefaultQueue)
+		age, err := pressure.OldestAge(t.Context(), p.Store, task.DefaultQueue, p.Now())
 		nodetest.Check(t, err)
 		nodetest.Equal(t, "age", age.Truncate(time.Hour), time.Hour)
 	})

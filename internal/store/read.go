@@ -63,7 +63,7 @@ type Key struct {
 	Seq     int64
 	Nonce   int64
 	Holder  string // the holder's task.Task.Name
-	Digest  int64  // of what was enqueued under the key
+	Digest  int64  // of what was enqueued under the key; for a unique key, the Mark of the [UserTx] that took it
 	Expires time.Time
 }
 

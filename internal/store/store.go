@@ -81,9 +81,26 @@ type BaseTx interface {
 	Write(ctx context.Context, w *Write) (Written, error)
 }
 
+// A QueueReader has the reads that show how full a queue is, and what its limits are.
+type QueueReader interface {
+	// Scan is that of a [BaseTx].
+	Scan(ctx context.Context, q Query) (Page, error)
+
+	// LaneCounts counts the tasks of each lane that has any, from kept counts.
+	LaneCounts(ctx context.Context, q LaneQuery) ([]LaneCount, error)
+
+	// Activity returns the sums for each period from since on, oldest first,
+	// preceded by those of the zero period.
+	Activity(ctx context.Context, since time.Time) ([]ActivityBucket, error)
+
+	// Docs returns the documents that q selects, in order of name.
+	Docs(ctx context.Context, q DocQuery) ([]Doc, error)
+}
+
 // A Tx reads and writes a store.
 type Tx interface {
 	BaseTx
+	QueueReader
 
 	// Fit returns how many of seqs, from the first, make a page of tasks in Full. See [Fit].
 	Fit(ctx context.Context, seqs []int64) (int, error)
@@ -105,18 +122,8 @@ type Tx interface {
 	// Rechecks returns up to limit rechecks set for by or earlier, in order of time, then seq.
 	Rechecks(ctx context.Context, by time.Time, limit int) ([]Recheck, error)
 
-	// LaneCounts counts the tasks of each lane that has any, from kept counts.
-	LaneCounts(ctx context.Context, q LaneQuery) ([]LaneCount, error)
-
 	// Causes groups the dead letters by cause and returns the limit largest groups.
 	Causes(ctx context.Context, limit int) ([]CauseCount, error)
-
-	// Activity returns the sums for each period from since on, oldest first,
-	// preceded by those of the zero period.
-	Activity(ctx context.Context, since time.Time) ([]ActivityBucket, error)
-
-	// Docs returns the documents that q selects, in order of name.
-	Docs(ctx context.Context, q DocQuery) ([]Doc, error)
 }
 
 // A Lock is what a transaction has to itself; locks combine with |. A store

@@ -550,6 +550,9 @@ insert into weir.arrival_log (tier, rank, seq, tasks, lane_name) select 0, 0, 0,
 select (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8, current_database()::text;
 
 -- enqueue in a user's transaction
+select pg_current_xact_id()::text::int8 # (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8, current_setting('transaction_isolation') like 'read %';
+
+-- enqueue in a user's transaction
 with recursive
 added as (insert into weir.body values (nextval('weir.task_seq'), $1::int8, $2::int8, $3::int8, $4::int8, $5::int8, $6::int8, $7::bytea, nullif($8::bytea, ''), $9::bytea, coalesce($10::bytea, '')) returning seq, lane, -priority::int8 as rank, lane_name),
 queued as (insert into weir.ready select lane, 0, rank, seq, 0 from added),
@@ -822,7 +825,8 @@ select 'fsync is off: unless your provider makes commits durable in another way,
 select pg_notify($1::text, $2::text);
 
 -- notify
-select (extract(epoch from clock_timestamp()) * 1000000)::int8, coalesce((select seq from weir.body order by seq desc limit 1), 0);
+select (extract(epoch from clock_timestamp()) * 1000000)::int8, coalesce((select seq from weir.body order by seq desc limit 1), 0),
+	case when current_setting('transaction_read_only') = 'on' then 0 else (extract(epoch from pg_postmaster_start_time()) * 1000000)::int8 end, current_database()::text;
 
 -- open
 select count(n.oid) > 0, count(c.oid) > 0

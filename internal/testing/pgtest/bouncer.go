@@ -22,13 +22,19 @@ auth_type = md5
 auth_file = users
 pool_mode = transaction
 server_round_robin = 1
-default_pool_size = 80
+default_pool_size = %d
 max_client_conn = 800
 `
 
 // Bouncer starts PgBouncer in transaction mode in front of a store's server,
 // until t ends, and returns the store's URL through it.
 func Bouncer(t testing.TB, storeURL string) string {
+	t.Helper()
+	return BouncerWithPool(t, storeURL, 80)
+}
+
+// BouncerWithPool is [Bouncer] with at most so many connections to the server.
+func BouncerWithPool(t testing.TB, storeURL string, connections int) string {
 	t.Helper()
 	program, err := find("pgbouncer", "/usr/sbin")
 	if err != nil {
@@ -39,7 +45,7 @@ func Bouncer(t testing.TB, storeURL string) string {
 	port, err := freePort()
 	testenv.Check(t, err)
 	dir, err := newFolder("", map[string]string{
-		"config": fmt.Sprintf(bouncerConfig, server.Host, server.Port, port),
+		"config": fmt.Sprintf(bouncerConfig, server.Host, server.Port, port, connections),
 		"users":  fmt.Sprintf("%q %q\n", server.User, server.Password),
 	})
 	testenv.Check(t, err)
