@@ -52,7 +52,7 @@ func parseURL(url string) (*pgxpool.Config, error) {
 	if given["hostaddr"] != "" {
 		err = useAddresses(hosts, addresses)
 	}
-	if given["requiressl"] == "1" {
+	if requiresTLS(hosts, given) {
 		hosts = slices.DeleteFunc(hosts, func(h *pgconn.FallbackConfig) bool { return h.TLSConfig == nil && isTCP(h.Host) })
 	}
 	if err := cmp.Or(err, refuseUnsupported(hosts, given), restrictTLS(hosts, given), setKeepAlive(c, given)); err != nil {
@@ -88,6 +88,15 @@ func withParameter(url, name, value string) string {
 		}
 	}
 	return url + separator + name + "=" + value
+}
+
+// requiresTLS obeys requiressl and its variable. As in libpq, the variable gives way to PGSSLMODE, and to sslmode=disable.
+func requiresTLS(hosts []*pgconn.FallbackConfig, given map[string]string) bool {
+	if given["requiressl"] != "" {
+		return given["requiressl"] == "1"
+	}
+	return os.Getenv("PGREQUIRESSL") == "1" && os.Getenv("PGSSLMODE") == "" &&
+		slices.ContainsFunc(hosts, func(h *pgconn.FallbackConfig) bool { return h.TLSConfig != nil })
 }
 
 func isTCP(host string) bool {

@@ -51,6 +51,20 @@ func TestURLsThatPsqlTakes(t *testing.T) {
 	}
 }
 
+func TestPGREQUIRESSLRefusesAServerWithoutTLS(t *testing.T) {
+	u := must(url.Parse(pgtest.URL(t)))(t)
+	parameters := u.Query()
+	parameters.Del("sslmode")
+	u.RawQuery = parameters.Encode()
+	t.Setenv("PGREQUIRESSL", "1")
+	if _, err := Connect(t.Context(), u.String()); err == nil || !strings.Contains(err.Error(), "refused TLS") {
+		t.Errorf("got %v, want an error about TLS", err)
+	}
+	connect(t, u.String()+"&sslmode=disable")
+	t.Setenv("PGSSLMODE", "prefer")
+	connect(t, u.String())
+}
+
 func TestTLSParametersAreObeyed(t *testing.T) {
 	key := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))(t)
 	template := &x509.Certificate{
