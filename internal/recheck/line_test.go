@@ -48,7 +48,7 @@ func TestLateRechecksNeverMakeALineACircle(t *testing.T) {
 				}
 				p.Enqueue(spec)
 			}
-			for move := range moves {
+			for range moves {
 				chosen := r.Uint() & r.Uint()
 				some := lookup.Selection{Pages: lookup.Pages(ctx, p.Store, store.Query{}), Matches: func(t *task.Task) bool { return chosen>>t.Seq&1 == 1 }}
 				late := node.New(&dying{Store: p.Store}, *p.Latest())
@@ -64,21 +64,28 @@ func TestLateRechecksNeverMakeALineACircle(t *testing.T) {
 					_, err = bulk.Replay(ctx, late, some, bulk.ReplayOptions{})
 				}
 				nodetest.Check(t, err)
-				behind := map[int64]int64{}
-				for i := range tasks {
-					stored := p.Task(strconv.Itoa(i))
-					behind[stored.Seq] = stored.RunState.Behind
-				}
-				for seq := range behind {
-					for range tasks {
-						seq = behind[seq]
-					}
-					if seq != 0 {
-						t.Fatalf("after move %d, the line is a circle: %v", move, behind)
-					}
-				}
+				wantNoCircle(t, p)
 			}
 		})
+	}
+}
+
+func wantNoCircle(t *testing.T, p *nodetest.Process) {
+	t.Helper()
+	behind := map[int64]int64{}
+	for page, err := range lookup.Pages(t.Context(), p.Store, store.Query{}) {
+		nodetest.Check(t, err)
+		for _, stored := range page {
+			behind[stored.Seq] = stored.RunState.Behind
+		}
+	}
+	for seq := range behind {
+		for range len(behind) {
+			seq = behind[seq]
+		}
+		if seq != 0 {
+			t.Fatalf("the line is a circle: %v", behind)
+		}
 	}
 }
 
