@@ -75,7 +75,7 @@ func (b tab) settle() {
 func (b tab) leave() {
 	b.t.Helper()
 	b.mouse(point{1, 1}, time.Now(), "mouseMoved")
-	b.holds(`refresh().then(() => true)`)
+	b.refresh()
 }
 
 func (b tab) paused() (queues []string) {
@@ -173,11 +173,13 @@ func nothingMovesUnderTheMouse(b tab) {
 	b.open("dependencies")
 	at := b.pointAt("Mark up aimed-at")
 	b.add(weir.Spec{Type: "good", Dependency: "aimed-at"})
-	b.holds(`refresh().then(() => root.dataset.state === "Live" && document.querySelector(".figures dd").innerText === "6")`)
+	b.refresh()
+	b.holds(`root.dataset.state === "Live" && document.querySelector(".figures dd").innerText === "6"`)
 
 	check(b.t, b.MarkDown(b.t.Context(), "busier", "", 0))
 	b.add(slices.Repeat([]weir.Spec{{Type: "good", Dependency: "busier"}}, 50)...)
-	b.holds(`refresh().then(() => root.dataset.state === "Waiting")`)
+	b.refresh()
+	b.holds(`root.dataset.state === "Waiting"`)
 	b.clickAt(at, time.Now())
 	b.shows("Marked “aimed-at” up.")
 	b.settle()

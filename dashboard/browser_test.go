@@ -81,6 +81,14 @@ func (b tab) shows(text string) {
 	eventually(b.t, "the page showed "+text, func() bool { return b.eval(fmt.Sprintf("document.body.innerText.includes(%q)", text)) })
 }
 
+// refresh has the page ask the server. It asks again if the page's timer began a later refresh, as the page then drops the answer.
+func (b tab) refresh() {
+	b.t.Helper()
+	eventually(b.t, "a refresh was the latest", func() bool {
+		return b.eval(`{ const number = live.latest + 1; refresh().then(() => live.latest === number) }`)
+	})
+}
+
 func click(selector string) chromedp.Action[chromedp.Void] {
 	return chromedp.Click(chromedp.CSS(selector))
 }
@@ -153,8 +161,11 @@ func refreshKeepsState(b tab) {
 
 	b.eval(`field.blur(), !getSelection().selectAllChildren(document.querySelector("h2.name"))`)
 	check(b.t, b.RemoveSchedule(b.t.Context(), "added"))
-	b.holds(`refresh().then(() => String(getSelection()).includes("added"))`)
-	b.holds(`getSelection().empty(), refresh().then(() => !document.body.innerText.includes("added"))`)
+	b.refresh()
+	b.holds(`String(getSelection()).includes("added")`)
+	b.eval(`!getSelection().empty()`)
+	b.refresh()
+	b.holds(`!document.body.innerText.includes("added")`)
 }
 
 func worksWithoutScripts(b tab) {

@@ -147,7 +147,8 @@ func TestAStoreThatFailsAndComesBack(t *testing.T) {
 
 	check(t, cluster.Start())
 	b.shows("Types of task") // the page of the error gives way by itself
-	b.holds(`document.title.startsWith("Queues") && refresh().then(() => root.dataset.state === "Live")`)
+	b.refresh()
+	b.holds(`document.title.startsWith("Queues") && root.dataset.state === "Live"`)
 	b.press("Pause default")
 	equal(t, "paused", b.paused(), []string{"default"})
 }
