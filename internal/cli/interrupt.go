@@ -61,10 +61,12 @@ func awaitAnother(caught <-chan os.Signal, last os.Signal) os.Signal {
 	return nil
 }
 
-// exitSoon kills the commands that are cleaning up, and leaves a moment to record their interruption.
+// exitSoon kills the commands that are cleaning up. The process ends by itself once it has recorded
+// their interruption. If that takes too long it is ended here, and they count as crashed.
 func (s *signals) exitSoon() {
+	const timeToRecord = 5 * time.Second // an overloaded machine needs more than two
 	proctree.Hurry()
-	time.Sleep(2 * time.Second)
+	time.Sleep(timeToRecord)
 	os.Exit(s.status())
 }
 
