@@ -21,7 +21,7 @@ func TestChildrenCommitWithTheUsersTransaction(t *testing.T) {
 			parent := weir.DefineFunc[string, int]("parent")
 			parent.Handle(q.Queue, func(ctx context.Context, _ string) (int, error) {
 				add := func(rollBack bool, names ...string) error {
-					return db.inTx(rollBack, func(tx *sql.Tx) (err error) {
+					return db.inTx(ctx, rollBack, func(tx *sql.Tx) (err error) {
 						if weir.JobFrom(ctx).Attempt() == 2 {
 							err = weir.CompleteWith(ctx, db.wrap(tx), 42)
 						}

@@ -65,10 +65,16 @@ func (db *database) setUp(t *testing.T) *database {
 }
 
 // inTx runs fn in a transaction of the user's, and rolls that back if fn fails or it is told to.
-func (db *database) inTx(rollBack bool, fn func(*sql.Tx) error) error {
-	tx, err := db.user.Begin()
-	if err != nil {
-		return err
+//
+// ctx ends only the wait to begin, so a commit is never in doubt. On SQLite that wait can be long,
+// and a worker that stops leaves behind a handler that does not return. Its task would then run twice at once.
+func (db *database) inTx(ctx context.Context, rollBack bool, fn func(*sql.Tx) error) error {
+	beginning, giveUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer giveUp()
+	keep := context.AfterFunc(ctx, giveUp)
+	tx, err := db.user.BeginTx(beginning, nil)
+	if !keep() || err != nil {
+		return errors.Join(ctx.Err(), err)
 	}
 	if err := fn(tx); err != nil || rollBack {
 		return errors.Join(err, tx.Rollback())

@@ -135,7 +135,7 @@ func (c *client) changeAndRefresh(ctx context.Context, name string) error {
 	if _, err := refresh.Enqueue(ctx, c.queue, name, weir.UniqueKey(name), weir.Delay(5*time.Millisecond)); err != nil {
 		return err
 	}
-	return c.db.inTx(false, func(tx *sql.Tx) error {
+	return c.db.inTx(ctx, false, func(tx *sql.Tx) error {
 		if _, err := refresh.Enqueue(ctx, c.queue, name, weir.UniqueKey(name), weir.InTx(c.db.wrap(tx))); err != nil {
 			return err
 		}
@@ -168,7 +168,7 @@ func (c *client) send(ctx context.Context, req *request) (err error) {
 	}
 	var receipts []weir.Receipt
 	if req.inTx {
-		err = c.db.inTx(req.rollBack, func(tx *sql.Tx) (err error) {
+		err = c.db.inTx(ctx, req.rollBack, func(tx *sql.Tx) (err error) {
 			receipts, err = definition.EnqueueMany(ctx, c.queue, req.names, append(req.options(), weir.InTx(c.db.wrap(tx)))...)
 			return err
 		})

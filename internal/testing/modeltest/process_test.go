@@ -123,7 +123,7 @@ func (p *process) act(ctx context.Context, completeIn func(context.Context, weir
 	case snooze:
 		return weir.Snooze(time.Millisecond)
 	}
-	err = db.inTx(action == completeThenUndo, func(tx *sql.Tx) error {
+	err = db.inTx(ctx, action == completeThenUndo, func(tx *sql.Tx) error {
 		for _, r := range runs {
 			if err := db.addEffect(tx, r.task.name); err != nil {
 				return err
