@@ -151,7 +151,7 @@ func (u *userTx) describe(ctx context.Context) error {
 		withOnePlan().into(&u.mark, &u.readCommitted))
 }
 
-// Latest avoids a second connection behind a pooler, where users' transactions may hold them all, and each would wait for ever.
+// Latest avoids a second connection behind a pooler, where users' transactions may hold them all, and each would time out.
 // Above READ COMMITTED it cannot: the snapshot is old, and reading the counts would make concurrent enqueues fail to serialize.
 func (u *userTx) Latest() store.QueueReader {
 	if !u.store.behindPooler.Load() {

@@ -64,7 +64,7 @@ func awaitAnother(caught <-chan os.Signal, last os.Signal) os.Signal {
 // exitSoon kills the commands that are cleaning up. The process ends by itself once it has recorded
 // their interruption. If that takes too long it is ended here, and they count as crashed.
 func (s *signals) exitSoon() {
-	const timeToRecord = 5 * time.Second // an overloaded machine needs more than two
+	const timeToRecord = 5 * time.Second // a commit can be slow on an overloaded machine
 	proctree.Hurry()
 	time.Sleep(timeToRecord)
 	os.Exit(s.status())
